@@ -1,0 +1,114 @@
+"""What every detection method provides, and what it is given for one run."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gpuped.devices import Array, Device
+from gpuped.stages.batch import Batch, Size
+from gpuped.stages.rows import Rows
+
+LOWEST_SCORE = -(2**31)
+MEMORY_BUDGET = 256 << 20
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Turns an integer score into a confidence: `1 / (1 + exp(−slope · score − offset))`."""
+
+    slope: float = 1e-3
+    offset: float = 0.0
+    threshold: float = 0.5  # the default least confidence
+
+    def __post_init__(self) -> None:
+        if not (0 < self.slope < math.inf and math.isfinite(self.offset)):
+            raise ValueError("the calibration needs a positive slope and a finite offset")
+        if not 0 <= self.threshold <= 1:
+            raise ValueError("the default threshold must lie in [0, 1]")
+
+    def confidence(self, scores: np.ndarray) -> np.ndarray:
+        logits = self.slope * scores.astype(np.float64) + self.offset
+        return np.exp(-np.logaddexp(0, -logits)).astype(np.float32)
+
+    def least_score(self, threshold: float) -> int:
+        """Return a score below which no confidence reaches `threshold`."""
+        below = threshold * (1 - 1e-6)  # room for the rounding to float32
+        if below <= 0:
+            return LOWEST_SCORE
+        score = (math.log(below / (1 - below)) - self.offset) / self.slope
+        return math.floor(min(max(score, LOWEST_SCORE), -LOWEST_SCORE - 1))
+
+
+@dataclass(frozen=True)
+class Search:
+    """Which people to look for: heights in pixels, and the least score worth reporting."""
+
+    min_height: float
+    max_height: float | None = None
+    min_score: int = LOWEST_SCORE
+
+
+@dataclass
+class Run:
+    """One pass of a pipeline over one batch."""
+
+    device: Device
+    search: Search
+    memory_budget: int = MEMORY_BUDGET  # bytes of working buffers; never changes the boxes
+    capacities: dict[str, int] = field(default_factory=dict)  # of lists that once overflowed
+    trace: dict[str, np.ndarray] | None = None  # a dict here collects every stage's output
+    lists: list[tuple[str, Rows]] = field(default_factory=list)
+
+    def rows(self, name: str, capacity: int, columns: int) -> Rows:
+        """Make an empty list that the detector watches for overflow."""
+        rows = Rows(self.device, self.capacities.get(name, capacity), columns)
+        self.lists.append((name, rows))
+        return rows
+
+    def note(
+        self,
+        stage: str,
+        output: Array | Rows,
+        defined: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    ) -> None:
+        """Record a stage's output when tracing. `defined` cuts away bytes that nothing writes."""
+        if self.trace is not None:
+            host = output.download() if isinstance(output, Rows) else self.device.download(output)
+            new = np.array(defined(host))
+            earlier = self.trace.get(stage)
+            self.trace[stage] = new if earlier is None else np.concatenate([earlier, new])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Model(ABC):
+    """A method's weights and its pipeline.
+
+    Fields are arrays, JSON values or further dataclasses; they are what a model file holds.
+    `__post_init__` raises `ValueError` for anything that a kernel could not safely follow.
+    """
+
+    method: ClassVar[str]
+    calibration: Calibration = field(default_factory=Calibration)
+    provenance: dict[str, Any] = field(default_factory=dict)  # training data, seed and figures
+
+    @property
+    def part_count(self) -> int:
+        """How many body parts each box carries."""
+        return 0
+
+    @property
+    def stays_on_device(self) -> bool:
+        """False if `find` waits for the host midway, and so cannot replay as a graph."""
+        return True
+
+    @abstractmethod
+    def working_bytes(self, size: Size, search: Search) -> int:
+        """Estimate the buffers that one image needs; raise `InputError` if it is past a limit."""
+
+    @abstractmethod
+    def find(self, batch: Batch, run: Run) -> Rows:
+        """Run the pipeline: return the candidates that survive suppression."""

@@ -1,0 +1,21 @@
+"""Where arrays live and kernels run: the CPU, CUDA cards and the simulator, behind one seam."""
+
+import numpy as np
+
+from gpuped.devices.base import Array, Device
+from gpuped.devices.cpu import CPU
+from gpuped.errors import DeviceError
+
+__all__ = ["CPU", "Array", "Device", "device_of", "get_device"]
+
+
+def get_device(name: str = "auto") -> Device:
+    """Return the device with this name."""
+    if name not in ("auto", "cpu"):
+        raise DeviceError(f"unknown device {name!r}")
+    return CPU
+
+
+def device_of(array: Array) -> Device:
+    """Return the device that holds `array`."""
+    return CPU if isinstance(array, np.ndarray) else array.device

@@ -1,0 +1,16 @@
+"""How every CPU twin is compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    """Compile a twin: serial, cached on disk, and free of the GIL."""
+    return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a helper of twins, which LLVM inlines so that their loops still vectorise."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, error_model="numpy")(function)

@@ -1,0 +1,1 @@
+"""Images, video, datasets, results and model files."""
