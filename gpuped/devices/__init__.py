@@ -4,9 +4,10 @@ import numpy as np
 
 from gpuped.devices.base import Array, Device
 from gpuped.devices.cpu import CPU
+from gpuped.devices.foreign import public
 from gpuped.errors import DeviceError
 
-__all__ = ["CPU", "Array", "Device", "device_of", "get_device"]
+__all__ = ["CPU", "Array", "Device", "device_of", "get_device", "public"]
 
 
 def get_device(name: str = "auto") -> Device:
