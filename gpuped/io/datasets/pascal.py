@@ -19,7 +19,7 @@ def read(folder: Folder) -> Iterator[Sheet]:
     for path in folder.ending(".txt"):
         text = read_text(path)
         name = re.search(r'Image filename : "(.*)"', text)
-        if not name:
+        if not name or not text.startswith("#"):
             continue
         image = folder.image_for(path, name[1])
         masks = dict(re.findall(r'Pixel mask for object (\d+) ".*" : "(.*)"', text))
