@@ -1,14 +1,167 @@
-"""Turn whatever users call an image into RGB bytes."""
+"""Turn whatever users call an image into upright RGB bytes."""
 
+import os
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from gpuped.errors import InputError
+from gpuped.io.depth import strips, to_bytes
+
+MAX_PIXELS = 250_000_000
+IMAGE_SUFFIXES = {
+    ".avif", ".bmp", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo", ".pbm",
+    ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
+}  # fmt: skip
+# Pillow knows more, but some of those start other programs.
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000")
+# By EXIF orientation: whether to transpose the stored pixels, then the steps down and across.
+_ORIENTATIONS = {
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, 1, -1),
+    7: (True, -1, -1),
+    8: (True, -1, 1),
+}
+_UPRIGHT = (False, 1, 1)
+
+SizeCheck = Callable[[tuple[int, int]], object]
+"""Is given an image's height and width before it is decoded, and may raise `InputError`."""
+
+# Pillow refuses twice its limit, and by default would warn of a 100-megapixel photo.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
 
 
-def as_rgb(image: Any) -> np.ndarray:
-    """Return a path, PIL image or host array as (H, W, 3) uint8."""
-    if isinstance(image, np.ndarray):
-        return image
-    with Image.open(image) as opened:
-        return np.array(opened.convert("RGB"))
+def as_rgb(image: Any, check: SizeCheck | None = None) -> np.ndarray:
+    """Return a path, PIL image or host array as (H, W, 3) uint8.
+
+    EXIF orientation is applied, alpha is dropped, and deeper pixels follow `gpuped.io.depth`.
+    An RGB uint8 array comes back as it is: perhaps strided, perhaps read-only.
+    """
+    if isinstance(image, str | os.PathLike):
+        with _opened(Path(image)) as opened:
+            return _from_pillow(opened, check)
+    if isinstance(image, Image.Image):
+        with _naming_faults("the PIL image"):
+            return _from_pillow(image, check)
+    if hasattr(image, "__array__"):
+        pixels = np.asarray(image)
+    elif hasattr(image, "__dlpack__"):
+        pixels = np.from_dlpack(image)
+    else:
+        raise InputError(f"an image is a path, a PIL image or an array, not {type(image).__name__}")
+    colours = colour_channels(pixels.shape, pixels.dtype)
+    if check:
+        check(pixels.shape[:2])
+    if pixels.shape[2:] != (colours,):
+        pixels = np.atleast_3d(pixels)[..., :colours]
+    pixels = to_bytes(pixels)
+    return pixels if colours == 3 else pixels.repeat(3, axis=2)
+
+
+def colour_channels(shape: tuple[int, ...], dtype: np.dtype) -> int:
+    """Check an image array, on any device; return how many leading channels hold colour, 1 or 3."""
+    if dtype.kind not in "biuf":
+        raise InputError(f"pixels must be integers or floats, not {dtype}")
+    channels = shape[2] if len(shape) == 3 else 1
+    if len(shape) == 3 and channels not in (1, 3, 4) and shape[0] in (1, 3, 4):
+        raise InputError(
+            f"an image of shape {shape} has its channels first; pass image.transpose(1, 2, 0)"
+        )
+    if len(shape) not in (2, 3) or channels not in (1, 3, 4):
+        hint = "; detect_batch takes several images" if len(shape) == 4 else ""
+        raise InputError(f"an image has shape (H, W) or (H, W, 1, 3 or 4), not {shape}{hint}")
+    check_size(shape[0], shape[1])
+    return min(channels, 3)
+
+
+def check_size(height: int, width: int) -> None:
+    """Refuse an empty image, or one past the limit."""
+    if height * width == 0:
+        raise InputError(f"the image is empty ({width}×{height})")
+    if height * width > MAX_PIXELS:
+        raise InputError(f"{width}×{height} is past the limit of {MAX_PIXELS:,} pixels")
+
+
+def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
+    """Return the height and width that `as_rgb` will give a file."""
+    with _opened(Path(path)) as image:
+        # Pillow turns a TIFF upright by itself.
+        transposed = image.format != "TIFF" and _orientation(image)[0]
+        return image.size if transposed else (image.height, image.width)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    with _naming_faults(path):
+        if path.exists() and not path.is_file():
+            raise InputError("it is not a regular file")
+        formats: tuple[str, ...] = _FORMATS
+        if path.suffix.lower() in (".heic", ".heif"):
+            import pillow_heif
+
+            pillow_heif.register_heif_opener()
+            formats += ("HEIF",)
+        with Image.open(path, formats=formats) as image:
+            check_size(image.height, image.width)
+            yield image
+
+
+@contextmanager
+def _naming_faults(name: object) -> Iterator[None]:
+    try:
+        yield
+    except UnidentifiedImageError:
+        raise InputError(f"{name}: it is damaged, or not an image") from None
+    except Image.DecompressionBombError:
+        raise InputError(f"{name}: it is past the limit of {MAX_PIXELS:,} pixels") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
+        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _orientation(image: Image.Image) -> tuple[bool, int, int]:
+    return _ORIENTATIONS.get(image.getexif().get(ExifTags.Base.Orientation, 1), _UPRIGHT)
+
+
+def _from_pillow(image: Image.Image, check: SizeCheck | None) -> np.ndarray:
+    check_size(image.height, image.width)
+    if check:
+        check((image.height, image.width))
+    deep = _deep_colour(image)
+    if deep is None:
+        image.load()  # before reading the orientation, which loading a TIFF uses up
+    if image.mode.startswith(("I", "F")):
+        deep = np.asarray(image)
+    transposed, down, across = _orientation(image)
+    height, width = (image.height, image.width) if deep is None else deep.shape[:2]
+    upright = np.empty((width, height, 3) if transposed else (height, width, 3), np.uint8)
+    stored = upright[::down, ::across].swapaxes(0, int(transposed))
+    if deep is not None:
+        stored[...] = np.atleast_3d(to_bytes(deep))
+        return upright
+    for rows in strips(height, width):
+        strip = image.crop((0, rows.start, width, rows.stop))
+        strip.info.pop("transparency", None)
+        stored[rows] = np.asarray(strip if strip.mode == "RGB" else strip.convert("RGB"))
+    return upright
+
+
+def _deep_colour(image: Image.Image) -> np.ndarray | None:
+    """Decode a file of 16-bit colour, of which Pillow would keep only the high bytes."""
+    tiles, name = getattr(image, "tile", None), getattr(image, "filename", None)
+    if not (tiles and name and image.mode in ("RGB", "RGBA") and ";16" in str(tiles[0].args)):
+        return None
+    if image.format not in ("PNG", "TIFF"):
+        return None
+    import av
+
+    with Path(name).open("rb") as file, av.open(file, "r") as container:
+        return next(container.decode(video=0)).to_ndarray(format="rgb48le")

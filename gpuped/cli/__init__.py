@@ -1,0 +1,46 @@
+"""The `gpuped` command.
+
+Each subcommand is a function in the module of the same name. It imports what it needs inside its
+body, so that `gpuped --help` does not wait for NumPy and Numba.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import typer
+
+from gpuped.cli.terminal import say
+from gpuped.errors import GpupedError
+
+COMMANDS: list[str] = []
+
+# Help is plain text, because Rich would take longer to import than all the rest.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _name in COMMANDS:
+    app.command()(getattr(import_module(f"gpuped.cli.{_name}"), _name))
+
+
+@app.callback()
+def overview() -> None:
+    """Find pedestrians in images and video, on NVIDIA GPUs or the CPU."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command, and exit with its status."""
+    # gpuped runs its own threads; idle BLAS threads would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(arguments, prog_name="gpuped")
+    except (GpupedError, OSError) as error:
+        say(f"error: {error}")
+    except MemoryError:
+        say("error: out of memory")
+    sys.exit(1)

@@ -1,0 +1,35 @@
+"""Options that several commands share. Each command gives the default."""
+
+from typing import Annotated
+
+from typer import Option
+
+ModelOption = Annotated[
+    str,
+    Option("--model", "-m", metavar="M", help="cascade, fused, hot-haar, rrr, or a model file."),
+]
+DeviceOption = Annotated[
+    str, Option("--device", "-d", metavar="D", help="auto, cpu, cuda, cuda:N or cuda-sim.")
+]
+MinHeightOption = Annotated[
+    float, Option("--min-height", metavar="PX", help="The shortest person to look for.")
+]
+MaxHeightOption = Annotated[
+    float | None, Option("--max-height", metavar="PX", help="The tallest person to look for.")
+]
+ThresholdOption = Annotated[
+    float | None,
+    Option(
+        "--threshold",
+        metavar="T",
+        min=0,
+        max=1,
+        help="The least confidence to report.  [default: the model's own]",
+    ),
+]
+ThreadsOption = Annotated[
+    int | None,
+    Option("--threads", metavar="N", min=1, help="CPU threads to use.  [default: every core]"),
+]
+OverwriteOption = Annotated[bool, Option("--overwrite", help="Replace existing results.")]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]

@@ -1,0 +1,5 @@
+"""Defaults that the library and the command share. Importing this module costs nothing."""
+
+DEFAULT_MODEL = "cascade"
+DEFAULT_MIN_HEIGHT = 64  # pixels
+DEFAULT_TIMEOUT = 15.0  # seconds that a stream may stay silent
