@@ -11,6 +11,10 @@ from gpuped.devices import Device
 IMAGE, SCORE, X0, Y0, X1, Y1, PARTS = range(7)
 CANDIDATE_COLUMNS = 12
 SUBPIXEL = 16
+COLUMNS = {  # the same names, for kernels
+    **{"IMAGE": IMAGE, "SCORE": SCORE, "X0": X0, "Y0": Y0, "X1": X1, "Y1": Y1, "PARTS": PARTS},
+    **{"CANDIDATE_COLUMNS": CANDIDATE_COLUMNS, "SUBPIXEL": SUBPIXEL},
+}
 
 
 class Rows:

@@ -1,0 +1,74 @@
+"""Greedy suppression: going down the scores, keep a box unless a kept one overlaps it too much."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuped.devices import CPU
+from gpuped.errors import InputError
+from gpuped.stages.batch import Size
+from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SCORE, SUBPIXEL, X0, Rows
+from gpuped.stages.suppression import cpu, cuda
+from gpuped.stages.suppression.grid import RATIO_ONE, bucket_sides
+
+MAX_COORDINATE = 1 << 20  # pixels; areas times RATIO_ONE then fit 64 bits
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Boxes clash when their intersection exceeds either of these shares."""
+
+    union: float = 1.0
+    smaller: float = 0.65  # of the smaller box's area
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.union <= 1 and 0 <= self.smaller <= 1):
+            raise InputError("overlap shares must lie in [0, 1]")
+
+
+def suppress_rows(candidates: Rows, kept: Rows, sizes: Sequence[Size], overlap: Overlap) -> None:
+    """Append to `kept` the candidates that survive in each image.
+
+    Of equal scores, the row whose remaining columns sort first wins.
+    """
+    shares = round(overlap.union * RATIO_ONE), round(overlap.smaller * RATIO_ONE)
+    twin = cuda if candidates.device.is_gpu else cpu
+    twin.suppress(candidates, kept, bucket_sides(sizes), *shares)
+
+
+def suppress(
+    xyxy: np.ndarray, scores: np.ndarray, *, union: float = 1.0, smaller: float = 0.65
+) -> np.ndarray:
+    """Return the indices of the boxes that survive greedy suppression, best first.
+
+    Parameters
+    ----------
+    xyxy : (N, 4) host array
+        Boxes in pixels; they are rounded to sixteenths.
+    scores : (N,) host array
+        Of equal scores, the lower index wins.
+    union, smaller : float
+        A box is dropped when its intersection with a kept one exceeds this share of their union,
+        or of the smaller of the two. Shares are rounded to 1/1024.
+
+    Examples
+    --------
+    >>> boxes = np.array([[0, 0, 40, 100], [2, 0, 42, 100], [60, 0, 100, 100]])
+    >>> suppress(boxes, np.array([0.5, 0.9, 0.7])).tolist()
+    [1, 2]
+    """
+    xyxy, scores = np.asarray(xyxy, np.float64), np.asarray(scores, np.float64)
+    if scores.ndim != 1 or xyxy.shape != (len(scores), 4):
+        raise InputError(f"expected shapes (N, 4) and (N,), not {xyxy.shape} and {scores.shape}")
+    if np.isnan(scores).any() or not (np.abs(xyxy) <= MAX_COORDINATE).all():
+        raise InputError(f"scores must not be NaN, and boxes must lie within ±{MAX_COORDINATE} px")
+    order = np.argsort(-scores, kind="stable")
+    rows = np.zeros((len(order), CANDIDATE_COLUMNS), np.int32)
+    rows[:, SCORE] = -np.arange(len(order))
+    rows[:, X0:PARTS] = np.rint(xyxy[order] * SUBPIXEL)
+    candidates, kept = Rows(CPU, 0, CANDIDATE_COLUMNS), Rows(CPU, 0, CANDIDATE_COLUMNS)
+    candidates.extend([rows])
+    side = int(xyxy.max(initial=1))
+    suppress_rows(candidates, kept, [(side, side)], Overlap(union, smaller))
+    return order[-kept.data[:, SCORE]]

@@ -1,0 +1,39 @@
+"""Launches for suppression."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gpuped.devices.kernels import Kernels
+from gpuped.stages import rows
+from gpuped.stages.rows import Rows
+from gpuped.stages.suppression.grid import BUCKETS, RATIO_ONE
+
+THREADS = 512
+KERNELS = Kernels(
+    Path(__file__).with_name("kernels.cu"),
+    BUCKETS=BUCKETS,
+    RATIO_ONE=RATIO_ONE,
+    THREADS=THREADS,
+    **rows.COLUMNS,
+)
+
+
+def suppress(candidates: Rows, kept: Rows, sides: np.ndarray, union: int, smaller: int) -> None:
+    device, capacity = candidates.device, candidates.capacity
+    heads = device.zeros((len(sides), THREADS), np.int32)
+    links = device.empty(capacity, np.int32)
+    KERNELS.launch(
+        "deal_candidates",
+        -(-capacity // THREADS),
+        THREADS,
+        *(candidates.data, candidates.count, capacity),
+        *(heads, links),
+    )
+    KERNELS.launch(
+        "suppress",
+        len(sides),
+        THREADS,
+        *(candidates.data, heads, links, device.upload(sides), union, smaller),
+        *(kept.data, kept.count, kept.capacity),
+    )

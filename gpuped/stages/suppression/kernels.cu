@@ -1,0 +1,109 @@
+// Greedy suppression without a sort. In each round, a box that is the best undecided one in all
+// its buckets is kept, as nothing better can still overlap it; the boxes it clashes with go.
+// Candidates are named by slot + 1, so that 0 means none.
+#include "common.cuh"
+
+__device__ const i32* row_of(const i32* rows, int name) {
+  return rows + (i64)(name - 1) * CANDIDATE_COLUMNS;
+}
+
+__device__ bool beats(const i32* rows, int a, int b) {
+  const i32 *first = row_of(rows, a), *second = row_of(rows, b);
+  if (first[SCORE] != second[SCORE]) return first[SCORE] > second[SCORE];
+  for (int column = X0; column < CANDIDATE_COLUMNS; ++column)
+    if (first[column] != second[column]) return first[column] < second[column];
+  return a < b;
+}
+
+__device__ bool clash(const i32* a, const i32* b, int union_share, int smaller_share) {
+  const i64 width = min(a[X1], b[X1]) - max(a[X0], b[X0]);
+  const i64 height = min(a[Y1], b[Y1]) - max(a[Y0], b[Y0]);
+  if (width <= 0 || height <= 0) return false;
+  const i64 shared = width * height;
+  const i64 area_a = (i64)(a[X1] - a[X0]) * (a[Y1] - a[Y0]);
+  const i64 area_b = (i64)(b[X1] - b[X0]) * (b[Y1] - b[Y0]);
+  return shared * RATIO_ONE >
+         min(union_share * (area_a + area_b - shared), smaller_share * min(area_a, area_b));
+}
+
+// Calls visit(bucket) for each bucket that the box touches.
+template <class Visit>
+__device__ void for_buckets(const i32* box, int side, Visit visit) {
+  auto bucket = [side](int coordinate) { return min(max(coordinate, 0) / side, BUCKETS - 1); };
+  const int left = bucket(box[X0]), right = bucket(box[X1]), bottom = bucket(box[Y1]);
+  for (int y = bucket(box[Y0]); y <= bottom; ++y)
+    for (int x = left; x <= right; ++x) visit(y * BUCKETS + x);
+}
+
+// A thread pushes one candidate on the list of one thread of its image's block.
+extern "C" __global__ void deal_candidates(const i32* rows,   // [capacity, CANDIDATE_COLUMNS]
+                                           const i32* count,  // [1]
+                                           int capacity,
+                                           i32* heads,    // [images, THREADS], zeros
+                                           i32* links) {  // [capacity]
+  const int slot = blockIdx.x * THREADS + threadIdx.x;
+  if (slot >= min(*count, capacity)) return;
+  i32* head = heads + row_of(rows, slot + 1)[IMAGE] * THREADS + threadIdx.x;
+  links[slot] = atomicExch(head, slot + 1);
+}
+
+// A block decides one image; a thread walks its own list, and unlinks what is decided.
+extern "C" __global__ void __launch_bounds__(THREADS)
+    suppress(const i32* rows,   // [capacity, CANDIDATE_COLUMNS]
+             const i32* heads,  // [images, THREADS]
+             i32* links,        // [capacity]
+             const i32* sides,  // [images]
+             int union_share, int smaller_share,
+             i32* kept,        // [kept_capacity, CANDIDATE_COLUMNS]
+             i32* kept_count,  // [1]
+             int kept_capacity) {
+  __shared__ int best[BUCKETS * BUCKETS];    // the best undecided box in each bucket
+  __shared__ int winner[BUCKETS * BUCKETS];  // the box kept there in this round
+  const int side = sides[blockIdx.x];
+  int head = heads[blockIdx.x * THREADS + threadIdx.x];
+
+  while (__syncthreads_or(head)) {
+    for (int i = threadIdx.x; i < BUCKETS * BUCKETS; i += THREADS) best[i] = winner[i] = 0;
+    __syncthreads();
+
+    for (int me = head; me; me = links[me - 1])
+      for_buckets(row_of(rows, me), side, [&](int bucket) {
+        int holder = *(volatile int*)&best[bucket];
+        while (!holder || beats(rows, me, holder)) {
+          const int seen = atomicCAS(&best[bucket], holder, me);
+          if (seen == holder) break;
+          holder = seen;
+        }
+      });
+    __syncthreads();
+
+    for (int me = head; me; me = links[me - 1]) {
+      const i32* row = row_of(rows, me);
+      bool wins = true;
+      for_buckets(row, side, [&](int bucket) { wins &= best[bucket] == me; });
+      if (!wins) continue;
+      for_buckets(row, side, [&](int bucket) { winner[bucket] = me; });
+      const i64 slot = atomicAdd(kept_count, 1);
+      if (slot < kept_capacity)
+        for (int column = 0; column < CANDIDATE_COLUMNS; ++column)
+          kept[slot * CANDIDATE_COLUMNS + column] = row[column];
+    }
+    __syncthreads();
+
+    for (int me = head, previous = 0; me; me = links[me - 1]) {
+      const i32* row = row_of(rows, me);
+      bool decided = false;
+      for_buckets(row, side, [&](int bucket) {
+        const int other = winner[bucket];
+        if (other && !decided)
+          decided = other == me || clash(row, row_of(rows, other), union_share, smaller_share);
+      });
+      if (!decided)
+        previous = me;
+      else if (previous)
+        links[previous - 1] = links[me - 1];
+      else
+        head = links[me - 1];
+    }
+  }
+}
