@@ -5,16 +5,9 @@ import numpy as np
 from gpuped.devices.base import Array, Device
 from gpuped.devices.cpu import CPU
 from gpuped.devices.foreign import public
-from gpuped.errors import DeviceError
+from gpuped.devices.selection import get_device
 
 __all__ = ["CPU", "Array", "Device", "device_of", "get_device", "public"]
-
-
-def get_device(name: str = "auto") -> Device:
-    """Return the device with this name."""
-    if name not in ("auto", "cpu"):
-        raise DeviceError(f"unknown device {name!r}")
-    return CPU
 
 
 def device_of(array: Array) -> Device:

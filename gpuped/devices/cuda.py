@@ -1,0 +1,155 @@
+"""A real card, through CuPy. These are the only lines that the simulator cannot run."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy.cuda import driver, runtime
+
+from gpuped.devices.array import DeviceArray
+from gpuped.devices.driver import Copy, Driver, Launch, Operation, Stream
+from gpuped.devices.nvrtc import cached_cubin
+from gpuped.devices.source import Source
+from gpuped.errors import DeviceError, DeviceMemoryError
+
+OUT_OF_MEMORY = 2  # the status in both the runtime and the driver
+
+
+def _on_card(method: Callable[..., Any]) -> Any:
+    """Run a method with its card current, and turn CuPy's errors into ours."""
+
+    @wraps(method)
+    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            with cupy.cuda.Device(self.index):
+                return method(self, *args, **kwargs)
+        except (
+            cupy.cuda.memory.OutOfMemoryError,
+            runtime.CUDARuntimeError,
+            driver.CUDADriverError,
+        ) as error:
+            if getattr(error, "status", OUT_OF_MEMORY) == OUT_OF_MEMORY:
+                raise DeviceMemoryError(f"cuda:{self.index} is out of memory: {error}") from None
+            raise DeviceError(f"cuda:{self.index} failed: {error}") from error
+
+    return call
+
+
+def _address(array: DeviceArray | np.ndarray) -> int:
+    return array.address if isinstance(array, DeviceArray) else array.ctypes.data
+
+
+class CudaStream(Stream):
+    def __init__(self, card: "Cuda", stream: cupy.cuda.Stream) -> None:
+        self.card, self.index, self.stream = card, card.index, stream
+
+    @_on_card
+    def submit(self, operation: Operation) -> None:
+        if isinstance(operation, Launch):
+            arguments = tuple(
+                np.uint64(value.address) if isinstance(value, DeviceArray) else value
+                for value in operation.arguments
+            )
+            function = self.card.module(operation.source).get_function(operation.kernel)
+            function(operation.grid, operation.block, arguments, operation.shared, self.stream)
+            return
+        target, nbytes = _address(operation.target), operation.target.nbytes
+        if isinstance(operation, Copy):
+            source = _address(operation.source)
+            runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, self.stream.ptr)
+        else:
+            runtime.memsetAsync(target, 0, nbytes, self.stream.ptr)
+
+    @_on_card
+    def capture(self, operations: Sequence[Operation]) -> cupy.cuda.Graph:
+        self.stream.begin_capture()  # in relaxed mode, so other threads may allocate meanwhile
+        try:
+            for operation in operations:
+                self.submit(operation)
+        finally:
+            graph = self.stream.end_capture()
+        return graph
+
+    @_on_card
+    def replay(self, graph: cupy.cuda.Graph) -> None:
+        graph.launch(self.stream)
+
+    @_on_card
+    def mark(self, timed: bool = False) -> cupy.cuda.Event:
+        return self.stream.record(cupy.cuda.Event(disable_timing=not timed))
+
+    @_on_card
+    def follow(self, event: cupy.cuda.Event) -> None:
+        self.stream.wait_event(event)
+
+
+class Cuda(Driver):
+    def __init__(self, index: int) -> None:
+        self.index = index
+        properties = runtime.getDeviceProperties(index)
+        self.architecture = 10 * properties["major"] + properties["minor"]
+        self.description = (
+            f"{properties['name'].decode()}, sm_{self.architecture}, "
+            f"{properties['totalGlobalMem'] / 2**30:.0f} GiB"
+        )
+        self._modules: dict[Source, cupy.cuda.Module] = {}
+
+    def module(self, source: Source) -> cupy.cuda.Module:
+        """Return a file's kernels, loaded for good: graphs point into them."""
+        if source not in self._modules:
+            module = cupy.cuda.Module()
+            module.load(cached_cubin(source, self.architecture))
+            self._modules.setdefault(source, module)
+        return self._modules[source]
+
+    @_on_card
+    def allocate(self, nbytes: int) -> cupy.cuda.MemoryPointer:
+        return cupy.cuda.alloc(nbytes)
+
+    @_on_card
+    def allocate_pinned(self, nbytes: int) -> np.ndarray:
+        return np.frombuffer(cupy.cuda.alloc_pinned_memory(nbytes), np.uint8, nbytes)
+
+    @_on_card
+    def free_bytes(self) -> int:
+        return runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+
+    def current_stream(self) -> Stream:
+        return CudaStream(self, cupy.cuda.get_current_stream(self.index))
+
+    @_on_card
+    def new_stream(self) -> Stream:
+        return CudaStream(self, cupy.cuda.Stream(non_blocking=True))
+
+    @_on_card
+    def wait(self, event: cupy.cuda.Event) -> None:
+        event.synchronize()
+
+    @_on_card
+    def seconds_between(self, start: cupy.cuda.Event, stop: cupy.cuda.Event) -> float:
+        return cupy.cuda.get_elapsed_time(start, stop) / 1000
+
+
+def card_count() -> int:
+    """Return how many cards CUDA offers; raise `DeviceError` if it cannot start."""
+    try:
+        return runtime.getDeviceCount()
+    except runtime.CUDARuntimeError as error:
+        if not runtime.driverGetVersion():
+            raise DeviceError(
+                "there is no NVIDIA driver; install one (in Docker, pass --gpus all)"
+            ) from None
+        remedy = "update the driver, or" if "InsufficientDriver" in str(error) else ""
+        remedy += " install gpuped[cuda12]" if remedy else "see nvidia-smi and CUDA_VISIBLE_DEVICES"
+        raise DeviceError(f"CUDA cannot start ({error}); {remedy}") from None
+
+
+def from_foreign(array: Any) -> cupy.ndarray:
+    """Return a DLPack array as CuPy's, with no copy, ordered on the current stream."""
+    return array if isinstance(array, cupy.ndarray) else cupy.from_dlpack(array)
+
+
+def to_cupy(array: DeviceArray) -> cupy.ndarray:
+    return cupy.ndarray(array.shape, array.dtype, array.memory + array.offset)

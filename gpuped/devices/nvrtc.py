@@ -1,0 +1,53 @@
+"""Compile CUDA source with NVRTC, which needs no card and no driver.
+
+`cupy.RawKernel` is not used: it flushes denormals, which the CPU twins do not.
+"""
+
+from dataclasses import dataclass
+
+from cupy.cuda import nvrtc
+
+from gpuped.devices.cache import cached_file
+from gpuped.devices.source import Source
+from gpuped.errors import DeviceError
+
+OPTIONS = (
+    "--std=c++17",
+    "--fmad=false",
+    "--device-as-default-execution-space",
+    "--ptxas-options=-v",
+    "--diag-suppress=177",  # constants that a file does not use
+)
+
+
+@dataclass(frozen=True)
+class Compiled:
+    cubin: bytes
+    ptx: bytes
+    log: str  # has each kernel's registers, shared memory and spills
+
+
+def compile_source(source: Source, architecture: int) -> Compiled:
+    """Compile for one compute capability, such as 90."""
+    program = nvrtc.createProgram(source.text, source.path.name, (), ())
+    try:
+        nvrtc.compileProgram(program, (*OPTIONS, f"--gpu-architecture=sm_{architecture}"))
+        return Compiled(
+            nvrtc.getCUBIN(program), nvrtc.getPTX(program), nvrtc.getProgramLog(program)
+        )
+    except nvrtc.NVRTCError as error:
+        log = nvrtc.getProgramLog(program)
+        raise DeviceError(f"NVRTC cannot compile {source.path}: {error}\n{log}") from None
+    finally:
+        nvrtc.destroyProgram(program)
+
+
+def cached_cubin(source: Source, architecture: int) -> bytes:
+    """Return the machine code, from the disk if it was compiled before."""
+    recipe = (source.text, architecture, OPTIONS, nvrtc.getVersion())
+    path = cached_file(
+        ".cubin",
+        recipe,
+        lambda draft: draft.write_bytes(compile_source(source, architecture).cubin),
+    )
+    return path.read_bytes()

@@ -1,0 +1,108 @@
+"""Simulated memory, and what each operation does to it."""
+
+import ctypes
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from gpuped.devices.array import DeviceArray
+from gpuped.devices.driver import Copy, Launch, Operation
+from gpuped.devices.simulator import build
+from gpuped.devices.source import Source
+from gpuped.errors import DeviceError
+
+GARBAGE = 0xCD
+
+
+class Memory:
+    """Bytes that start as garbage, each with a flag that says whether it has been written."""
+
+    def __init__(self, nbytes: int) -> None:
+        padded = np.full(nbytes + 256, GARBAGE, np.uint8)
+        start = -padded.ctypes.data % 256
+        self.bytes = padded[start : start + nbytes]
+        self.written = np.zeros(nbytes, bool)
+        self.ptr = padded.ctypes.data + start
+
+
+class _Kernel(ctypes.Structure):
+    _fields_ = (
+        ("call", ctypes.c_void_p),
+        ("max_threads", ctypes.c_int),
+        ("library", ctypes.c_void_p),
+    )
+
+
+class _Request(ctypes.Structure):
+    _fields_ = (
+        ("kernel", ctypes.POINTER(_Kernel)),
+        ("arguments", ctypes.c_char_p),
+        ("regions", ctypes.c_void_p),
+        ("region_count", ctypes.c_long),
+        ("dynamic_bytes", ctypes.c_long),
+        ("checking", ctypes.c_long),
+        ("grid", ctypes.c_uint * 3),
+        ("block", ctypes.c_uint * 3),
+    )
+
+
+def execute(operation: Operation, checking: bool) -> None:
+    """Do an operation now. Only one thread may be in here at a time."""
+    if isinstance(operation, Launch):
+        _launch(operation, checking)
+        return
+    target, written = _contents(operation.target)
+    if isinstance(operation, Copy):
+        source, source_written = _contents(operation.source)
+        if len(source) != len(target):
+            raise DeviceError(f"a copy of {len(source)} bytes goes to an array of {len(target)}")
+        target[:], written[:] = source, source_written
+    else:
+        target[:], written[:] = 0, True
+
+
+def _contents(array: DeviceArray | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(array, np.ndarray):
+        return np.frombuffer(array, np.uint8), np.ones(array.nbytes, bool)
+    span = slice(array.offset, array.offset + array.nbytes)
+    return array.memory.bytes[span], array.memory.written[span]
+
+
+def _launch(launch: Launch, checking: bool) -> None:
+    path, library = _load(launch.source, checking)
+    kernel = _Kernel.in_dll(library, f"sim_{launch.kernel}")
+    parameters = launch.source.signatures[launch.kernel].parameters
+    words, regions = b"", []
+    for parameter, value in zip(parameters, launch.arguments, strict=True):
+        if isinstance(value, DeviceArray):
+            written = value.memory.written.ctypes.data + value.offset
+            regions.append((value.address, value.nbytes, written, parameter.is_const))
+            value = np.uint64(value.address)
+        words += value.tobytes().ljust(8, b"\0")
+    # Writable regions come first, so that an array passed both ways is checked for races.
+    table = np.array(sorted(regions, key=lambda region: region[3]), np.int64)
+    request = _Request(
+        ctypes.pointer(kernel),
+        words,
+        table.ctypes.data,
+        len(table),
+        launch.shared,
+        checking,
+        launch.grid,
+        launch.block,
+    )
+    code = ctypes.c_void_p()
+    if failure := library.sim_launch(ctypes.byref(request), ctypes.byref(code)):
+        place = code.value and build.source_line(path, code.value - 1 - kernel.library)
+        raise DeviceError(
+            f"{launch.kernel}: {failure.decode()}" + (f", at {place}" if place else "")
+        )
+
+
+@cache
+def _load(source: Source, checking: bool) -> tuple[Path, ctypes.CDLL]:
+    path = build.kernel_library(source, checking)
+    library = ctypes.CDLL(str(path))
+    library.sim_launch.restype = ctypes.c_char_p
+    return path, library

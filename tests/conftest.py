@@ -1,0 +1,61 @@
+import os
+
+import pytest
+
+from gpuped.devices import get_device
+from gpuped.devices.gpu import Gpu
+from gpuped.devices.selection import cupy_backend, has_nvidia_card
+from gpuped.devices.simulator import Simulator
+from gpuped.errors import DeviceError
+
+
+def require(tool):
+    """Return `tool()`. Where it is missing, skip the test, but never in CI."""
+    try:
+        return tool()
+    except DeviceError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def simulator():
+    """A fresh simulated card that does not check kernels, and so is quicker."""
+    return Gpu("cuda-sim", require(Simulator))
+
+
+@pytest.fixture
+def checking_simulator():
+    return Gpu("cuda-sim", require(lambda: Simulator(checking=True)))
+
+
+@pytest.fixture
+def card():
+    try:
+        return get_device("cuda")
+    except DeviceError as error:
+        pytest.skip(str(error))
+
+
+CARDS = ["card"] if has_nvidia_card() else []
+
+
+@pytest.fixture(params=["checking_simulator", *CARDS])
+def gpu(request):
+    """The checking simulator, and then a real card where there is one."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["simulator", *CARDS])
+def fast_gpu(request):
+    """Like `gpu`, for tests of the logic around kernels."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def nvrtc():
+    require(cupy_backend)
+    from gpuped.devices import nvrtc
+
+    return nvrtc
