@@ -10,11 +10,14 @@ element index and check nothing.
 
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Lanes: TypeAlias = Any
+"""A vector, in a twin's annotations."""
 
 
 class Vector(types.Type):
@@ -47,10 +50,10 @@ def _broadcast(context: Any, builder: Any, value: Any, kind: Any, vector: Vector
     return _shuffle(builder, first, blank, [0] * vector.lanes)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vector) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     index = context.cast(builder, args[1], signature.args[1], types.intp)
-    return builder.bitcast(builder.gep(data, [index]), context.get_value_type(vector).as_pointer())
+    return builder.bitcast(builder.gep(data, [index]), context.get_value_type(kind).as_pointer())
 
 
 @intrinsic(prefer_literal=True)
@@ -62,6 +65,16 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
         return builder.load(_address(context, builder, signature, args, vector), align=1)
 
     return vector(array, index, lanes), build
+
+
+@intrinsic
+def item(_: Any, array: Any, index: Any) -> Any:
+    """Read one element, without the test for a negative index that `array[index]` makes."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, array.dtype))
+
+    return array.dtype(array, index), build
 
 
 @intrinsic

@@ -1,0 +1,49 @@
+"""The default detector: boosted trees over Haar-like features of colour and gradient channels."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from gpuped.detectors.model import Model, Run, Search
+from gpuped.detectors.windows import Sheet, Windows
+from gpuped.stages.batch import Batch, Size
+from gpuped.stages.boxes import BoxFit, fit_boxes
+from gpuped.stages.cascade import Trees, scan_windows
+from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
+from gpuped.stages.suppression import Overlap, suppress_rows
+
+# First guesses, for each image; the lists grow when they overflow.
+CANDIDATES, KEPT = 2048, 64
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Cascade(Model):
+    method: ClassVar[str] = "cascade"
+    windows: Windows
+    trees: Trees
+    boxes: BoxFit
+    overlap: Overlap
+
+    def __post_init__(self) -> None:
+        trees, shape = self.trees, self.windows.shape
+        if (trees.rows, trees.channels, trees.cols) != shape or self.boxes.weights.shape[1:] != shape:
+            raise ValueError("its trees or box fit do not match its window")
+
+    def working_bytes(self, size: Size, search: Search) -> int:
+        return self.windows.working_bytes(size, search)
+
+    def find(self, batch: Batch, run: Run) -> Rows:
+        candidates = run.rows("candidates", CANDIDATES * len(batch.sizes), CANDIDATE_COLUMNS)
+        kept = run.rows("kept", KEPT * len(batch.sizes), CANDIDATE_COLUMNS)
+
+        def scan(sheet: Sheet) -> None:
+            hits = scan_windows(
+                sheet.integrals, sheet.tiles, self.trees, run.search.min_score, run.rows
+            )
+            run.note("cascade", hits)
+            fit_boxes(sheet.cells, sheet.tiles, hits, self.boxes, candidates)
+
+        self.windows.sweep(batch, run, scan)
+        run.note("boxes", candidates)
+        suppress_rows(candidates, kept, batch.sizes, self.overlap)
+        run.note("suppression", kept)
+        return kept

@@ -1,0 +1,114 @@
+// Most windows drop out within a few trees, and a few need them all. So a thread takes a window
+// through the early trees, with the living packed together as the others drop out; a warp then
+// takes each survivor through the rest, 32 trees at a time.
+#include "common.cuh"
+
+constexpr int THREADS = 32 * WARPS;
+
+__device__ int rectangle(const i16* __restrict__ corner, int down, int across) {
+  return corner[0] - corner[across] - corner[down] + corner[down + across];
+}
+
+// Returns the value of the leaf that a window reaches in one tree.
+__device__ int leaf_of(const i16* __restrict__ window, const i32* __restrict__ nodes,
+                       const i16* __restrict__ leaves, int depth, int tree) {
+  const int inner = (1 << depth) - 1;
+  int node = 0;
+  while (node < inner) {
+    const int4 split = ((const int4*)nodes)[tree * inner + node];  // as pack_splits writes it
+    const int down = split.z >> 8, across = split.z & 255;
+    int feature = rectangle(window + split.x, down, across);
+    if (split.y >= 0) feature -= rectangle(window + split.y, down, across);
+    node = 2 * node + 1 + ((i16)feature > split.w);
+  }
+  return leaves[(tree << depth) + node - inner];
+}
+
+// A block starts with WARPS rows of 32 windows.
+extern "C" __global__ void __launch_bounds__(THREADS)
+    early_trees(const i16* __restrict__ integrals,  // [rows, channels, PITCH]
+                int channels,
+                const i64* __restrict__ tiles,   // [tiles, TILE_COLUMNS]
+                const i32* __restrict__ blocks,  // [blocks, 3]: tile, row, column
+                int window_rows, int window_cols,
+                const i32* __restrict__ nodes,   // [trees, 2^depth - 1, 4]
+                const i16* __restrict__ leaves,  // [trees, 2^depth]
+                const i32* __restrict__ floors,  // [trees]
+                int depth, int early,
+                i32* __restrict__ survivors,  // [capacity, 4]: tile, row, column, score
+                i32* count,                   // [1]
+                int capacity) {
+  __shared__ int2 living[THREADS];  // place in the block, and score
+  __shared__ int warp_counts[WARPS];
+  const i32* block = blocks + 3 * (i64)blockIdx.x;
+  const i64* tile = tiles + (i64)block[0] * TILE_COLUMNS;
+  const int below = channels * PITCH, lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+  const i16* corner = integrals + (tile[FIRST] + block[1]) * below + block[2];
+
+  int place = threadIdx.x, score = 0, tree = 0;
+  bool alive =
+      block[1] + warp + window_rows <= tile[ROWS] && block[2] + lane + window_cols <= tile[COLS];
+  for (int stop = min(4, early);; tree = stop, stop = min(2 * stop, early)) {
+    const i16* window = corner + place / 32 * below + place % 32;
+    for (; alive && tree < stop; ++tree) {
+      score += leaf_of(window, nodes, leaves, depth, tree);
+      alive = score >= floors[tree];
+    }
+    if (stop == early) break;
+
+    const u32 votes = __ballot_sync(FULL_WARP, alive);
+    if (lane == 0) warp_counts[warp] = __popc(votes);
+    __syncthreads();
+    int slot = __popc(votes & ((1u << lane) - 1)), total = 0;
+#pragma unroll
+    for (int other = 0; other < WARPS; ++other) {
+      if (other < warp) slot += warp_counts[other];
+      total += warp_counts[other];
+    }
+    if (total == 0) return;
+    if (alive) living[slot] = make_int2(place, score);
+    __syncthreads();
+    alive = (int)threadIdx.x < total;
+    if (alive) place = living[threadIdx.x].x, score = living[threadIdx.x].y;
+  }
+  if (!alive) return;
+  const int slot = atomicAdd(count, 1);
+  if (slot < capacity)
+    ((int4*)survivors)[slot] =
+        make_int4(block[0], block[1] + place / 32, block[2] + place % 32, score);
+}
+
+// A warp takes one survivor after another; a lane evaluates every 32nd tree.
+extern "C" __global__ void __launch_bounds__(THREADS)
+    late_trees(const i16* __restrict__ integrals,  // [rows, channels, PITCH]
+               int channels,
+               const i64* __restrict__ tiles,      // [tiles, TILE_COLUMNS]
+               const i32* __restrict__ survivors,  // [capacity, 4]
+               const i32* __restrict__ count,      // [1]
+               int capacity,
+               const i32* __restrict__ nodes,   // [trees, 2^depth - 1, 4]
+               const i16* __restrict__ leaves,  // [trees, 2^depth]
+               const i32* __restrict__ floors,  // [trees]
+               int depth, int early, int trees, int min_score,
+               i32* __restrict__ hits,  // [hit_capacity, 4]
+               i32* hit_count,          // [1]
+               int hit_capacity) {
+  const int lane = threadIdx.x % 32, total = min(*count, capacity);
+  for (int i = blockIdx.x * WARPS + threadIdx.x / 32; i < total; i += gridDim.x * WARPS) {
+    int4 hit = ((const int4*)survivors)[i];
+    const i64 row = tiles[(i64)hit.x * TILE_COLUMNS + FIRST] + hit.y;
+    const i16* window = integrals + row * channels * PITCH + hit.z;
+    bool alive = true;
+    for (int first = early; alive && first < trees; first += 32) {
+      const int tree = first + lane;
+      const int sum =
+          hit.w + warp_scan(tree < trees ? leaf_of(window, nodes, leaves, depth, tree) : 0);
+      alive = __all_sync(FULL_WARP, tree >= trees || sum >= floors[tree]);
+      hit.w = __shfl_sync(FULL_WARP, sum, 31);
+    }
+    if (lane == 0 && alive && hit.w >= min_score) {
+      const int slot = atomicAdd(hit_count, 1);
+      if (slot < hit_capacity) ((int4*)hits)[slot] = hit;
+    }
+  }
+}

@@ -1,0 +1,82 @@
+#include "pyramid/sample.cuh"
+
+// The rounded mean of the 2x2 pixels under (y, x); the last row and column of the finer octave
+// repeat where its size is odd.
+__device__ u8 halve(const u8* fine, int pitch, int height, int width, int y, int x) {
+  const u8 *upper = fine + 2 * y * pitch, *lower = fine + min(2 * y + 1, height - 1) * pitch;
+  const int left = 2 * x, right = min(left + 1, width - 1);
+  return (u8)((upper[left] + upper[right] + lower[left] + lower[right] + 2) >> 2);
+}
+
+// A block converts a patch of one image and halves it in shared memory, up to PATCH_OCTAVES.
+// A thread starts with 2x2 pixels.
+extern "C" __global__ void __launch_bounds__(PATCH_ROWS* PATCH_COLS)
+    fine_octaves(const u8* __restrict__ pixels,    // packed RGB images
+                 const i64* __restrict__ sources,  // [images]
+                 const i64* __restrict__ table,    // [images, OCTAVES, 3]
+                 u8* __restrict__ octaves) {
+  __shared__ u8 patches[2][3][PATCH_ROWS][PATCH_COLS];
+  const i64* octave = table + blockIdx.y * OCTAVES * 3;
+  const int width = (int)octave[WIDTH], height = (int)octave[HEIGHT];
+  const int across = (width + 2 * PATCH_COLS - 1) / (2 * PATCH_COLS);
+  int top = blockIdx.x / across * PATCH_ROWS, left = blockIdx.x % across * PATCH_COLS;
+  if (2 * top >= height) return;
+  const int y = threadIdx.y, x = threadIdx.x;
+
+  int sums[3] = {2, 2, 2};
+#pragma unroll
+  for (int corner = 0; corner < 4; ++corner) {
+    const int row = 2 * (top + y) + corner / 2, column = 2 * (left + x) + corner % 2;
+    const i64 at = (i64)min(row, height - 1) * width + min(column, width - 1);
+    const u8* rgb = pixels + sources[blockIdx.y] + 3 * at;
+    const int luma = (RED * rgb[0] + GREEN * rgb[1] + BLUE * rgb[2] + 128) >> 8;
+    if (row < height && column < width) octaves[octave[OFFSET] + at] = (u8)luma;
+    sums[0] += luma;
+    sums[1] += min(max(128 + rgb[2] - luma, 0), 255);
+    sums[2] += min(max(128 + rgb[0] - luma, 0), 255);
+  }
+
+  int fine_rows = 0, fine_cols = 0;
+  for (int level = 1; level <= PATCH_OCTAVES; ++level, top /= 2, left /= 2) {
+    octave += 3;
+    const int rows = min(2 * PATCH_ROWS >> level, (int)octave[HEIGHT] - top);
+    const int cols = min(2 * PATCH_COLS >> level, (int)octave[WIDTH] - left);
+    if (y < rows && x < cols) {
+#pragma unroll
+      for (int plane = 0; plane < 3; ++plane) {
+        const u8* fine = patches[~level & 1][plane][0];
+        const u8 value =
+            level == 1 ? (u8)(sums[plane] >> 2) : halve(fine, PATCH_COLS, fine_rows, fine_cols, y, x);
+        patches[level & 1][plane][y][x] = value;
+        octaves[octave[OFFSET] + (plane * octave[HEIGHT] + top + y) * octave[WIDTH] + left + x] = value;
+      }
+    }
+    fine_rows = rows, fine_cols = cols;
+    __syncthreads();
+  }
+}
+
+// A block makes the remaining octaves of one image, which hold under 1/1000 of its pixels.
+extern "C" __global__ void coarse_octaves(const i64* __restrict__ table,  // [images, OCTAVES, 3]
+                                          u8* octaves) {
+  for (int level = PATCH_OCTAVES + 1; level < OCTAVES; ++level) {
+    const i64 *coarse = table + (blockIdx.x * OCTAVES + level) * 3, *fine = coarse - 3;
+    const int width = (int)coarse[WIDTH], area = width * (int)coarse[HEIGHT];
+    for (int i = threadIdx.x; i < 3 * area; i += blockDim.x)
+      octaves[coarse[OFFSET] + i] =
+          halve(plane_of(octaves, fine, i / area), (int)fine[WIDTH], (int)fine[HEIGHT],
+                (int)fine[WIDTH], i % area / width, i % width);
+    __syncthreads();
+  }
+}
+
+// A thread writes one sample of a view.
+extern "C" __global__ void render(const u8* __restrict__ octaves,
+                                  const i64* __restrict__ view,  // [VIEW_COLUMNS]
+                                  int height, int width,
+                                  u8* __restrict__ level) {  // [height, width]
+  const int y = blockIdx.y * blockDim.y + threadIdx.y, x = blockIdx.x * blockDim.x + threadIdx.x;
+  if (y < height && x < width)
+    level[(i64)y * width + x] = (u8)sample(plane_of(octaves, view, 0), (int)view[WIDTH],
+                                           row_taps(view, y), column_taps(view, x));
+}
