@@ -4,6 +4,7 @@ Each subcommand is a function in the module of the same name. It imports what it
 body, so that `gpuped --help` does not wait for NumPy and Numba.
 """
 
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -11,10 +12,15 @@ from importlib import import_module
 
 import typer
 
-from gpuped.cli.terminal import say
+from gpuped.cli.terminal import Messages, say
 from gpuped.errors import GpupedError
 
-COMMANDS: list[str] = []
+COMMANDS: list[str] = [
+    "demo",
+    "detect",
+    "train",
+    "evaluate",
+]
 
 # Help is plain text, because Rich would take longer to import than all the rest.
 app = typer.Typer(
@@ -37,6 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command, and exit with its status."""
     # gpuped runs its own threads; idle BLAS threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.getLogger("gpuped").handlers = [Messages()]
     try:
         app(arguments, prog_name="gpuped")
     except (GpupedError, OSError) as error:

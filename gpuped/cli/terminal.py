@@ -1,5 +1,6 @@
 """Messages and progress go to stderr, and tables to stdout. No text is read as markup."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,13 @@ from gpuped.io.text import printable
 def say(message: object) -> None:
     """Print one line on stderr, above the progress bar if there is one."""
     print(printable(message), file=sys.stderr, flush=True)
+
+
+class Messages(logging.Handler):
+    """Says what the library logs."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        say(("error: " if record.levelno >= logging.ERROR else "") + record.getMessage())
 
 
 def print_table(

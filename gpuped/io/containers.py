@@ -39,7 +39,8 @@ def open_video(source: str, timeout: float, check: SizeCheck | None = None) -> I
     try:
         with _open(source, timeout) as container:
             stream = container.streams.best("video")
-            if stream is None or stream.codec_context is None:
+            is_text = container.format.name == "tty"  # FFmpeg would play it on a terminal
+            if stream is None or stream.codec_context is None or is_text:
                 raise InputError("it holds no video that can be decoded")
             if stream.width:
                 check_size(stream.height, stream.width)

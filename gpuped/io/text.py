@@ -1,4 +1,4 @@
-"""Keep users' text as text."""
+"""Small pieces of text for people to read."""
 
 
 def printable(text: object) -> str:
@@ -8,3 +8,12 @@ def printable(text: object) -> str:
     'café\\x1b[2J\\n'
     """
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    """Return a number with its noun.
+
+    >>> counted(1, "person", "people"), counted(1200, "frame")
+    ('1 person', '1,200 frames')
+    """
+    return f"{number:,} {one if number == 1 else many or one + 's'}"

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuped.defaults import DEFAULT_TIMEOUT
 from gpuped.errors import InputError
-from gpuped.io.containers import ends_early, open_video, shown_name
+from gpuped.io.containers import ends_early, is_url, open_video, shown_name
 from gpuped.io.images import SizeCheck, as_rgb
 
 if TYPE_CHECKING:
@@ -59,6 +59,9 @@ class Decoder:
         check_timing(self.fps, self.timeout)
         self.count = 0  # frames so far, skipped ones included
         self.until = 0.0  # the time at which the latest of them ends
+        self.length = 0.0  # seconds in the whole video; 0 if unknown
+        self.size = (0, 0)  # upright height and width at the video's start
+        self.pixel_aspect = Fraction(1)  # upright, width over height
         self.fault: str | None = None
 
     def __iter__(self) -> Iterator[Frame]:
@@ -68,9 +71,8 @@ class Decoder:
         rate = Fraction(self.fps).limit_denominator(1_000_000) if self.fps else None
         slot = matrix = None
         with open_video(self.source, self.timeout, self.check) as stream:
-            self.stored_size = (stream.height, stream.width)
-            self.pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
-            self.length = (stream.container.duration or 0) / 1e6  # seconds; 0 if unknown
+            self.length = (stream.container.duration or 0) / 1e6
+            self.size = (stream.height, stream.width)
             for time, frame in self._timed(stream):
                 before, slot = slot, math.floor(time * rate) if rate else None
                 if self.start and frame.pts == self.start.pts and not self.count:
@@ -78,7 +80,7 @@ class Decoder:
                 self.count += 1
                 if rate and slot == before:
                     continue
-                matrix = matrix or _display_matrix(frame)
+                matrix = matrix or self._orient(stream, frame)
                 pixels = _upright(_to_rgb(frame, reformatter), matrix)
                 yield Frame(self.count - 1, float(time), pixels)
         if not (self.fault or self.count or self.start):
@@ -86,13 +88,25 @@ class Decoder:
         if self.fault:
             raise InputError(f"{shown_name(self.source)}: {self.fault}")
 
+    def _orient(self, stream: Any, frame: Any) -> list[int]:
+        """Return (a, b, c, d): the stored point (x, y) is shown at (ax + cy, bx + dy)."""
+        data = frame.side_data.get("DISPLAYMATRIX")
+        matrix = np.frombuffer(data, np.int32)[[0, 1, 3, 4]].tolist() if data else [1, 0, 0, 1]
+        height, width = self.size if all(self.size) else (frame.height, frame.width)
+        aspect = Fraction(stream.sample_aspect_ratio or 1)
+        turned = abs(matrix[1]) > abs(matrix[0])
+        self.size = (width, height) if turned else (height, width)
+        self.pixel_aspect = 1 / aspect if turned else aspect
+        return matrix
+
     def _timed(self, stream: Any) -> Iterator[tuple[Fraction, Any]]:
         """Yield the frames from `start` to `end`, both included, with their times."""
         origin, following = stream.start_time, Fraction(0)
         usual = 1 / Fraction(stream.guessed_rate or 25)
         # AVI stores no display times, and FFmpeg's guesses come in decoding order.
         guessed = stream.container.format.name == "avi" and stream.codec_context.has_b_frames
-        waiting = self.start
+        restarts = stream.container.format.name in ("mpeg", "mpegts")
+        waiting, before = self.start, -math.inf
         for frame in self._decoded(stream):
             if waiting and (frame.pts is None or frame.pts < waiting.pts):
                 continue
@@ -106,7 +120,9 @@ class Decoder:
             if origin is None or (guessed and not following):
                 origin = stamp
             time = following if stamp is None else (stamp - origin) * stream.time_base
-            following = time + (frame.duration * stream.time_base or usual)
+            if restarts and time < before:  # recordings joined end to end
+                origin, time = stamp - following / stream.time_base, following
+            before, following = time, time + (frame.duration * stream.time_base or usual)
             self.until = float(following)
             yield time, frame
             if self.end and stamp == self.end.pts:
@@ -135,7 +151,8 @@ class Decoder:
                     ticks = packet.pts + (packet.duration or 0)
                     reached = max(reached, float(ticks * packet.time_base))
                 if packet.size and packet.stream is stream:
-                    if packet.is_corrupt:
+                    # MPEG-TS also marks the seams of joined recordings; the codec will judge.
+                    if packet.is_corrupt and stream.container.format.name != "mpegts":
                         self._note_damage()
                     yield packet
             if ends_early(stream, reached):
@@ -147,6 +164,8 @@ class Decoder:
         yield None
 
     def _note_damage(self) -> None:
+        if is_url(self.source) and not self.count:
+            return  # a live stream is joined between key frames
         self.fault = self.fault or f"it is damaged or truncated near {self.until:.1f} s"
 
 
@@ -165,12 +184,6 @@ def _to_rgb(frame: Any, reformatter: Any) -> np.ndarray:
             "gray16le" if len(layout.components) == 1 else "rgb48le" if layout.is_rgb else target
         )
     return as_rgb(reformatter.reformat(frame, format=target, threads=1).to_ndarray())
-
-
-def _display_matrix(frame: Any) -> list[int]:
-    """Return (a, b, c, d): the stored point (x, y) is shown at (ax + cy, bx + dy)."""
-    data = frame.side_data.get("DISPLAYMATRIX")
-    return [1, 0, 0, 1] if data is None else np.frombuffer(data, np.int32)[[0, 1, 3, 4]].tolist()
 
 
 def _upright(pixels: np.ndarray, matrix: list[int]) -> np.ndarray:

@@ -1,0 +1,31 @@
+"""`gpuped demo`."""
+
+from itertools import count
+from pathlib import Path
+
+from gpuped.cli.options import DeviceOption, ModelOption
+from gpuped.cli.terminal import say
+from gpuped.defaults import DEFAULT_MODEL
+from gpuped.io.text import counted
+from gpuped.samples import CREDIT, sample_paths
+
+MIN_HEIGHT = 50  # the sample's most distant people are shorter than the default
+
+
+def demo(model: ModelOption = DEFAULT_MODEL, device: DeviceOption = "auto") -> None:
+    """Find the people in a bundled picture, and save it with their boxes."""
+    from gpuped.detectors import load
+    from gpuped.io.drawing import draw, save_picture
+    from gpuped.io.formats import Record, Table
+    from gpuped.io.images import as_rgb
+
+    sample = sample_paths()[0]
+    detector, image = load(model, device), as_rgb(sample)
+    found = detector.detect(image, min_height=MIN_HEIGHT)
+    names = (Path(f"gpuped-demo{f'-{n}' if n > 1 else ''}.jpg") for n in count(1))
+    path = next(name for name in names if not name.exists())
+    save_picture(draw(image, found, CREDIT), path)
+    table, record = Table.fitting([sample.name], False), Record(*image.shape[1::-1], found)
+    print(table.header + table.text(record, sample.name, 1, True), end="", flush=True)
+    people = counted(len(found), "person", "people")
+    say(f"{model} found {people} on {detector.device.name}; the picture is {path} ({CREDIT})")

@@ -1,0 +1,119 @@
+"""`gpuped detect`."""
+
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from gpuped.cli.options import (
+    MaxHeightOption,
+    MinHeightOption,
+    ModelOption,
+    OverwriteOption,
+    ThreadsOption,
+    ThresholdOption,
+)
+from gpuped.cli.terminal import progress_bar, say
+from gpuped.defaults import DEFAULT_MIN_HEIGHT, DEFAULT_MODEL, DEFAULT_TIMEOUT
+from gpuped.io.text import counted
+
+SourcesArgument = Annotated[
+    list[str],
+    typer.Argument(metavar="SOURCE...", help="Images, videos, folders, globs and stream URLs."),
+]
+DevicesOption = Annotated[
+    str,
+    Option("--device", "-d", metavar="D", help="auto, cpu, cuda, cuda-sim, or cuda:0,cuda:1,..."),
+]
+FpsOption = Annotated[
+    float | None,
+    Option(
+        metavar="N",
+        help="Take only N frames of each second. Tracking and counting collapse below about 3.",
+    ),
+]
+OutputOption = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write results here, not to stdout.")
+]
+FormatOption = Annotated[
+    str | None,
+    Option(
+        "--format",
+        "-f",
+        metavar="F",
+        help="table, jsonl, csv, coco, mot or yolo. By default it follows the output's extension; "
+        "stdout gets a table on a terminal, else jsonl.",
+    ),
+]
+AnnotationsOption = Annotated[
+    Path | None, Option(metavar="FILE", help="A COCO file whose image ids the results should use.")
+]
+DrawOption = Annotated[
+    Path | None, Option(metavar="DIR", help="Also save pictures and videos with the boxes drawn.")
+]
+ResumeOption = Annotated[bool, Option("--resume", help="Complete the job that wrote --output.")]
+TimeoutOption = Annotated[
+    float, Option(metavar="S", help="Give up on a stream or cluster that is silent this long.")
+]
+SchedulerOption = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]
+
+
+def detect(
+    sources: SourcesArgument,
+    model: ModelOption = DEFAULT_MODEL,
+    device: DevicesOption = "auto",
+    min_height: MinHeightOption = DEFAULT_MIN_HEIGHT,
+    max_height: MaxHeightOption = None,
+    threshold: ThresholdOption = None,
+    fps: FpsOption = None,
+    output: OutputOption = None,
+    format: FormatOption = None,
+    annotations: AnnotationsOption = None,
+    draw: DrawOption = None,
+    overwrite: OverwriteOption = False,
+    resume: ResumeOption = False,
+    timeout: TimeoutOption = DEFAULT_TIMEOUT,
+    threads: ThreadsOption = None,
+    scheduler: SchedulerOption = None,
+) -> None:
+    """Find the people in images, videos and streams."""
+    from gpuped.devices.threads import set_threads
+    from gpuped.io.sources import find_sources
+    from gpuped.jobs import Job, run_job
+
+    job = Job(
+        model=model,
+        devices=tuple(name.strip() for name in device.split(",")),
+        min_height=min_height,
+        max_height=max_height,
+        threshold=threshold,
+        fps=fps,
+        timeout=timeout,
+        output=None if output == Path("-") else output,
+        format=format and format.lower(),
+        annotations=annotations,
+        draw=draw,
+        overwrite=overwrite,
+        resume=resume,
+        scheduler=scheduler,
+    )
+    if threads:
+        set_threads(threads)
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with progress_bar() as progress:
+            end = run_job(job, find_sources(sources), progress)
+    except KeyboardInterrupt:
+        say("stopped" + ("; finished work is saved, and --resume goes on" if job.output else ""))
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+    found = f"{counted(end.people, 'person', 'people')} in {counted(end.records, 'frame')}"
+    if end.problems:
+        say(f"{found}; {counted(len(end.problems), 'source')} could not be read in full")
+        raise typer.Exit(1)
+    say(found)

@@ -1,0 +1,114 @@
+"""Stream URLs, against a server on loopback."""
+
+import signal
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from gpuped.io.containers import shown_name
+from gpuped.io.video import read_frames
+from tests.footage import number_of, records, save_image, save_video, wait_until
+
+pytest_plugins = "tests.command_fixtures"
+
+FRAMES = 200  # more than FFmpeg reads ahead to learn what a stream holds
+
+
+@pytest.fixture
+def camera(tmp_path):
+    """/whole ends, /live never does, /stalls goes silent, and /mute never answers."""
+    video = save_video(tmp_path / "clip.ts", FRAMES).read_bytes()
+    over = threading.Event()
+
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.requests += 1
+            name = self.path[1:].partition("?")[0]
+            if name not in ("whole", "live", "stalls", "mute"):
+                return self.send_error(404)
+            if name != "mute":
+                self.send_response(200)
+                if name == "whole":
+                    self.send_header("Content-Length", len(video))
+                self.end_headers()
+                self.wfile.write(video)
+            with suppress(ConnectionError):
+                while name == "live" and not over.wait(0.1):
+                    self.wfile.write(video)
+            if name != "whole":
+                over.wait()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+        server.requests, server.url = 0, f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        over.set()
+        server.shutdown()
+
+
+def test_a_stream_is_detected_and_drawn_and_its_secrets_are_kept(camera, detect):
+    private = camera.url.replace("//", "//admin:hunter2@")
+    urls = [f"{private}/{name}?channel=2&token=hunter2" for name in ("whole", "gone")]
+    outcome = detect(*urls, "-o", "r.jsonl", "--draw", "out")
+    found = records(Path("r.jsonl").read_text())
+    assert [number_of(record) for record in found] == list(range(FRAMES))
+    assert found[0]["source"] == f"{camera.url}/whole?channel=2&token=***"
+    assert [frame.time for frame in read_frames("out/stream.mp4")] == [r["time"] for r in found]
+    assert (outcome.status, outcome.err.count("error")) == (1, 1)
+    assert "404" in outcome.err
+    assert "hunter2" not in outcome.err
+    assert not any(b"hunter2" in path.read_bytes() for path in Path().rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("rtsp://admin:p@ss@camera/1", "rtsp://camera/1"),
+        (
+            "rtsp://camera/user=a&password=b&channel=1",
+            "rtsp://camera/user=a&password=***&channel=1",
+        ),
+        ("photos/me@home.jpg", "photos/me@home.jpg"),
+    ],
+)
+def test_shown_names(url, shown):
+    assert shown_name(url) == shown
+
+
+@pytest.mark.parametrize(("name", "least"), [("stalls", FRAMES - 2), ("mute", 0)])
+def test_a_stalled_stream_times_out_and_the_job_goes_on(name, least, camera, detect):
+    outcome = detect(f"{camera.url}/{name}", save_image("next.png"), "--timeout", 1)
+    *frames, last = records(outcome.out)
+    assert (outcome.status, last["source"]) == (1, "next.png")
+    assert "stalled" in outcome.err
+    assert [number_of(record) for record in frames[:least]] == list(range(least))
+
+
+def test_stopping_a_live_stream_keeps_its_results_and_its_video(camera, detect, reader, spawn):
+    options = [f"{camera.url}/live", "-o", "r.jsonl", "--draw", "out"]
+    process = spawn("tests.footage", "detect", *reader, *options)
+    wait_until(lambda: Path("r.jsonl").exists() and Path("r.jsonl").read_text().count("\n") > 99)
+    process.send_signal(signal.SIGINT)
+    assert "Traceback" not in process.communicate()[1]
+    saved = Path("r.jsonl").read_text()
+    assert len(list(read_frames("out/stream.mp4"))) >= len(records(saved))
+    assert "cannot be read twice" in detect(*options, "--resume").err
+    assert Path("r.jsonl").read_text() == saved
+
+
+def test_a_local_playlist_cannot_reach_the_network(camera, detect):
+    lines = [
+        "#EXTM3U",
+        "#EXT-X-TARGETDURATION:9",
+        "#EXTINF:8,",
+        f"{camera.url}/a.ts",
+        "#EXT-X-ENDLIST",
+    ]
+    Path("list.m3u8").write_text("\n".join(lines))
+    assert (detect("list.m3u8").status, camera.requests) == (1, 0)
