@@ -1,30 +1,93 @@
 """The detector that users call."""
 
-from collections.abc import Iterable
+import math
+import os
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from gpuped.defaults import DEFAULT_MIN_HEIGHT, DEFAULT_TIMEOUT
 from gpuped.detections import Detections
-from gpuped.detectors.model import Model, Run, Search
-from gpuped.devices import get_device
-from gpuped.io.images import as_rgb
-from gpuped.stages.batch import Batch
-from gpuped.stages.rows import PARTS, SCORE, SUBPIXEL, X0
+from gpuped.detectors.inputs import as_images, gpu_groups, host_groups, on_host
+from gpuped.detectors.label_maps import connected_regions
+from gpuped.detectors.model import MEMORY_BUDGET, Model, Run, Search
+from gpuped.detectors.results import best_first, spans, to_detections
+from gpuped.detectors.videos import FrameDetections, detect_frames
+from gpuped.detectors.workspace import Workspace
+from gpuped.devices import CPU, Device, get_device
+from gpuped.devices.gpu import Gpu
+from gpuped.devices.threads import get_threads, parallel_map
+from gpuped.errors import InputError
+from gpuped.stages.batch import Batch, Size
+from gpuped.stages.rows import CANDIDATE_COLUMNS, IMAGE
 
-DEFAULT_MIN_HEIGHT = 64
+GPU_MEMORY_BUDGET = 4 << 30
 
 
 class Detector:
-    """A model on a device."""
+    """A model on a device. Threads may share one, and it can be pickled for other processes.
 
-    def __init__(self, model: Model, device: str = "auto") -> None:
+    Parameters
+    ----------
+    model : Model
+    device : {"auto", "cpu", "cuda", "cuda:N", "cuda-sim"}
+    memory_budget : int, optional
+        About how many bytes of working buffers to use; the boxes do not depend on it. By default,
+        256 MiB for each image in progress on the CPU, and on a GPU a quarter of its free memory,
+        up to 4 GiB.
+    """
+
+    def __init__(
+        self, model: Model, device: str | Device = "auto", memory_budget: int | None = None
+    ) -> None:
+        if memory_budget is not None and not _is_between(memory_budget, 1, 2**62):
+            raise InputError(f"memory_budget must be a number of bytes, not {memory_budget!r}")
         self.model = model
-        self.device = get_device(device)
+        self.memory_budget = memory_budget and int(memory_budget)
+        self._requested = device
+        self._working_bytes = lru_cache(1024)(model.working_bytes)
+        # By process: a forked child must neither use nor free what its parent has on a card.
+        self._places: dict[int, tuple[Device, Workspace | None]] = {}
+        self._place()
 
-    def detect(self, image: Any, **options: Any) -> Detections:
-        """Find the people in one image."""
-        return self.detect_batch([image], **options)[0]
+    @property
+    def device(self) -> Device:
+        return self._place()[0]
+
+    @property
+    def workspace(self) -> Workspace | None:
+        """The plans and buffers that it keeps on a GPU."""
+        return self._place()[1]
+
+    def __repr__(self) -> str:
+        return f"<Detector: {self.model.method} on {self.device.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        name = self._requested if isinstance(self._requested, str) else self._requested.name
+        return Detector, (self.model, name, self.memory_budget)
+
+    def detect(
+        self,
+        image: Any,
+        min_height: float = DEFAULT_MIN_HEIGHT,
+        max_height: float | None = None,
+        threshold: float | None = None,
+    ) -> Detections:
+        """Find the people in one image.
+
+        Parameters
+        ----------
+        image : path, PIL image or array
+            RGB, RGBA or grey, from NumPy, CuPy or any DLPack producer, with any strides.
+        min_height, max_height : float
+            The heights, in pixels, of the people to look for.
+        threshold : float, optional
+            The least confidence to report: by default the model's own, and 0 for every box.
+        """
+        return self.detect_batch([image], min_height, max_height, threshold)[0]
 
     def detect_batch(
         self,
@@ -33,20 +96,128 @@ class Detector:
         max_height: float | None = None,
         threshold: float | None = None,
     ) -> list[Detections]:
-        """Find the people in each image."""
-        calibration = self.model.calibration
-        threshold = calibration.threshold if threshold is None else threshold
-        search = Search(min_height, max_height, calibration.least_score(threshold))
-        results = []
-        for image in images:
-            batch = Batch.pack([as_rgb(image)], self.device)
-            rows = self.model.find(batch, Run(self.device, search)).download()
-            rows = rows[np.argsort(-rows[:, SCORE].astype(np.int64), kind="stable")]
-            points = (rows[:, X0:] / SUBPIXEL).astype(np.float32).reshape(-1, 5, 2)
-            points = points.clip(0, np.array(batch.sizes[0][::-1], np.float32))
-            count = self.model.part_count
-            parts = points[:, (PARTS - X0) // 2 :][:, :count] if count else None
-            boxes = points[:, :2].reshape(-1, 4)
-            found = Detections(boxes, calibration.confidence(rows[:, SCORE]), parts)
-            results.append(found[found.confidence >= threshold])
-        return results
+        """Like `detect`, for images of any sizes or one (N, H, W, C) array."""
+        search, threshold = self.search(min_height, max_height, threshold)
+        return to_detections(*self._find(images, search), self.model, threshold)
+
+    def detect_video(
+        self,
+        source: str | os.PathLike[str],
+        min_height: float = DEFAULT_MIN_HEIGHT,
+        max_height: float | None = None,
+        threshold: float | None = None,
+        *,
+        fps: float | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> Iterator[FrameDetections]:
+        """Yield the number, the time in seconds and the `Detections` of each frame.
+
+        `source` is a file or a stream URL. `fps` thins the frames, and `timeout` is how many
+        seconds a stream may stay silent. A damaged video yields its good frames, then raises
+        `InputError`.
+        """
+        search, threshold = self.search(min_height, max_height, threshold)
+        return detect_frames(
+            os.fspath(source),
+            lambda frames: to_detections(*self._find(frames, search), self.model, threshold),
+            check=partial(self._cost, search),
+            on_gpu=self.device.is_gpu,
+            fps=fps,
+            timeout=timeout,
+        )
+
+    def detect_regions(
+        self,
+        label_map: Any,
+        min_height: float = DEFAULT_MIN_HEIGHT,
+        max_height: float | None = None,
+        threshold: float | None = None,
+    ) -> Detections:
+        """Like `detect`, from an (H, W) integer map of regions and no pixels. Needs an RRR model.
+
+        Each connected piece of each value is one region; no value means background.
+        """
+        find_regions = getattr(self.model, "find_regions", None)
+        if find_regions is None:
+            raise InputError(f'a {self.model.method} model needs pixels; use gpuped.load("rrr")')
+        search, threshold = self.search(min_height, max_height, threshold)
+        labels, count = connected_regions(label_map, self.device)
+        self._cost(search, labels.shape)
+        run = Run(self.device, search, self.memory_budget or MEMORY_BUDGET)
+        rows = best_first(run.complete(find_regions, labels, count))
+        return to_detections(rows, [labels.shape], self.model, threshold)[0]
+
+    def search(
+        self, min_height: float, max_height: float | None, threshold: float | None
+    ) -> tuple[Search, float]:
+        """Check the options; return them as a pipeline takes them, and the threshold in force."""
+        if threshold is None:
+            threshold = self.model.calibration.threshold
+        if not _is_between(threshold, 0, 1):
+            raise InputError(f"threshold must be from 0 to 1, not {threshold!r}")
+        if not _is_between(min_height, 1, 2**31):
+            raise InputError(f"min_height must be 1 pixel or more, not {min_height!r}")
+        if max_height is not None and not _is_between(max_height, min_height, math.inf):
+            raise InputError(
+                f"max_height must be min_height ({min_height}) or more, not {max_height!r}"
+            )
+        tallest = None if max_height is None or max_height > 2**31 else float(max_height)
+        least_score = self.model.calibration.least_score(threshold)
+        return Search(float(min_height), tallest, least_score), float(threshold)
+
+    def candidates(self, images: Iterable[Any], search: Search) -> list[np.ndarray]:
+        """Return each image's int32 candidate rows, best first, neither clipped nor calibrated."""
+        rows, sizes = self._find(images, search)
+        return [rows[span] for span in spans(rows, len(sizes))]
+
+    def _find(self, images: Iterable[Any], search: Search) -> tuple[np.ndarray, list[Size]]:
+        """Return all images' rows, sorted, and the images' sizes."""
+        device, workspace = self._place()
+        cost = partial(self._cost, search)
+        blocks = [np.empty((0, CANDIDATE_COLUMNS), np.int32)]
+        sizes: list[Size] = []
+
+        def add(found: list[np.ndarray], new_sizes: Iterable[Size]) -> None:
+            for rows in found:
+                rows[:, IMAGE] += len(sizes)
+            blocks.extend(found)
+            sizes.extend(new_sizes)
+
+        def find_on_cpu(image: Any) -> tuple[list[np.ndarray], Iterable[Size]]:
+            batch = Batch.pack([on_host(image, cost)], CPU)
+            run = Run(CPU, search, self.memory_budget or MEMORY_BUDGET)
+            return [self.model.find(batch, run).data], batch.sizes
+
+        if workspace:
+            for stacks in gpu_groups(as_images(images), device, cost):
+                new = [size for stack in stacks for size in [stack.shape[1:3]] * stack.shape[0]]
+                add(workspace.find(stacks, search, cost), new)
+        else:
+            for group in host_groups(as_images(images)):
+                # A thread takes a whole image, but all share each of the few that are left over.
+                even = len(group) - len(group) % get_threads()
+                for result in (
+                    *parallel_map(find_on_cpu, group[:even]),
+                    *map(find_on_cpu, group[even:]),
+                ):
+                    add(*result)
+        return best_first(np.concatenate(blocks)), sizes
+
+    def _cost(self, search: Search, size: Size) -> int:
+        return self._working_bytes(size, search)
+
+    def _place(self) -> tuple[Device, Workspace | None]:
+        process = os.getpid()
+        if process not in self._places:
+            device, workspace = get_device(self._requested), None
+            if isinstance(device, Gpu):
+                budget = self.memory_budget or min(
+                    device.driver.free_bytes() // 4, GPU_MEMORY_BUDGET
+                )
+                workspace = Workspace(self.model, device, budget)
+            self._places.setdefault(process, (device, workspace))
+        return self._places[process]
+
+
+def _is_between(value: object, low: float, high: float) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -59,15 +59,30 @@ class Run:
     device: Device
     search: Search
     memory_budget: int = MEMORY_BUDGET  # bytes of working buffers; never changes the boxes
-    capacities: dict[str, int] = field(default_factory=dict)  # of lists that once overflowed
+    capacities: dict[str, int] = field(default_factory=dict)  # replace the pipeline's guesses
     trace: dict[str, np.ndarray] | None = None  # a dict here collects every stage's output
+    grown: dict[str, int] = field(default_factory=dict)  # least capacities, learnt from overflows
     lists: list[tuple[str, Rows]] = field(default_factory=list)
 
     def rows(self, name: str, capacity: int, columns: int) -> Rows:
         """Make an empty list that the detector watches for overflow."""
-        rows = Rows(self.device, self.capacities.get(name, capacity), columns)
+        capacity = max(self.capacities.get(name, capacity), self.grown.get(name, 0))
+        rows = Rows(self.device, capacity, columns)
         self.lists.append((name, rows))
         return rows
+
+    def complete(self, find: Callable[..., Rows], *inputs: Any) -> np.ndarray:
+        """Return the rows of `find(*inputs, self)`, run again while any list overflows."""
+        while True:
+            self.lists.clear()
+            if self.trace:
+                self.trace.clear()
+            kept = find(*inputs, self)
+            lengths = [(name, rows.length(), rows.capacity) for name, rows in self.lists]
+            overflows = [(name, length) for name, length, capacity in lengths if length > capacity]
+            if not overflows:
+                return kept.download()
+            grow(self.grown, overflows)
 
     def note(
         self,
@@ -81,6 +96,12 @@ class Run:
             new = np.array(defined(host))
             earlier = self.trace.get(stage)
             self.trace[stage] = new if earlier is None else np.concatenate([earlier, new])
+
+
+def grow(grown: dict[str, int], overflows: Iterable[tuple[str, int]]) -> None:
+    """Make room, and some to spare, in each named list for the length that it reached."""
+    for name, length in overflows:
+        grown[name] = max(grown.get(name, 0), length + length // 2)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

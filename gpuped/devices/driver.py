@@ -21,6 +21,7 @@ class Launch:
     block: tuple[int, ...]
     shared: int  # bytes of dynamic shared memory
     arguments: tuple[DeviceArray | np.generic, ...]
+    indirect: bool  # it also reads arrays whose addresses it finds in a table
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -60,6 +60,12 @@ def adopt(array: Any) -> np.ndarray | DeviceArray:
     return np.require(view, view.dtype.newbyteorder("="), "CAWE")
 
 
+def to_host(array: Any) -> np.ndarray:
+    """Return any array as NumPy's, fetched from its GPU if need be."""
+    adopted = adopt(array)
+    return adopted.device.download(adopted) if isinstance(adopted, DeviceArray) else adopted
+
+
 def public(stage: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Let a stage take NumPy, CuPy and other DLPack arrays with any strides.
 

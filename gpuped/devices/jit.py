@@ -1,14 +1,18 @@
 """How every CPU twin is compiled."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 
+from gpuped.devices.twin_cache import caching_for
+
 
 def jit(function: Callable[..., Any]) -> Any:
     """Compile a twin: serial, cached on disk, and free of the GIL."""
-    return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
+    with caching_for(Path(function.__code__.co_filename)):
+        return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:

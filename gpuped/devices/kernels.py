@@ -25,10 +25,19 @@ class Kernels:
     def __init__(self, path: Path, **constants: Constant) -> None:
         self.source = Source(path, constants)
 
-    def launch(self, name: str, grid: Shape, block: Shape, *args: Any, shared: int = 0) -> None:
+    def launch(
+        self,
+        name: str,
+        grid: Shape,
+        block: Shape,
+        *args: Any,
+        shared: int = 0,
+        indirect: bool = False,
+    ) -> None:
         """Queue a kernel on the device of its arrays. An empty grid is skipped.
 
-        Scalars are converted to the parameters' types, and None is a null pointer.
+        Scalars are converted to the parameters' types, and None is a null pointer. A kernel
+        that follows addresses from a table says `indirect`, or the simulator takes them for strays.
         """
         parameters = self.source.signatures[name].parameters
         if len(args) != len(parameters):
@@ -43,7 +52,9 @@ class Kernels:
             return
         if not 0 < math.prod(block) <= MAX_THREADS or not 0 <= shared <= MAX_SHARED:
             raise ValueError(f"{name}: CUDA has no block of {block} with {shared} shared bytes")
-        devices.pop().submit(Launch(self.source, name, grid, block, int(shared), arguments))
+        devices.pop().submit(
+            Launch(self.source, name, grid, block, int(shared), arguments, indirect)
+        )
 
 
 def _extents(kernel: str, shape: Shape, limits: tuple[int, ...]) -> tuple[int, ...]:

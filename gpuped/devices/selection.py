@@ -65,6 +65,11 @@ def get_card(index: int) -> Gpu:
     return _gpus[name]
 
 
+def is_card(device: Device) -> bool:
+    """Return whether a device is real hardware, whose arrays CuPy can work on."""
+    return device.name.startswith("cuda:")
+
+
 def cupy_backend() -> Any:
     """Return `gpuped.devices.cuda`; raise `DeviceError` if CuPy or NVRTC is missing."""
     try:

@@ -1,7 +1,7 @@
 """A user's array on a GPU, as it lies there."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,16 @@ class Strided:
     def of(cls, array: DeviceArray) -> "Strided":
         strides = _c_strides(array.shape, array.dtype)
         return cls(array.device, array.memory, array.shape, array.dtype, array.offset, strides)
+
+    def __getitem__(self, index: slice) -> "Strided":
+        """Slice the first axis."""
+        taken, step = range(self.shape[0])[index], self.strides[0]
+        shape, strides = (len(taken), *self.shape[1:]), (step * taken.step, *self.strides[1:])
+        return replace(self, shape=shape, offset=self.offset + taken.start * step, strides=strides)
+
+    @property
+    def address(self) -> int:
+        return self.memory.ptr + self.offset
 
     @property
     def is_packed(self) -> bool:

@@ -1,5 +1,6 @@
 """Lists whose length only the device knows, and the columns of a list of candidate boxes."""
 
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,6 +30,7 @@ class Rows:
         self.device = device
         self.data = device.empty((capacity if device.is_gpu else 0, columns), np.int32)
         self.count = device.zeros(1, np.int32)
+        self._extending = threading.Lock()
 
     @property
     def capacity(self) -> int:
@@ -36,10 +38,15 @@ class Rows:
 
     def extend(self, blocks: Sequence[np.ndarray]) -> None:
         """Append blocks of rows, on the CPU, where `data` holds exactly the list."""
-        self.data = np.concatenate([self.data, *blocks], dtype=np.int32)
-        self.count[0] = len(self.data)
+        with self._extending:
+            self.data = np.concatenate([self.data, *blocks], dtype=np.int32)
+            self.count[0] = len(self.data)
+
+    def length(self) -> int:
+        """Wait for the count, which is past the capacity if the list has overflowed."""
+        return int(self.device.download(self.count)[0])
 
     def download(self) -> np.ndarray:
         """Return the rows on the host, sorted so that every device gives the same order."""
-        rows = self.device.download(self.data)[: self.device.download(self.count)[0]]
+        rows = self.device.download(self.data)[: self.length()]
         return rows[np.lexsort(rows.T[::-1])]

@@ -73,7 +73,7 @@ class SimulatedStream(Stream):
         while event.time is None:
             item = self.queue.popleft()
             if not isinstance(item, Event):
-                execute(item, self.card.checking)
+                execute(item, self.card.checking, self.card.allocations)
             elif item.stream is self:
                 item.time = time.perf_counter()
             else:
@@ -92,7 +92,7 @@ class Simulator(Driver):
         self.memory_cap = memory_cap
         self.counts: Counter[str] = Counter()  # of what the host has asked for
         self.default_stream: Stream = SimulatedStream(self)
-        self._allocations: weakref.WeakSet[Memory] = weakref.WeakSet()
+        self.allocations: weakref.WeakSet[Memory] = weakref.WeakSet()
 
     def allocate(self, nbytes: int) -> Memory:
         with _lock:
@@ -100,7 +100,7 @@ class Simulator(Driver):
                 raise DeviceMemoryError(f"the simulator has no room for {nbytes:,} more bytes")
             self.counts["allocations"] += 1
             memory = Memory(nbytes)
-            self._allocations.add(memory)
+            self.allocations.add(memory)
             return memory
 
     def allocate_pinned(self, nbytes: int) -> np.ndarray:
@@ -109,7 +109,7 @@ class Simulator(Driver):
 
     def free_bytes(self) -> int:
         with _lock:
-            return self.memory_cap - sum(len(memory.bytes) for memory in self._allocations)
+            return self.memory_cap - sum(len(memory.bytes) for memory in self.allocations)
 
     def current_stream(self) -> Stream:
         return self.default_stream

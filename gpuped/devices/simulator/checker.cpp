@@ -32,7 +32,7 @@ struct Area : Region {
   History* history;  // for each byte; null where nothing may write
 };
 
-Area areas[128];
+Area* areas;
 int area_count;              // 0 when not checking
 unsigned epoch;              // steps at each new block and each __syncthreads
 unsigned block_epoch;        // the running block's first
@@ -111,6 +111,7 @@ void begin_launch(const Request& request) {
   kernel = request.kernel;
   epoch = area_count = 0;
   if (!request.checking) return;
+  areas = static_cast<Area*>(realloc(areas, (request.region_count + 2) * sizeof(Area)));
   long static_bytes = kernel->shared_end - kernel->shared_begin;
   add_area({kernel->shared_begin, static_bytes, (bool*)malloc(static_bytes)}, true);
   add_area({dynamic_shared, request.dynamic_bytes, (bool*)malloc(request.dynamic_bytes)}, true);

@@ -1,6 +1,7 @@
 """Simulated memory, and what each operation does to it."""
 
 import ctypes
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -47,10 +48,10 @@ class _Request(ctypes.Structure):
     )
 
 
-def execute(operation: Operation, checking: bool) -> None:
+def execute(operation: Operation, checking: bool, allocations: Iterable[Memory]) -> None:
     """Do an operation now. Only one thread may be in here at a time."""
     if isinstance(operation, Launch):
-        _launch(operation, checking)
+        _launch(operation, checking, allocations)
         return
     target, written = _contents(operation.target)
     if isinstance(operation, Copy):
@@ -69,7 +70,7 @@ def _contents(array: DeviceArray | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return array.memory.bytes[span], array.memory.written[span]
 
 
-def _launch(launch: Launch, checking: bool) -> None:
+def _launch(launch: Launch, checking: bool, allocations: Iterable[Memory]) -> None:
     path, library = _load(launch.source, checking)
     kernel = _Kernel.in_dll(library, f"sim_{launch.kernel}")
     parameters = launch.source.signatures[launch.kernel].parameters
@@ -80,6 +81,8 @@ def _launch(launch: Launch, checking: bool) -> None:
             regions.append((value.address, value.nbytes, written, parameter.is_const))
             value = np.uint64(value.address)
         words += value.tobytes().ljust(8, b"\0")
+    if launch.indirect:
+        regions += [(m.ptr, len(m.bytes), m.written.ctypes.data, True) for m in allocations]
     # Writable regions come first, so that an array passed both ways is checked for races.
     table = np.array(sorted(regions, key=lambda region: region[3]), np.int64)
     request = _Request(

@@ -1,0 +1,56 @@
+"""Users' label maps, split into connected regions."""
+
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from gpuped.devices import Array, Device
+from gpuped.devices.array import DeviceArray
+from gpuped.devices.foreign import adopt, is_array
+from gpuped.devices.selection import cupy_backend, is_card
+from gpuped.errors import InputError
+from gpuped.io.images import check_size
+
+
+def connected_regions(label_map: Any, device: Device) -> tuple[Array, int]:
+    """Return an (H, W) int32 map on `device` with ids 1 to count, and that count.
+
+    Every value is a region, zero and negative ones too, and so is each of its 4-connected pieces.
+    cuCIM does the work on a card where it is installed, and scikit-image otherwise.
+    """
+    if not is_array(label_map):
+        raise InputError(f"a label map is an array, not {type(label_map).__name__}")
+    values = adopt(label_map)
+    if values.ndim != 2 or values.dtype.kind not in "biu":
+        raise InputError(f"a label map is (H, W) integers, not {values.shape} {values.dtype}")
+    check_size(*values.shape)
+    with_cucim = is_card(device) and find_spec("cucim") is not None
+    if isinstance(values, DeviceArray):
+        if with_cucim and values.device is device:
+            return _with_cucim(values)
+        values = values.device.download(values)
+    if with_cucim:
+        return _with_cucim(device.upload(values))
+
+    from skimage.measure import label
+
+    labels, count = _label_every_value(values, label)
+    return device.upload(labels), count
+
+
+def _with_cucim(values: DeviceArray) -> tuple[Array, int]:
+    from cucim.skimage.measure import label
+
+    array = cupy_backend().to_cupy(values)
+    with array.device:
+        labels, count = _label_every_value(array, label)
+    return adopt(labels), count
+
+
+def _label_every_value(values: Any, label: Any) -> tuple[Any, int]:
+    labels, count = label(values, connectivity=1, return_num=True)
+    if (zeros := values == 0).any():  # which `label` takes for background
+        pieces, extra = label(zeros, connectivity=1, return_num=True)
+        labels, count = labels + (pieces + count) * zeros, count + extra
+    return labels.astype(np.int32, order="C"), int(count)

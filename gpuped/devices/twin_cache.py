@@ -1,0 +1,69 @@
+"""Where Numba keeps the compiled twins.
+
+Numba's own cache notices edits to a twin's file only, though helpers and constants from other
+files are compiled in too. So each twin gets a folder named after all the files that it draws on.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import numba
+from numba.core import event
+
+from gpuped.devices.cache import announce_compiling, cache_folder
+
+ROOT = Path(__file__).parents[2]
+# The rest of `devices` never runs inside a twin.
+_COMPILED_IN = ("gpuped.devices.jit", "gpuped.devices.simd")
+_IMPORT = re.compile(r"^from (gpuped[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@contextmanager
+def caching_for(file: Path) -> Iterator[None]:
+    """Within this, `njit(cache=True)` picks the folder for a twin in `file`."""
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_folder(file))
+    try:
+        yield
+    finally:
+        numba.config.CACHE_DIR = usual
+
+
+@cache
+def _folder(file: Path) -> Path:
+    files = [file]
+    for path in files:  # which grows as it goes
+        files += [found for found in _imports(path) if found not in files]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in files))
+    return cache_folder() / "twins" / digest.hexdigest()[:16]
+
+
+@cache
+def _imports(file: Path) -> list[Path]:
+    modules = []
+    for package, names in _IMPORT.findall(file.read_text("utf-8")):
+        modules += [package, *(f"{package}.{name}" for name in re.findall(r"\b[a-z]\w*", names))]
+    stems = [
+        ROOT.joinpath(*module.split("."))
+        for module in dict.fromkeys(modules)
+        if module in _COMPILED_IN or not module.startswith("gpuped.devices")
+    ]
+    paths = (path for stem in stems for path in (stem.with_suffix(".py"), stem / "__init__.py"))
+    return [path for path in paths if path.is_file()]
+
+
+class _Announcer(event.Listener):
+    """Numba calls this when it finds nothing in the cache."""
+
+    def on_start(self, started: event.Event) -> None:
+        if (started.data["dispatcher"].py_func.__module__ or "").startswith("gpuped."):
+            announce_compiling()
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
