@@ -11,7 +11,7 @@ from gpuped.detectors.model import Run, Search
 from gpuped.devices import Array, device_of
 from gpuped.devices.threads import parallel_map
 from gpuped.errors import InputError
-from gpuped.stages import channels
+from gpuped.stages import channels, hot
 from gpuped.stages.batch import Batch, Size
 from gpuped.stages.boxes.fit import MAX_COLS
 from gpuped.stages.integral import cell_integrals
@@ -20,6 +20,7 @@ from gpuped.stages.pyramid.tiles import CELL, PITCH, ROWS, SLACK, TILE_COLS, TIL
 
 GROUPS: dict[str, tuple[int, Callable[[Array, Tiles, Array, int], None]]] = {
     "gradient": (channels.CHANNELS, channels.gradient_cells),
+    "hot": (hot.CHANNELS, hot.hot_cells),
 }
 MAX_LEVEL_PIXELS = 10**9
 TALLEST = 1.1  # of the image's height: a person may be cut off a little
