@@ -8,15 +8,19 @@ if TYPE_CHECKING:
     from gpuped.detectors import load
     from gpuped.detectors.detector import Detector
     from gpuped.errors import GpupedError
+    from gpuped.evaluation import evaluate
+    from gpuped.training.driver import train
 
 # Names load on first use, so that `gpuped --help` does not wait for NumPy and Numba.
 _HOMES = {
     "Detections": "gpuped.detections",
     "Detector": "gpuped.detectors.detector",
     "GpupedError": "gpuped.errors",
+    "evaluate": "gpuped.evaluation",
     "load": "gpuped.detectors",
+    "train": "gpuped.training.driver",
 }
-__all__ = ["Detections", "Detector", "GpupedError", "load"]
+__all__ = ["Detections", "Detector", "GpupedError", "evaluate", "load", "train"]
 
 
 def __getattr__(name: str) -> Any:

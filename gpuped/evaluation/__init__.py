@@ -1,11 +1,13 @@
 """Measure detectors against labelled images."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from os import PathLike
 from typing import Any
 
+import gpuped
 from gpuped.detections import Detections
 from gpuped.evaluation.figures import Figures, score
-from gpuped.io.datasets.example import Example
+from gpuped.io.datasets import Data, Example, read_datasets
 
 __all__ = ["Figures", "detect_all", "evaluate", "score"]
 
@@ -34,8 +36,33 @@ def detect_all(
 
 
 def evaluate(
-    detector: Any, examples: Sequence[Example], *, progress: Progress = silent, **search: Any
+    detector: Any,
+    data: Data,
+    *,
+    classes: Iterable[str] | None = None,
+    progress: Progress = silent,
+    **search: Any,
 ) -> Figures:
-    """Run a detector on labelled images and score it. `search` is `min_height`, `max_height`."""
+    """Run a detector on labelled images, and score it.
+
+    Parameters
+    ----------
+    detector : Detector, str or path
+        A detector, or a model to load. Any object with a like `detect_batch` will do.
+    data : path, or list of paths or of Example
+        Labelled images. Of a dataset in parts, the test or else the validation part is read.
+    classes : list of str, optional
+        The classes that count as people; by default "person" and "pedestrian".
+    **search
+        `min_height` and `max_height`, for the detector.
+    """
+    examples = read_datasets(data, classes, "test")
+    if isinstance(detector, str | PathLike):
+        detector = gpuped.load(detector)
     found = detect_all(detector, examples, progress, **search)
-    return score(examples, found, detector.model.calibration.threshold)
+    return score(examples, found, default_threshold(detector))
+
+
+def default_threshold(detector: Any) -> float:
+    """Return a gpuped detector's own threshold, and one half for any other."""
+    return detector.model.calibration.threshold if hasattr(detector, "model") else 0.5

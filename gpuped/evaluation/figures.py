@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuped.detections import Detections
 from gpuped.errors import InputError
+from gpuped.evaluation.coco import coco_aps
 from gpuped.evaluation.matching import Matches, match
 from gpuped.io.datasets.example import Example
 
@@ -29,12 +30,17 @@ class Curve:
 class Figures:
     """How well one detector did on one set of images. Each figure is worked out when read."""
 
-    matches: list[Matches]
+    examples: list[Example]
+    detections: list[Detections]
     threshold: float = 0.5  # for `recall` and `false_per_image`
 
     @cached_property
+    def matches(self) -> list[Matches]:
+        return [match(*pair) for pair in zip(self.examples, self.detections, strict=True)]
+
+    @cached_property
     def people(self) -> int:
-        return sum(len(image.example.boxes) for image in self.matches)
+        return sum(len(example.boxes) for example in self.examples)
 
     @cached_property
     def confidence(self) -> np.ndarray:
@@ -58,6 +64,11 @@ class Figures:
         """The area under the precision envelope, over all points."""
         envelope = np.maximum.accumulate(self.curve.precision[::-1])[::-1]
         return float(np.diff(self.curve.recall, prepend=0) @ envelope)
+
+    @cached_property
+    def coco_ap(self) -> float:
+        """AP as COCO defines it: over ten IoUs from 0.5 to 0.95, without reshaping."""
+        return float(coco_aps(self.examples, self.detections).mean())
 
     @property
     def miss_rate(self) -> float:
@@ -94,7 +105,7 @@ class Figures:
 
     def summary(self) -> dict[str, float]:
         """Return the figures as plain numbers, ready for JSON."""
-        names = "ap50 miss_rate mean_iou calibration_error threshold recall false_per_image"
+        names = "ap50 coco_ap miss_rate mean_iou calibration_error threshold recall false_per_image"
         counts = {"images": len(self.matches), "people": self.people}
         return counts | {name: round(getattr(self, name), 4) for name in names.split()}
 
@@ -110,7 +121,9 @@ def score(
     Pass every box that the detector can give. `threshold` only picks the point at which
     `recall` and `false_per_image` are read.
     """
-    matches = [match(*pair) for pair in zip(examples, detections, strict=True)]
-    if not matches:
+    examples, detections = list(examples), list(detections)
+    if not examples:
         raise InputError("there are no images to score")
-    return Figures(matches, threshold)
+    if len(examples) != len(detections):
+        raise InputError(f"there are {len(examples)} images, but detections for {len(detections)}")
+    return Figures(examples, detections, threshold)

@@ -32,18 +32,25 @@ class Matches:
 
 
 def match(example: Example, found: Detections) -> Matches:
-    """Give each detection, best first, the free person it overlaps most, if by half or more."""
+    """Match one image's detections to its people, after reshaping both."""
     found = found[np.argsort(-found.confidence, kind="stable")]
     boxes = reshape(found.xyxy)[:, None]
-    covered = _intersection(boxes, example.ignore) / np.maximum(_area(boxes), 1e-9)
-    person = np.where((covered >= LEAST_OVERLAP).any(axis=1), IGNORED, FALSE)
-    overlaps = iou(boxes, reshape(example.boxes))
-    for row in np.flatnonzero((overlaps >= LEAST_OVERLAP).any(axis=1)):
-        best = overlaps[row].argmax()
-        if overlaps[row, best] >= LEAST_OVERLAP:
-            person[row] = best
-            overlaps[:, best] = 0
+    person = assign(iou(boxes, reshape(example.boxes)), share_inside(boxes, example.ignore))
     return Matches(example, found[person != IGNORED], person[person != IGNORED])
+
+
+def assign(overlaps: np.ndarray, ignored: np.ndarray, least: float = LEAST_OVERLAP) -> np.ndarray:
+    """Give each detection in turn the free person it overlaps most, or else IGNORED or FALSE.
+
+    `overlaps` is (detections, people) and `ignored` is (detections, ignore regions).
+    """
+    person = np.where((ignored >= least).any(axis=1), IGNORED, FALSE)
+    free = np.ones(overlaps.shape[1], bool)
+    for row in np.flatnonzero((overlaps >= least).any(axis=1)):
+        best = (overlaps[row] * free).argmax()
+        if free[best] and overlaps[row, best] >= least:
+            person[row], free[best] = best, False
+    return person
 
 
 def reshape(xyxy: np.ndarray, aspect: float = ASPECT) -> np.ndarray:
@@ -57,6 +64,11 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return intersection over union for (..., 4) boxes that broadcast together."""
     shared = _intersection(first, second)
     return shared / np.maximum(_area(first) + _area(second) - shared, 1e-9)
+
+
+def share_inside(boxes: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    """Return how much of each box lies in each region, for (..., 4) arrays that broadcast."""
+    return _intersection(boxes, regions) / np.maximum(_area(boxes), 1e-9)
 
 
 def _intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:

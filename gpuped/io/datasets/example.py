@@ -14,9 +14,18 @@ def no_boxes() -> np.ndarray:
 class Example:
     """A labelled image whose pixels are read on demand. Boxes are 0-based (N, 4) float32 xyxy."""
 
-    name: str
+    name: str  # the path of its image or video
     size: tuple[int, int]  # height, width
     read_image: Callable[[], np.ndarray]  # (H, W, 3) uint8; safe to call from any thread
     boxes: np.ndarray = field(default_factory=no_boxes)
     ignore: np.ndarray = field(default_factory=no_boxes)  # neither people nor background
     read_masks: Callable[[], np.ndarray] | None = None  # (H, W) ints: i + 1 on boxes[i], else 0
+    dataset: str = ""  # a short name, never a whole path
+    video: str = ""  # frames that share this come in order, and are much like their neighbours
+    frame: int | None = None  # its place in that video, from 0
+    image_id: int | str | None = None  # what a COCO file calls it
+
+    @property
+    def is_occupied(self) -> bool:
+        """False if the whole image is background."""
+        return len(self.boxes) + len(self.ignore) > 0

@@ -1,45 +1,50 @@
 """A labelled video's frames, by number."""
 
 import threading
+from bisect import bisect_right
+from collections import OrderedDict
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
+from gpuped.errors import InputError
+from gpuped.io.segments import index_video
+from gpuped.io.video import Decoder, Frame
+
+# One cache and one open decoder serve all videos, so that memory does not grow with their number.
 CACHE_BYTES = 256 << 20
+_lock = threading.Lock()
+_cache: OrderedDict[tuple["Frames", int], np.ndarray] = OrderedDict()
+_reading: dict["Frames", tuple[int, Iterator[Frame]]] = {}  # the next frame's number, and the rest
 
 
 class Frames:
-    """Decodes forward to the frame asked for, and remembers the latest ones."""
+    """Decodes on from the last frame read, or else from the key frame before the one wanted."""
 
     def __init__(self, path: Path) -> None:
-        import av
-
-        self.path = path
-        with av.open(str(path)) as container:
-            stream = container.streams.video[0]
-            self.size = stream.height, stream.width
-            self.count = sum(packet.size > 0 for packet in container.demux(stream))
-        self._lock = threading.Lock()
-        self._next = 0
-        self._frames = self._decode()
-        self._cached = lru_cache(CACHE_BYTES // (3 * self.size[0] * self.size[1]))(self._advance)
+        self.path = str(path)
+        self.count, self._key_frames = index_video(self.path)
+        self._starts = sorted({0, *self._key_frames})
+        self.size: tuple[int, int] = self.read(0).shape[:2]
 
     def read(self, number: int) -> np.ndarray:
-        with self._lock:
-            return self._cached(number).copy()
+        with _lock:
+            pixels = _cache.pop((self, number), None)
+            _cache[self, number] = pixels = self._decode(number) if pixels is None else pixels
+            while sum(cached.nbytes for cached in _cache.values()) > CACHE_BYTES:
+                _cache.popitem(last=False)
+            return pixels.copy()
 
-    def _advance(self, number: int) -> np.ndarray:
-        if number < self._next:
-            self._next, self._frames = 0, self._decode()
-        while self._next <= number:
-            frame = next(self._frames)
-            self._next += 1
-        return frame.to_ndarray(format="rgb24")
-
-    def _decode(self) -> Iterator:
-        import av
-
-        with av.open(str(self.path)) as container:
-            yield from container.decode(video=0)
+    def _decode(self, number: int) -> np.ndarray:
+        start = self._starts[bisect_right(self._starts, number) - 1]
+        position, frames = _reading.get(self, (-1, iter(())))
+        _reading.clear()
+        if not start <= position <= number:
+            position = start
+            frames = iter(Decoder(self.path, start=self._key_frames.get(start), threads=1))
+        for at, frame in enumerate(frames, position):
+            if at == number:
+                _reading[self] = number + 1, frames
+                return frame.pixels
+        raise InputError(f"{self.path}: it ends before frame {number + 1}")

@@ -1,28 +1,109 @@
-"""MOT text, beside frames or a video."""
+"""MOT text, beside frames or a video. Frames and pixels count from 1."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from gpuped.io.datasets.files import Folder
+from gpuped.errors import InputError
+from gpuped.io.containers import VIDEO_SUFFIXES
+from gpuped.io.datasets.example import Example
+from gpuped.io.datasets.files import Folder, ending
 from gpuped.io.datasets.frames import Frames
-from gpuped.io.datasets.labels import Label, Picture, Sheet
+from gpuped.io.datasets.labels import Box, Label, Sheet, picture
+from gpuped.io.datasets.text import naming, numbers, read_text, rows
+
+LEAST_VISIBLE = 0.25  # a person hidden more than this allows is an ignore region
+LONGEST_PAUSE = 30  # frames without rows; a longer run may be one that nobody labelled
+_CLASSES = (
+    "pedestrian", "person on vehicle", "car", "bicycle", "motorbike", "non-motorised vehicle",
+    "static person", "distractor", "occluder", "occluder on the ground", "full occluder",
+    "reflection", "crowd",
+)  # fmt: skip
+_LIKE_PEOPLE = {"person on vehicle", "static person", "distractor", "reflection", "crowd"}
 
 
 def read(folder: Folder) -> Iterator[Sheet]:
-    for path in folder.files:
-        if path.name != "gt.txt":
-            continue
-        video = Frames(folder.ending(".avi", ".mp4")[0])
-        sheets = [
-            Sheet(path, Picture(f"{video.path}#{n}", video.size, partial(video.read, n)))
-            for n in range(video.count)
-        ]
-        for line, (frame, _, x, y, w, h, *_) in enumerate(
-            np.loadtxt(path, delimiter=",").tolist(), 1
-        ):
-            sheets[int(frame) - 1].labels.append(
-                Label(None, (x - 1, y - 1, x - 1 + w, y - 1 + h), f"line {line}", amodal=True)
+    videos = ending(folder.files, *VIDEO_SUFFIXES)
+    stems = {video.stem for video in videos}
+    for path in ending(folder.sources, ".txt", ".csv"):
+        if path.stem.lower() == "gt" or path.stem in stems or (videos and folder.sources == [path]):
+            yield from _sheets(folder, path, videos)
+
+
+def read_rows(path: Path) -> Iterator[tuple[str, int, Box, list[float]]]:
+    """Yield each row's place, frame (from 0), box and further columns."""
+    started = False
+    for place, fields in rows(path):
+        if not started and not re.match(r"[-+.\d]+$", fields[0]):
+            continue  # a title or a header
+        started = True
+        with naming(path, place):
+            if len(fields) < 6:
+                raise ValueError("a row must hold a frame, an id, x, y, width and height")
+            frame, x, y, width, height, *rest = numbers(fields[:1] + fields[2:])
+            if frame < 1 or frame % 1:
+                raise ValueError(f"MOT numbers its frames from 1, and this one is {frame:g}")
+        yield place, int(frame) - 1, (x - 1, y - 1, x - 1 + width, y - 1 + height), rest
+
+
+def _sheets(folder: Folder, path: Path, videos: list[Path]) -> Iterator[Sheet]:
+    table = path.with_name("labels.txt")  # CVAT's own classes
+    names = dict(
+        enumerate(read_text(table).strip().splitlines() if table.is_file() else _CLASSES, 1)
+    )
+    pictures, labels = _pictures(folder, path, videos), defaultdict(list)
+    for place, frame, box, rest in read_rows(path):
+        if frame not in pictures:
+            raise InputError(
+                f"{path}: {place}: its image, frame {frame + 1}, is missing; "
+                f"there are {len(pictures)} frames"
             )
-        yield from sheets
+        # MOT16 and later end a row with a flag, a class and a visibility; MOT15 with a position.
+        classed = len(rest) in (2, 3) and rest[1] >= 1
+        name = names.get(int(rest[1]), f"{rest[1]:g}") if classed else "pedestrian"
+        hidden = classed and len(rest) == 3 and 0 <= rest[2] < LEAST_VISIBLE
+        kind = (name, f"{rest[1]:g}") if classed else ()
+        if name in _LIKE_PEOPLE:
+            labels[frame].append(Label((), box, place, ignore=True))
+        else:
+            labels[frame].append(Label(kind, box, place, hidden or rest[:1] == [0], amodal=True))
+    for frame in _labelled(sorted(labels), max(pictures) + 1):
+        if frame in pictures:
+            yield Sheet(path, replace(pictures[frame], video=str(path), frame=frame), labels[frame])
+
+
+def _labelled(frames: list[int], count: int) -> list[int]:
+    """Add the frames that have no rows because they are empty, not because they were skipped."""
+    if len(frames) > 2 and np.median(np.diff(frames)) > 1:
+        return frames
+    pauses = (range(a + 1, b) for a, b in zip([-1, *frames], [*frames, count], strict=True))
+    return sorted(frames + [n for pause in pauses if len(pause) <= LONGEST_PAUSE for n in pause])
+
+
+def _pictures(folder: Folder, path: Path, videos: list[Path]) -> dict[int, Example]:
+    """Return the frames that a label file means, by their numbers from 0."""
+    home = path.parent.parent if path.parent.name.lower() == "gt" else path.parent
+    films = [video for video in videos if video.stem == path.stem]
+    films = films or [video for video in videos if video.is_relative_to(home)]
+    stills = defaultdict(list)
+    for image in folder.images:
+        if image.is_relative_to(home) and (digits := re.findall("[0-9]+", image.stem)):
+            stills[image.parent].append((int(digits[-1]), image))
+    choices = [home / "img1"] if home / "img1" in stills else films or list(stills)
+    if len(choices) > 1:
+        raise InputError(f"{path}: its frames could be {choices[0]} or {choices[1]}")
+    if not choices:
+        raise InputError(f"{path}: its video, or its folder of numbered frames, is missing")
+    if choices[0] in stills:
+        first = min(1, *(number for number, _ in stills[choices[0]]))
+        return {number - first: picture(image) for number, image in stills[choices[0]]}
+    video = Frames(choices[0])
+    return {
+        number: Example(str(choices[0]), video.size, partial(video.read, number))
+        for number in range(video.count)
+    }

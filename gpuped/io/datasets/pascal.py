@@ -1,39 +1,61 @@
-"""PASCAL Annotation 1.00 text, as in Penn-Fudan and the original INRIA set."""
+"""PASCAL Annotation 1.00 text, as in Penn-Fudan and the original INRIA set. It counts from 1."""
 
 import re
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
-from gpuped.io.datasets.files import Folder, read_text
-from gpuped.io.datasets.labels import Label, Picture, Sheet, one_based
-from gpuped.io.datasets.masks import read_instance
+from gpuped.io.datasets.files import Folder, ending, key
+from gpuped.io.datasets.labels import Label, Sheet, one_based, picture
+from gpuped.io.datasets.masks import read_values
+from gpuped.io.datasets.text import naming, numbers, read_text, rows
+
+_NUMBER = r"-?\d+(?:\.\d+)?"
 
 
 def read(folder: Folder) -> Iterator[Sheet]:
+    # Penn-Fudan lists the small and hidden people that were labelled after its paper.
     added = {
-        tuple(line.split())
+        (key(Path(fields[0]).stem), fields[-1])
         for path in folder.files
         if path.name == "added-object-list.txt"
-        for line in read_text(path).splitlines()
+        for _, fields in rows(path)
     }
-    for path in folder.ending(".txt"):
-        text = read_text(path)
-        name = re.search(r'Image filename : "(.*)"', text)
-        if not name or not text.startswith("#"):
-            continue
-        image = folder.image_for(path, name[1])
-        masks = dict(re.findall(r'Pixel mask for object (\d+) ".*" : "(.*)"', text))
-        labels = []
-        for number, corners in re.findall(r"Bounding box for object (\d+) .*:(.*)", text):
-            box = one_based(*map(float, re.findall(r"\d+", corners)))
-            mask = (
-                partial(read_instance, folder.image_for(path, masks[number]), int(number))
-                if number in masks
-                else None
+    for path in ending(folder.sources, ".txt"):
+        lines = [" ".join(line.split()) for line in read_text(path).splitlines()]
+        lines = [line for line in lines if line and not line.startswith("#")]
+        if lines and lines[0].startswith("Image filename"):
+            with naming(path):
+                yield _sheet(folder, path, lines, added)
+
+
+def _sheet(folder: Folder, path: Path, lines: list[str], added: set[tuple[str, str]]) -> Sheet:
+    def entries(start: str) -> list[tuple[str, str]]:
+        pairs = (line.partition(":")[::2] for line in lines if line.startswith(start))
+        return [(name.removeprefix(start).strip(), value.strip(' "“”')) for name, value in pairs]
+
+    image = folder.image_for(path, entries("Image filename")[0][1], path.stem)
+    masks = {name.split()[0]: value for name, value in entries("Pixel mask for object ") if name}
+    labels = []
+    for name, value in entries("Bounding box for object "):
+        number, kind, *_ = name.split()
+        corners = numbers(re.findall(_NUMBER, value))
+        if len(corners) != 4:
+            raise ValueError(f"object {number}: its box needs 4 numbers, and has {len(corners)}")
+        mask = folder.find_image(path, masks[number]) if number in masks else None
+        kind = kind.strip('"“”').removeprefix("PAS")
+        labels.append(
+            Label(
+                ("person", kind) if kind.startswith("person") else (kind,),
+                one_based(*corners),
+                f"object {number}",
+                ignore=(key(image.stem), number) in added,
+                read_mask=partial(read_values, mask) if mask else None,
+                mask_value=int(number),
             )
-            labels.append(
-                Label(
-                    "person", box, f"object {number}", (image.name, number) in added, read_mask=mask
-                )
-            )
-        yield Sheet(path, Picture.of(image), labels)
+        )
+    for _, value in entries("Objects with ground truth"):
+        if (count := int(value.partition("{")[0])) != len(labels):
+            raise ValueError(f"it lists {count} objects, but has boxes for {len(labels)}")
+    size = [numbers(re.findall(_NUMBER, value))[1::-1] for _, value in entries("Image size")]
+    return Sheet(path, picture(image), labels, tuple(size[0]) if size else ())

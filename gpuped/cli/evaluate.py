@@ -1,0 +1,168 @@
+"""`gpuped evaluate`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from gpuped.cli.labelled import (
+    ClassesOption,
+    DataArgument,
+    FramesOption,
+    NegativesOption,
+    SeedOption,
+    SplitOption,
+    print_figures,
+    read_examples,
+)
+from gpuped.cli.options import (
+    DeviceOption,
+    JsonOption,
+    MaxHeightOption,
+    MinHeightOption,
+    OverwriteOption,
+    ThreadsOption,
+)
+from gpuped.cli.terminal import progress_bar, say
+from gpuped.defaults import DEFAULT_MIN_HEIGHT, DEFAULT_MODEL
+from gpuped.errors import InputError
+from gpuped.io.atomic import atomic_path
+from gpuped.io.targets import check_target
+
+if TYPE_CHECKING:
+    from gpuped.evaluation import Figures
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".svg", ".pdf")
+
+
+def evaluate(
+    data: DataArgument,
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "--model",
+            "-m",
+            metavar="M",
+            help=f"A shipped name or a model file; may be repeated.  [default: {DEFAULT_MODEL}]",
+        ),
+    ] = None,
+    results: Annotated[
+        list[Path] | None,
+        Option(
+            "--results", metavar="FILE", help="Score a detector's saved boxes; may be repeated."
+        ),
+    ] = None,
+    results_class: Annotated[
+        int | None, Option(metavar="N", help="The class that is people, in results with several.")
+    ] = None,
+    methods: Annotated[
+        list[str] | None,
+        Option("--method", metavar="METHOD", help="Cross-validate a method; may be repeated."),
+    ] = None,
+    folds: Annotated[
+        int | None, Option(metavar="K", min=2, help="The folds for --method.  [default: 5]")
+    ] = None,
+    leave_one_out: Annotated[
+        bool, Option("--leave-one-out", help="As many folds as there are images.")
+    ] = False,
+    negatives: NegativesOption = None,
+    rescale: Annotated[
+        bool, Option("--rescale", help="First resize each image at random, by 0.44 to 1.46.")
+    ] = False,
+    classes: ClassesOption = None,
+    split: SplitOption = "test",
+    frames: FramesOption = ":",
+    min_height: MinHeightOption = DEFAULT_MIN_HEIGHT,
+    max_height: MaxHeightOption = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw ROC, precision-recall and miss-rate curves.")
+    ] = None,
+    sheet: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the worst misses and false alarms.")
+    ] = None,
+    seed: SeedOption = 0,
+    device: DeviceOption = "auto",
+    threads: ThreadsOption = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure models, saved results or training methods against labelled images."""
+    import gpuped
+    from gpuped.devices.threads import set_threads
+    from gpuped.evaluation import score
+    from gpuped.evaluation.protocols import cross_validate, rescaled
+    from gpuped.io.datasets.results import read_results
+    from gpuped.training.driver import recipe_for
+
+    set_threads(threads)
+    if (folds or leave_one_out or negatives) and not methods:
+        raise InputError("cross-validation trains a model for each fold; name its --method")
+    if (folds and leave_one_out) or (rescale and results):
+        clash = "--rescale and --results" if results and rescale else "--folds and --leave-one-out"
+        raise InputError(f"{clash} cannot be used together")
+    for method in methods or ():
+        recipe_for(method)
+    _check_pictures([path for path in (plot, sheet) if path], overwrite)
+    names = models or ([] if results or methods else [DEFAULT_MODEL])
+    detectors = {name: gpuped.load(name, device) for name in names}
+    examples = read_examples(data, classes, split, frames)
+    if not any(len(example.boxes) for example in examples):
+        raise InputError("these images have no labelled people to find")
+    examples = rescaled(examples, seed) if rescale else examples
+    saved = {
+        str(path): score(examples, read_results(path, examples, results_class))
+        for path in results or ()
+    }
+
+    search: dict[str, Any] = {"min_height": min_height, "max_height": max_height}
+    count = len(examples) if leave_one_out else folds or 5
+    figures = {}
+    with progress_bar() as progress:
+        for name, detector in detectors.items():
+            for seen in {e.dataset for e in examples} & {
+                *detector.model.provenance.get("data", ())
+            }:
+                say(f"warning: {name} was trained on {seen}; images that it saw will flatter it")
+            figures[name] = gpuped.evaluate(detector, examples, progress=progress, **search)
+        for method in methods or ():
+
+            def fit(training: list[Any], method: str = method) -> Any:
+                model = gpuped.train(
+                    training, method, negatives=negatives or None, seed=seed, device=device
+                )
+                return gpuped.Detector(model, device)
+
+            figures[f"{method}, {count} folds"] = cross_validate(
+                examples, fit, count, seed=seed, progress=progress, **search
+            )
+    figures |= saved
+    summaries = {name: result.summary() for name, result in figures.items()}
+    if as_json:
+        print(json.dumps(summaries, indent=2))
+    else:
+        print_figures(summaries)
+    _draw(figures, plot, sheet)
+
+
+def _check_pictures(paths: list[Path], overwrite: bool) -> None:
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("--plot and --sheet name the same file")
+    for path in paths:
+        if path.suffix.lower() not in PICTURE_SUFFIXES:
+            raise InputError(f"{path}: a picture's name must end in {', '.join(PICTURE_SUFFIXES)}")
+        check_target(path, overwrite)
+
+
+def _draw(figures: "dict[str, Figures]", plot: Path | None, sheet: Path | None) -> None:
+    if not (plot or sheet):
+        return  # Matplotlib is slow to import
+    from gpuped.evaluation.contact_sheet import contact_sheet
+    from gpuped.evaluation.plots import plot_curves
+
+    for path, draw in ((plot, plot_curves), (sheet, contact_sheet)):
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_path(path) as draft:
+                draw(figures).savefig(draft)
+            say(f"wrote {path}")

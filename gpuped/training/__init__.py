@@ -1,0 +1,1 @@
+"""Fit models to labelled images. `driver.train` runs a recipe: the `fit` of a method's module."""

@@ -1,0 +1,237 @@
+"""The driver and its two commands, run with a toy method that finds bright blobs."""
+
+import json
+import sys
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+
+import labelled_sets as sets
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import ndimage
+from scipy.special import expit
+
+import gpuped
+from gpuped import Detections, cli, detectors
+from gpuped.detectors.model import Model
+from gpuped.errors import InputError
+from gpuped.evaluation import score
+from gpuped.io.datasets import Example
+from gpuped.stages.batch import pixel_offsets
+from gpuped.stages.rows import CANDIDATE_COLUMNS, SUBPIXEL
+from gpuped.training import driver
+from gpuped.training.calibration import fit_calibration
+from gpuped.training.split import hold_out
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Blobs(Model):
+    """Scores lie far from 0, where an uncalibrated float32 confidence cannot tell them apart."""
+
+    method = "blobs"
+    seen: np.ndarray
+
+    def working_bytes(self, size, search):
+        return 1
+
+    def find(self, batch, run):
+        rows = run.rows("blobs", 16, CANDIDATE_COLUMNS)
+        for index, (size, start) in enumerate(
+            zip(batch.sizes, pixel_offsets(batch.sizes), strict=False)
+        ):
+            image = batch.pixels[start : start + 3 * size[0] * size[1]].reshape(*size, 3)
+            for down, across in ndimage.find_objects(ndimage.label(image[..., 0])[0]):
+                box = SUBPIXEL * np.array([across.start, down.start, across.stop, down.stop])
+                strength = 10**9 + int(image[down.start, across.start, 0])
+                rows.extend([np.array([[index, strength, *box, *[0] * 6]])])
+        return rows
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    calls = []
+
+    def fit(examples, negatives, **options):
+        calls.append(SimpleNamespace(examples=examples, negatives=negatives, **options))
+        return Blobs(seen=np.array([int(example.name[-6:-4]) for example in examples]))
+
+    monkeypatch.setitem(sys.modules, "gpuped.training.blobs", SimpleNamespace(fit=fit))
+    monkeypatch.setitem(driver.RECIPES, "blobs", driver.Recipe("blobs", "blobs"))
+    monkeypatch.setitem(detectors.METHODS, "blobs", f"{__name__}.Blobs")
+    return calls
+
+
+@pytest.fixture
+def street(tmp_path, monkeypatch):
+    """Twenty images of a bright person and a dim post, two of a post alone, and negatives."""
+    monkeypatch.chdir(tmp_path)
+    person, post = [8, 16, 32, 80], [64, 24, 88, 88]
+    for number in range(34):
+        people = [person] if number < 20 else []
+        pixels = sets.painted(people) * (200 + number) + sets.painted([post]) * (20 + number)
+        sets.save(tmp_path / f"{'street' if number < 22 else 'empty'}/{number:02}.png", pixels)
+        if number < 22:
+            sets.save(tmp_path / f"street/{number:02}.xml", sets.voc_text("", people))
+    return tmp_path / "street"
+
+
+def run(capsys, command):
+    with pytest.raises(SystemExit) as stop:
+        cli.main(command.split())
+    return stop.value.code, *capsys.readouterr()
+
+
+def test_a_trained_model_is_calibrated_on_images_it_never_saw(street, calls):
+    model = gpuped.train(street, "blobs", "models/a.safetensors", negatives="empty", device="cpu")
+    assert (len(calls[0].examples), len(calls[0].negatives)) == (16, 12)
+    figures = model.provenance["validation"]
+    assert (figures["images"], figures["negatives"]) == (4, 2)
+    assert (figures["recall"], figures["false_per_image"], figures["false_per_negative"]) == (
+        1,
+        0,
+        0,
+    )
+    found = gpuped.load("models/a.safetensors", "cpu").detect(street / "00.png")
+    assert found.xyxy.tolist() == [[8, 16, 32, 80]]
+    assert model.provenance["data"] == {"street": 16}
+    assert str(street.parent) not in json.dumps(model.provenance)
+
+
+def test_without_a_negatives_folder_the_recipe_gets_every_background(street, calls):
+    gpuped.train(street, "blobs", device="cpu")
+    assert (len(calls[0].examples), calls[0].negatives) == (18, [])
+
+
+def test_one_seed_gives_one_model(street, calls):
+    for name, seed in [("a", 5), ("b", 5), ("c", 6)]:
+        gpuped.train([street], "blobs", name, seed=seed, device="cpu")
+    a, b, c = (street.with_name(name).read_bytes() for name in "abc")
+    assert a == b != c
+    assert calls[2].seed == 6
+
+
+def test_adapting_takes_the_method_from_the_model(street, calls):
+    first = gpuped.train(street, "blobs", "a", device="cpu")
+    second = gpuped.train(street, base=street.with_name("a"), device="cpu")
+    assert np.array_equal(calls[1].base.seen, first.seen)
+    assert second.provenance["adapted_from"] == "a"
+    with pytest.raises(InputError, match="a blobs model cannot be adapted by the method cascade"):
+        gpuped.train(street, "cascade", base="a")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--method blobs -o street/00.png", "00.png exists"),
+        ("--method blobs -o street --overwrite", "not a file"),
+        ("--method blobs -o street/00.png/a", "not a writable folder"),
+        ("--method blob -o a", "must be one of cascade"),
+        ("--method rrr -o a", "00.png: its people have boxes but no masks"),
+        ("--method blobs -o a --negatives .", "00.png is among the negatives"),
+        ("--method blobs -o a --negatives nowhere", "nowhere: it is not a folder"),
+        ("--method blobs -o a --frames :1", "at least 2 images"),
+        ("--method blobs -o a --frames 1-5", "takes a slice"),
+        ("--method blobs -o a --classes cyclist", "pick from person"),
+        ("street --method blobs -o a", "00.png is given twice"),
+    ],
+)
+def test_faults_are_named_before_training(street, calls, capsys, arguments, cause):
+    status, _, errors = run(capsys, f"train street {arguments}")
+    assert status == 1 and cause in errors.splitlines()[-1]
+    assert not calls
+
+
+def test_a_truncated_image_is_named_before_training(street, calls):
+    Image.effect_noise((128, 96), 50).save(street / "07.png", "JPEG")
+    (street / "07.png").write_bytes((street / "07.png").read_bytes()[:2000])
+    with pytest.raises(InputError, match=r"07\.png"):
+        gpuped.train(street, "blobs", device="cpu")
+    assert not calls
+
+
+def test_the_commands_from_training_to_plots(street, calls, capsys):
+    status, table, _ = run(capsys, "train street --method blobs -o $a$ --frames ::2 -d cpu")
+    assert status == 0 and "AP50" in table and "100.0%" in table
+    assert set(detectors.load_model("$a$").seen) < set(range(0, 22, 2))
+
+    sets.save(street.with_name("none.json"), "[]")
+    options = "-m $a$ --results none.json --method blobs --folds 3 -d cpu --frames 14: --json"
+    status, output, errors = run(capsys, f"evaluate street {options} --plot p.png --sheet s.png")
+    figures = json.loads(output)
+    assert status == 0 and "$a$ was trained on street" in errors
+    assert {name: (f["ap50"], f["images"]) for name, f in figures.items()} == {
+        "$a$": (1, 8),
+        "blobs, 3 folds": (pytest.approx(1, abs=0.1), 8),
+        "none.json": (0, 8),
+    }
+    assert figures["none.json"]["miss_rate"] == 1
+    for name in ("p.png", "s.png"):
+        with Image.open(name) as picture:
+            assert np.array(picture.convert("L")).std() > 10
+    status, _, errors = run(capsys, "evaluate street -m $a$ --plot p.png")
+    assert status == 1 and "p.png exists" in errors
+
+
+def stills(count, dataset="", people=1):
+    boxes = np.tile(np.float32([0, 0, 41, 100]), (people, 1))
+    return [Example(str(n), (100, 900), None, boxes, dataset=dataset) for n in range(count)]
+
+
+@pytest.mark.parametrize(("count", "held"), [(2, 1), (10, 2), (50, 10), (100, 10), (614, 61)])
+def test_the_split_is_a_partition(count, held):
+    examples, negatives = stills(count), stills(1500, people=0)
+    split = hold_out(examples, negatives, seed=1)
+    assert (len(split.held_examples), len(split.held_negatives)) == (held, 200)
+    assert sorted(split.examples + split.held_examples, key=examples.index) == examples
+    assert set(split.negatives) == set(negatives) - set(split.held_negatives)
+
+
+def test_a_dataset_holds_out_the_same_images_in_any_company():
+    first, second = stills(60, "a"), stills(90, "b")
+    assert set(hold_out(first, []).held_examples) < set(hold_out(second + first, []).held_examples)
+
+
+def test_held_out_frames_have_no_neighbour_in_training():
+    split = hold_out([replace(frame, video="clip") for frame in stills(100)], [])
+    assert [int(frame.name) for frame in split.held_examples] == list(range(90, 100))
+    assert int(split.examples[-1].name) == 87
+
+
+def simulated(rng, count, people):
+    """A person scores N(3, 1.5) thousand; each image also has ten false boxes at N(-3, 1.5)."""
+    rows = np.float32([[0, 0, 41, 100]] * people + [[500, 0, 541, 100]] * 10)
+    means = np.array([3] * people + [-3] * 10)
+    return [Detections(rows, (1000 * rng.normal(means, 1.5)).round()) for _ in range(count)]
+
+
+@pytest.mark.parametrize(("count", "error"), [(150, 0.03), (10, 0.12)])
+def test_confidence_and_threshold_hold_on_fresh_data(count, error):
+    rng = np.random.default_rng(0)
+    calibration, _ = fit_calibration(stills(count), simulated(rng, count, 1), [])
+    fresh = [
+        Detections(d.xyxy, calibration.confidence(d.confidence)) for d in simulated(rng, 999, 1)
+    ]
+    figures = score(stills(999), fresh, calibration.threshold)
+    curve = figures.curve
+    best = (2 * curve.recall / (curve.recall / curve.precision + 1)).max()
+    assert figures.calibration_error < error
+    assert 2 * figures.recall / (figures.recall + figures.false_per_image + 1) > best - 0.03
+
+
+def test_the_threshold_rises_to_keep_negatives_quiet():
+    rng = np.random.default_rng(0)
+    found = simulated(rng, 2000, 1)
+    noisy = [replace(d, confidence=d.confidence + 1500) for d in simulated(rng, 200, 0)]
+    calibration, figures = fit_calibration(stills(2000), found, noisy)
+    logits = calibration.slope * np.array([d.confidence for d in noisy]) + calibration.offset
+    assert 8 <= (expit(logits) >= calibration.threshold).sum() <= 10
+    assert figures["false_per_negative"] <= 0.05
+
+
+@pytest.mark.parametrize("rows", [[], [[0, 0, 41, 100]], [[500, 0, 541, 100]]])
+def test_one_image_is_enough_to_calibrate(rows):
+    found = Detections(np.float32(rows).reshape(-1, 4), np.full(len(rows), 5000.0))
+    calibration, figures = fit_calibration(stills(1), [found], [])
+    assert 0 < calibration.threshold < 1
+    assert (figures["recall"], figures["false_per_image"]) == (figures["ap50"], 0)
