@@ -2,10 +2,9 @@
 
 import json
 
-import av
 import numpy as np
+import pytest
 from PIL import Image
-from pycocotools import mask as coco_mask
 
 HEIGHT, WIDTH = 96, 128
 # 0-based xyxy, by image. The last image is empty.
@@ -86,6 +85,8 @@ def coco_polygons(root):
 
 
 def coco_packed_runs(root):
+    coco_mask = pytest.importorskip("pycocotools.mask")
+
     def runs(box):
         encoded = coco_mask.encode(np.asfortranarray(painted([box])))
         return encoded | {"counts": encoded["counts"].decode()}
@@ -157,6 +158,7 @@ def mot_from_cvat(root):
 
 
 def save_video(path, frames, codec="ffv1", **options):
+    av = pytest.importorskip("av")
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 10, options=options)

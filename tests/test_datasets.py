@@ -1,15 +1,15 @@
 import json
 import shutil
 
-import labelled_sets as sets
 import numpy as np
 import pytest
-from labelled_sets import BOXES, painted, save
 from PIL import ExifTags, Image, ImageOps
 
 from gpuped.errors import InputError
 from gpuped.io.datasets import frames, read_dataset, read_negatives, text
 from gpuped.io.datasets.figures import split_figures
+from tests import labelled_sets as sets
+from tests.labelled_sets import BOXES, painted, save
 
 
 def assert_scene(examples):
@@ -57,6 +57,7 @@ def test_labels_as_windows_saves_them(tmp_path, write, encoding):
         lambda rows: "frame,id,x,y,w,h,flag,a,b,c\n" + rows,
         lambda rows: rows.replace(",", ";").replace(";1;-1", ";1,0;-1"),
         lambda rows: rows.replace(",", " "),
+        lambda rows: rows + rows,
         lambda rows: rows.replace(",", "\t"),
         lambda rows: rows.replace(",", ", ") + ",,,,\n",
     ],
@@ -113,6 +114,9 @@ def test_a_dataset_can_be_named_by_a_part(tmp_path, monkeypatch, write, part):
         (sets.mot_video, "gt.txt", "1,7", "0,7", "line 1.*from 1"),
         (sets.mot_video, "gt.txt", "2,7,41", "2,7,441", "line 3.*outside"),
         (sets.pascal, "Annotation/1.txt", "(72, 88)", "(72, 188)", "object 1.*outside"),
+        (sets.mot_video, "gt.txt", "1,7", "frame,id,x1,y1,x2,y2\n1,7", "not corners"),
+        (sets.mot_video, "gt.txt", "1,7", "n/a,7", "line 1.*not a number"),
+        (sets.pascal, "Annotation/1.txt", "Image filename", "Image", "does not start"),
         (sets.pascal, "Annotation/1.txt", "Bounding", "Bonding", "lists 1 objects"),
     ],
 )

@@ -1,11 +1,8 @@
 import json
 from dataclasses import replace
 
-import labelled_sets as sets
 import numpy as np
 import pytest
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 
 from gpuped import Detections
 from gpuped.errors import InputError
@@ -16,6 +13,7 @@ from gpuped.evaluation.protocols import cross_validate, rescaled, split_folds
 from gpuped.io.datasets import Example, read_dataset
 from gpuped.io.datasets.results import read_results
 from gpuped.io.formats import FORMATS, Record
+from tests import labelled_sets as sets
 
 
 def boxes(rows):
@@ -64,7 +62,7 @@ def run_pycocotools(examples, detections, most=100):
         for crowd, group in enumerate([labelled.boxes, labelled.ignore])
         for box in group
     ]
-    truth = COCO()
+    truth = pytest.importorskip("pycocotools.coco").COCO()
     truth.dataset = {
         "info": {},
         "images": [{"id": image} for image in range(len(examples))],
@@ -77,7 +75,9 @@ def run_pycocotools(examples, detections, most=100):
         for image, result in enumerate(detections)
         for box, confidence in zip(result.xyxy, result.confidence, strict=True)
     ]
-    run = COCOeval(truth, truth.loadRes(results), "bbox")
+    run = pytest.importorskip("pycocotools.cocoeval").COCOeval(
+        truth, truth.loadRes(results), "bbox"
+    )
     run.params.maxDets = [1, 10, most]
     run.evaluate()
     run.accumulate()

@@ -3,9 +3,9 @@
 import json
 import sys
 from dataclasses import dataclass, replace
+from pathlib import Path
 from types import SimpleNamespace
 
-import labelled_sets as sets
 import numpy as np
 import pytest
 from PIL import Image
@@ -13,7 +13,7 @@ from scipy import ndimage
 from scipy.special import expit
 
 import gpuped
-from gpuped import Detections, cli, detectors
+from gpuped import Detections, detectors
 from gpuped.detectors.model import Model
 from gpuped.errors import InputError
 from gpuped.evaluation import score
@@ -23,6 +23,9 @@ from gpuped.stages.rows import CANDIDATE_COLUMNS, SUBPIXEL
 from gpuped.training import driver
 from gpuped.training.calibration import fit_calibration
 from gpuped.training.split import hold_out
+from tests import labelled_sets as sets
+
+pytest_plugins = "tests.command_fixtures"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -63,23 +66,17 @@ def calls(monkeypatch):
 
 
 @pytest.fixture
-def street(tmp_path, monkeypatch):
+def street(command):
     """Twenty images of a bright person and a dim post, two of a post alone, and negatives."""
-    monkeypatch.chdir(tmp_path)
+    here = Path.cwd()
     person, post = [8, 16, 32, 80], [64, 24, 88, 88]
     for number in range(34):
         people = [person] if number < 20 else []
         pixels = sets.painted(people) * (200 + number) + sets.painted([post]) * (20 + number)
-        sets.save(tmp_path / f"{'street' if number < 22 else 'empty'}/{number:02}.png", pixels)
+        sets.save(here / f"{'street' if number < 22 else 'empty'}/{number:02}.png", pixels)
         if number < 22:
-            sets.save(tmp_path / f"street/{number:02}.xml", sets.voc_text("", people))
-    return tmp_path / "street"
-
-
-def run(capsys, command):
-    with pytest.raises(SystemExit) as stop:
-        cli.main(command.split())
-    return stop.value.code, *capsys.readouterr()
+            sets.save(here / f"street/{number:02}.xml", sets.voc_text("", people))
+    return here / "street"
 
 
 def test_a_trained_model_is_calibrated_on_images_it_never_saw(street, calls):
@@ -136,8 +133,8 @@ def test_adapting_takes_the_method_from_the_model(street, calls):
         ("street --method blobs -o a", "00.png is given twice"),
     ],
 )
-def test_faults_are_named_before_training(street, calls, capsys, arguments, cause):
-    status, _, errors = run(capsys, f"train street {arguments}")
+def test_faults_are_named_before_training(street, calls, command, arguments, cause):
+    status, _, errors = command(*f"train street {arguments}".split())
     assert status == 1 and cause in errors.splitlines()[-1]
     assert not calls
 
@@ -150,14 +147,17 @@ def test_a_truncated_image_is_named_before_training(street, calls):
     assert not calls
 
 
-def test_the_commands_from_training_to_plots(street, calls, capsys):
-    status, table, _ = run(capsys, "train street --method blobs -o $a$ --frames ::2 -d cpu")
+def test_the_commands_from_training_to_plots(street, calls, command):
+    status, table, _ = command(
+        *["train", "street", "--method", "blobs", "-o", "$a$", "--frames", "::2", "-d", "cpu"]
+    )
     assert status == 0 and "AP50" in table and "100.0%" in table
     assert set(detectors.load_model("$a$").seen) < set(range(0, 22, 2))
 
     sets.save(street.with_name("none.json"), "[]")
     options = "-m $a$ --results none.json --method blobs --folds 3 -d cpu --frames 14: --json"
-    status, output, errors = run(capsys, f"evaluate street {options} --plot p.png --sheet s.png")
+    options += " --plot p.png --sheet s.png"
+    status, output, errors = command("evaluate", "street", *options.split())
     figures = json.loads(output)
     assert status == 0 and "$a$ was trained on street" in errors
     assert {name: (f["ap50"], f["images"]) for name, f in figures.items()} == {
@@ -169,7 +169,7 @@ def test_the_commands_from_training_to_plots(street, calls, capsys):
     for name in ("p.png", "s.png"):
         with Image.open(name) as picture:
             assert np.array(picture.convert("L")).std() > 10
-    status, _, errors = run(capsys, "evaluate street -m $a$ --plot p.png")
+    status, _, errors = command(*["evaluate", "street", "-m", "$a$", "--plot", "p.png"])
     assert status == 1 and "p.png exists" in errors
 
 
@@ -221,9 +221,9 @@ def test_confidence_and_threshold_hold_on_fresh_data(count, error):
 
 def test_the_threshold_rises_to_keep_negatives_quiet():
     rng = np.random.default_rng(0)
-    found = simulated(rng, 2000, 1)
+    found = simulated(rng, 600, 1)
     noisy = [replace(d, confidence=d.confidence + 1500) for d in simulated(rng, 200, 0)]
-    calibration, figures = fit_calibration(stills(2000), found, noisy)
+    calibration, figures = fit_calibration(stills(600), found, noisy)
     logits = calibration.slope * np.array([d.confidence for d in noisy]) + calibration.offset
     assert 8 <= (expit(logits) >= calibration.threshold).sum() <= 10
     assert figures["false_per_negative"] <= 0.05

@@ -93,7 +93,7 @@ def evaluate(
     from gpuped.evaluation import score
     from gpuped.evaluation.protocols import cross_validate, rescaled
     from gpuped.io.datasets.results import read_results
-    from gpuped.training.driver import recipe_for
+    from gpuped.training.driver import recipe_for, trained_on
 
     set_threads(threads)
     if (folds or leave_one_out or negatives) and not methods:
@@ -120,9 +120,7 @@ def evaluate(
     figures = {}
     with progress_bar() as progress:
         for name, detector in detectors.items():
-            for seen in {e.dataset for e in examples} & {
-                *detector.model.provenance.get("data", ())
-            }:
+            for seen in {example.dataset for example in examples} & trained_on(detector.model):
                 say(f"warning: {name} was trained on {seen}; images that it saw will flatter it")
             figures[name] = gpuped.evaluate(detector, examples, progress=progress, **search)
         for method in methods or ():

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from gpuped.cli.terminal import print_table, say
 from gpuped.errors import InputError
+from gpuped.io.text import counted
 
 if TYPE_CHECKING:
     from gpuped.io.datasets import Example
@@ -81,7 +82,8 @@ def read_examples(
             raise InputError(f"{path}: --frames {frames} picks none of its {len(whole)} images")
         people = sum(len(example.boxes) for example in part)
         empty = sum(not example.is_occupied for example in part)
-        say(f"{part[0].dataset}: {people} people in {len(part)} images ({empty} without any)")
+        counts = f"{counted(people, 'person', 'people')} in {counted(len(part), 'image')}"
+        say(f"{part[0].dataset}: {counts}" + (f", {empty:,} of them empty" if empty else ""))
         examples += part
     return examples
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from gpuped.detectors import load_model
 from gpuped.detectors.model import Model
@@ -25,7 +26,7 @@ class Recipe:
     module: str  # in gpuped.training; it holds `fit`
     makes: str  # the `Model.method` of its result
     needs_masks: bool = False
-    combines: bool = False  # its `fit` takes other models, as `using`
+    combines: bool = False  # its `fit` takes other models as `using`, and weighs them on `held`
 
 
 RECIPES = {
@@ -82,7 +83,7 @@ def train(
     start = None if base is None else load_model(base)
     method = method or (start.provenance.get("recipe", start.method) if start else "cascade")
     recipe = recipe_for(method, start, bool(using))
-    extra = {"using": [load_model(model) for model in using]} if using else {}
+    extra: dict[str, Any] = {"using": [load_model(model) for model in using]} if using else {}
     if seed < 0:
         raise InputError(f"the seed must be 0 or more, not {seed}")
     if output is not None:
@@ -99,6 +100,8 @@ def train(
     split = hold_out(examples, empty, seed)
     _check_files([*examples, *empty], method, progress)
 
+    if recipe.combines:
+        extra["held"] = split.held_examples, split.held_negatives
     model = import_module(f"gpuped.training.{recipe.module}").fit(
         split.examples,
         split.negatives,
@@ -125,6 +128,12 @@ def train(
         Path(output).parent.mkdir(parents=True, exist_ok=True)
         write_model(model, Path(output))
     return model
+
+
+def trained_on(model: Model) -> set[str]:
+    """Return the names of the datasets that a model, or any model inside it, has learned from."""
+    inner = (value for value in vars(model).values() if isinstance(value, Model))
+    return set(model.provenance.get("data", ())).union(*map(trained_on, inner))
 
 
 def recipe_for(method: str, base: Model | None = None, combining: bool = False) -> Recipe:

@@ -43,13 +43,18 @@ def hold_out(examples: Sequence[Example], negatives: Sequence[Example], seed: in
             held.update(_draw(group, count, seed))
     if not held:
         held.add(next(iter(groups.values()))[-1])
-    held.update(_draw(negatives, min(len(negatives) // 6, HELD_NEGATIVES), seed))
+    held.update(held_negatives(negatives, seed))
     return Split(
         [example for example in examples if example not in held and example not in gaps],
         [negative for negative in negatives if negative not in held],
         [example for example in examples if example in held],
         [negative for negative in negatives if negative in held],
     )
+
+
+def held_negatives(negatives: Sequence[Example], seed: int) -> list[Example]:
+    """Return the negatives that `hold_out` keeps back: 200, or a sixth if that is fewer."""
+    return _draw(negatives, min(len(negatives) // 6, HELD_NEGATIVES), seed)
 
 
 def _draw(examples: Sequence[Example], count: int, seed: int) -> list[Example]:

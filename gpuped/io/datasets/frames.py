@@ -2,7 +2,7 @@
 
 import threading
 from bisect import bisect_right
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +17,8 @@ CACHE_BYTES = 256 << 20
 _lock = threading.Lock()
 _cache: OrderedDict[tuple["Frames", int], np.ndarray] = OrderedDict()
 _reading: dict["Frames", tuple[int, Iterator[Frame]]] = {}  # the next frame's number, and the rest
+# Threads that share a list of frames ask a little out of order; that must not cost a seek.
+_passed: deque[tuple["Frames", int, np.ndarray]] = deque(maxlen=16)
 
 
 class Frames:
@@ -37,6 +39,9 @@ class Frames:
             return pixels.copy()
 
     def _decode(self, number: int) -> np.ndarray:
+        for video, at, pixels in _passed:
+            if (video, at) == (self, number):
+                return pixels
         start = self._starts[bisect_right(self._starts, number) - 1]
         position, frames = _reading.get(self, (-1, iter(())))
         _reading.clear()
@@ -47,4 +52,5 @@ class Frames:
             if at == number:
                 _reading[self] = number + 1, frames
                 return frame.pixels
+            _passed.append((self, at, frame.pixels))
         raise InputError(f"{self.path}: it ends before frame {number + 1}")

@@ -51,10 +51,10 @@ class Sheet:
             for label in self.labels
             if not label.kind or any(key(name) in classes for name in label.kind)
         ]
-        if any(self.stated_size) and self.stated_size != self.picture.size:
+        if self.stated_size and all(self.stated_size) and self.stated_size != self.picture.size:
             labels = self._upright(labels)
         people, boxes, ignore = [], [], []
-        for label in labels:
+        for label in {label.box: label for label in labels}.values():  # a repeat is one person
             box = np.clip(label.box, 0, self.picture.size[::-1] * 2)
             if label.ignore or self._share_inside(label, box) < 0.5:
                 ignore.append(box)

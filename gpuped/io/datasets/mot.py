@@ -39,7 +39,9 @@ def read_rows(path: Path) -> Iterator[tuple[str, int, Box, list[float]]]:
     """Yield each row's place, frame (from 0), box and further columns."""
     started = False
     for place, fields in rows(path):
-        if not started and not re.match(r"[-+.\d]+$", fields[0]):
+        if not started and sum(bool(re.fullmatch(r"[-+.\d]+", field)) for field in fields) < 4:
+            if {"x2", "xmax", "x_max", "right"} & set(map(str.lower, fields)):
+                raise InputError(f"{path}: {place}: MOT gives a width and a height, not corners")
             continue  # a title or a header
         started = True
         with naming(path, place):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from gpuped.errors import InputError
 from gpuped.io.datasets.files import Folder, ending, key
 from gpuped.io.datasets.labels import Label, Sheet, one_based, picture
 from gpuped.io.datasets.masks import read_values
@@ -21,12 +22,19 @@ def read(folder: Folder) -> Iterator[Sheet]:
         if path.name == "added-object-list.txt"
         for _, fields in rows(path)
     }
+    homes, others = set(), []
     for path in ending(folder.sources, ".txt"):
         lines = [" ".join(line.split()) for line in read_text(path).splitlines()]
         lines = [line for line in lines if line and not line.startswith("#")]
         if lines and lines[0].startswith("Image filename"):
+            homes.add(path.parent)
             with naming(path):
                 yield _sheet(folder, path, lines, added)
+        else:
+            others.append(path)
+    for path in others:
+        if path.parent in homes and folder.find_image(path, path.stem):
+            raise InputError(f"{path}: it does not start with 'Image filename', as the others do")
 
 
 def _sheet(folder: Folder, path: Path, lines: list[str], added: set[tuple[str, str]]) -> Sheet:

@@ -1,0 +1,38 @@
+# Each target does its own set-up, in .venv.
+
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	&& echo $$python && break; done)
+
+# The extra that suits the NVIDIA driver, if there is one. CUDA 13 needs driver 580 and a card of
+# compute capability 7.5; CUDA 12 needs driver 525. `make demo CUDA=` installs neither.
+CUDA := $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null \
+	| awk -F, '$$1 + 0 >= 525 { found = 1; old += $$1 + 0 < 580 || $$2 + 0 < 7.5 } \
+	END { if (found) print old ? "cuda12" : "cuda13" }')
+
+# .venv/extras/a+b records that the extras a and b are installed.
+extras = .venv/extras/$(subst $() ,+,$(strip $(1)))
+comma := ,
+
+.PHONY: demo test lint
+.PRECIOUS: .venv/extras/%
+
+demo: $(call extras,$(or $(CUDA),none))
+	.venv/bin/gpuped demo
+
+test: $(call extras,test $(CUDA))
+	.venv/bin/pytest -q -n 2
+
+# NVRTC checks the kernels without a card, so a developer always gets a CUDA extra.
+lint: $(call extras,test dev $(or $(CUDA),cuda13))
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/clang-format --dry-run --Werror $$(git ls-files '*.cu' '*.cuh' '*.h' '*.cpp')
+
+.venv/extras/%: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install -q -e '.$(if $(filter-out none,$*),[$(subst +,$(comma),$*)])'
+	@mkdir -p $(@D) && touch $@
+
+.venv/bin/pip:
+	$(or $(PYTHON),$(error gpuped needs Python 3.11 or later; name one with PYTHON=)) -m venv .venv
