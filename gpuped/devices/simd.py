@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Lanes: TypeAlias = Any
@@ -150,9 +151,13 @@ def bits(_: Any, mask: Any) -> Any:
 
 @intrinsic
 def lookup(_: Any, table: Any, indices: Any) -> Any:
-    """Return `table[indices]`, both vectors: one byte shuffle for 16 lanes of uint8."""
+    """Return `table[indices]`, both 16 lanes of uint8."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if "+ssse3" in context.codegen().magic_tuple()[2]:  # LLVM misses x86's byte shuffle
+            kind = ir.FunctionType(args[0].type, [args[0].type] * 2)
+            name = "llvm.x86.ssse3.pshuf.b.128"
+            return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
         result = args[0]
         for lane in map(ir.IntType(32), range(table.lanes)):
             index = builder.zext(builder.extract_element(args[1], lane), ir.IntType(64))
@@ -181,6 +186,27 @@ def join(_: Any, first: Any, second: Any) -> Any:
         return _shuffle(builder, args[0], args[1], range(2 * first.lanes))
 
     return Vector(first.dtype, 2 * first.lanes)(first, second), build
+
+
+@intrinsic
+def dot_pairs(_: Any, first: Any, second: Any) -> Any:
+    """Multiply two int16 vectors, and add neighbouring products: half as many int32 lanes."""
+    result = Vector(types.int32, first.lanes // 2)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if "+avx2" in context.codegen().magic_tuple()[2] and first.lanes == 32:
+            half = ir.VectorType(ir.IntType(16), 16)  # LLVM misses pmaddwd beside a broadcast
+            kind = ir.FunctionType(ir.VectorType(ir.IntType(32), 8), [half] * 2)
+            madd = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx2.pmadd.wd")
+            halves = [[_shuffle(builder, v, v, range(at, at + 16)) for v in args] for at in (0, 16)]
+            low, high = (builder.call(madd, pair) for pair in halves)
+            return _shuffle(builder, low, high, range(16))
+        wide = ir.VectorType(ir.IntType(32), first.lanes)
+        both = builder.mul(*(builder.sext(vector, wide) for vector in args))
+        even, odd = (_shuffle(builder, both, both, range(at, first.lanes, 2)) for at in (0, 1))
+        return builder.add(even, odd)
+
+    return result(first, second), build
 
 
 @intrinsic
