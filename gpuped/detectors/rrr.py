@@ -1,0 +1,117 @@
+"""Randomised region rays (Shahrokni, Gawley and Ferryman, 2010): people from region shapes alone."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from gpuped.detectors.model import Model, Run, Search
+from gpuped.detectors.rrr_regions import Classifier, Segmenter
+from gpuped.devices import Array
+from gpuped.errors import InputError
+from gpuped.stages import poses
+from gpuped.stages.batch import Batch, Size
+from gpuped.stages.part_maps import pool_maps, trace_outlines
+from gpuped.stages.part_scores import part_scores
+from gpuped.stages.planes import Planes, nearest_step
+from gpuped.stages.rays import rays_of
+from gpuped.stages.regions import FIRST_PIXEL, Regions, frame_table
+from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
+from gpuped.stages.superpixels import shrink_map
+from gpuped.stages.suppression import Overlap, suppress_rows
+
+OVERLAP = Overlap(union=0.4, smaller=0.6)
+MAX_REGIONS = 1 << 22  # in a user's map
+PIXEL_BYTES = 24  # of buffers for each pixel of a label map, at most
+CELL_BYTES = 76
+CANDIDATES_PER_IMAGE = 4096
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Rrr(Model):
+    """A forest over regions' rays, and a body of up to three parts on Gaussian springs."""
+
+    method: ClassVar[str] = "rrr"
+    segmenter: Segmenter
+    classifier: Classifier
+    body: poses.Body
+
+    def __post_init__(self) -> None:
+        if self.classifier.parts != self.body.parts:
+            raise ValueError("the forest and the body disagree on the number of parts")
+
+    def find(self, batch: Batch, run: Run) -> Rows:
+        return self._find(self.segmenter.segment(batch), batch.sizes, run)
+
+    def find_regions(self, labels: Array, count: int, run: Run) -> Rows:
+        """Find people in an (H, W) int32 map of connected regions, numbered 1 to `count`."""
+        if count > MAX_REGIONS:
+            raise InputError(f"the map has {count:,} regions, and the limit is {MAX_REGIONS:,}")
+        return self._find(shrink_map(labels, count + 1, self.segmenter.shrink), [labels.shape], run)
+
+    def look_up(self, batch: Batch, run: Run, boxes: Rows) -> Array:
+        """Return (capacity, 7) int32: for each box, the best score near it, and three part centres.
+
+        A row stays 0 if its image is too small to hold a person.
+        """
+        regions = self.segmenter.segment(batch)
+        ladder = self._ladder(regions.frames, run.search)
+        evidence = run.device.zeros((boxes.capacity, poses.EVIDENCE_COLUMNS), np.int32)
+        for response in self.responses(regions, run):
+            poses.look_up(response, self.body, ladder, boxes, evidence)
+        return evidence
+
+    def responses(self, regions: Regions, run: Run) -> Iterator[poses.Response]:
+        """Score a body at every place and height, as many heights at a time as memory allows."""
+        rays = rays_of(regions)
+        outlines = trace_outlines(regions)
+        run.note("regions", regions.labels)
+        run.note("hierarchy", regions.ancestors, np.ravel)
+        run.note("centres", rays.centres)
+        run.note("rays", rays.log_lengths)
+        run.note("outlines", outlines)
+        for planes in self._ladder(regions.frames, run.search).groups(
+            run.memory_budget // CELL_BYTES
+        ):
+            verdicts = self.classifier.judge(rays, planes)
+            maps = pool_maps(regions, planes, outlines, self.classifier.mix(regions, verdicts))
+            scores = part_scores(planes, maps, self.body.filters)
+            response = poses.respond(planes, maps, scores, self.body)
+            run.note("forest", verdicts, np.ravel)
+            run.note("part maps", maps)
+            run.note("part scores", scores, np.ravel)
+            run.note("distance transform", response.argmax)
+            run.note("response", response.totals)
+            yield response
+            del verdicts, maps, scores, response  # free them before the next group's are made
+
+    def _find(self, regions: Regions, sizes: Sequence[Size], run: Run) -> Rows:
+        capacity = CANDIDATES_PER_IMAGE * len(sizes)
+        candidates = run.rows("rrr candidates", capacity, CANDIDATE_COLUMNS)
+        for response in self.responses(regions, run):
+            poses.find_peaks(response, self.body, run.search.min_score, candidates)
+            del response
+        run.note("candidates", candidates)
+        kept = run.rows("rrr boxes", capacity // 4, CANDIDATE_COLUMNS)
+        suppress_rows(candidates, kept, sizes, OVERLAP)
+        return kept
+
+    def _ladder(self, frames: np.ndarray, search: Search) -> Planes:
+        tallest = math.inf if search.max_height is None else search.max_height
+        steps = range(nearest_step(search.min_height), nearest_step(tallest) + 1)
+        return Planes.over(frames[:-1, :FIRST_PIXEL], steps, self.segmenter.shrink)
+
+    @property
+    def part_count(self) -> int:
+        return self.body.parts
+
+    @property
+    def stays_on_device(self) -> bool:
+        return not self.segmenter.felzenszwalb
+
+    def working_bytes(self, size: Size, search: Search) -> int:
+        frames = frame_table([size], self.segmenter.shrink)
+        cells = self._ladder(frames, search).cells
+        return PIXEL_BYTES * int(frames[-1, FIRST_PIXEL]) + CELL_BYTES * cells

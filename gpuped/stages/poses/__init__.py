@@ -1,0 +1,57 @@
+"""Poses: the response of a whole body at each cell, and the boxes and part centres it implies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuped.devices import Array, device_of
+from gpuped.stages.distance_transform import transform_maps
+from gpuped.stages.planes import FRAME, STEP, Planes, step_height
+from gpuped.stages.poses import cpu, cuda
+from gpuped.stages.poses.body import EVIDENCE_COLUMNS, SCORE_ONE, Body
+from gpuped.stages.rows import SUBPIXEL, Rows
+
+__all__ = ["EVIDENCE_COLUMNS", "SCORE_ONE", "Body", "Response", "find_peaks", "look_up", "respond"]
+
+
+@dataclass(frozen=True)
+class Response:
+    """The score of the best pose with its root at each cell."""
+
+    planes: Planes
+    maps: Array  # (cells, CHANNELS) int8
+    totals: Array  # (cells,) int32
+    argmax: Array  # (limbs · cells,) int32: where a limb that rests at each cell settles
+
+
+def respond(planes: Planes, maps: Array, scores: Array, body: Body) -> Response:
+    """Add to the root's `scores` the distance transform of each limb's, read where it rests."""
+    device = device_of(scores)
+    shapes = np.tile(planes.shapes, (body.parts - 1, 1))
+    limbs = transform_maps(scores.reshape(-1), shapes, body.stiffness.repeat(len(planes), axis=0))
+    totals = device.empty(planes.cells, np.int32)
+    (cuda if device.is_gpu else cpu).respond(planes, body, scores, limbs, totals)
+    return Response(planes, maps, totals, limbs.argmax)
+
+
+def find_peaks(response: Response, body: Body, min_score: int, found: Rows) -> None:
+    """Append a candidate for each cell that beats its eight neighbours; the first of equals wins."""
+    twin = cuda if found.device.is_gpu else cpu
+    arrays = response.maps, response.totals, response.argmax
+    twin.find_peaks(response.planes, body, *arrays, max(min_score, body.floor), found)
+
+
+def look_up(response: Response, body: Body, ladder: Planes, boxes: Rows, evidence: Array) -> None:
+    """Fill the rows of `evidence` whose box is nearest in height to one of the response's planes.
+
+    `ladder` holds those planes among all that are searched. A row gets the best response within a
+    cell of the box's centre, and that pose's part centres.
+    """
+    planes = response.planes
+    frame, step = planes.table[:-1, FRAME], planes.table[:-1, STEP]
+    limits = np.rint(SUBPIXEL * step_height(step[:, None] + np.array([-0.5, 0.5]))).astype(np.int64)
+    frames, steps = ladder.table[:-1, FRAME], ladder.table[:-1, STEP]
+    limits[step == steps[np.searchsorted(frames, frame)], 0] = -(2**32)
+    limits[step == steps[np.searchsorted(frames, frame, "right") - 1], 1] = 2**32
+    twin = cuda if boxes.device.is_gpu else cpu
+    twin.look_up(planes, body, response.totals, response.argmax, limits, boxes, evidence)

@@ -1,0 +1,191 @@
+#include "superpixels/ward.cuh"
+
+constexpr int TILE_NODES = TILE * TILE;
+
+// A block merges one tile, from its pixels to at most TILE_REGIONS nodes of the image's graph.
+extern "C" __global__ void merge_tiles(const u8* pixels,   // packed RGB images
+                                       const i64* tiling,  // (images + 1, TILING_COLUMNS)
+                                       const i64* frames,  // (images + 1, FRAME_COLUMNS)
+                                       int images,
+                                       i32* labels,       // (pixels): nodes, within the image
+                                       u64* all_sums,     // (4, nodes) for each image; zeroed
+                                       u32* all_edges) {  // (tiles, TILE_EDGES, 2); zeroed
+  __shared__ u32 sums[4 * TILE_NODES];
+  __shared__ Mean means[TILE_NODES];
+  __shared__ u64 picks[TILE_NODES];
+  __shared__ u16 parents[TILE_NODES], targets[TILE_NODES];
+  __shared__ Edge<u16> edges[2 * TILE_NODES];
+  __shared__ u32 touching[TILE_REGIONS * TILE_REGIONS / 32];
+  __shared__ int written;
+
+  int image = find_row(tiling + FIRST_TILE, images, blockIdx.x, TILING_COLUMNS);
+  const i64 *source = tiling + image * TILING_COLUMNS, *frame = frames + image * FRAME_COLUMNS;
+  int height = frame[HEIGHT], width = frame[WIDTH], number = blockIdx.x - source[FIRST_TILE];
+  int across = (width + TILE - 1) / TILE;
+  int top = number / across * TILE, left = number % across * TILE;
+  int rows = min(TILE, height - top), columns = min(TILE, width - left);
+
+  constexpr int WARP_EDGES = 2 * TILE_NODES / (THREADS / 32);
+  Graph<u32, u16> graph = {TILE_NODES,
+                           sums,
+                           means,
+                           picks,
+                           parents,
+                           targets,
+                           edges + threadIdx.x / 32 * WARP_EDGES,
+                           WARP_EDGES,
+                           rows * columns,
+                           TILE_THRESHOLD,
+                           0};
+  for (int node = threadIdx.x; node < TILE_NODES; node += THREADS) {
+    int y = node / TILE, x = node % TILE, rgb[3] = {};
+    bool inside = y < rows && x < columns;
+    if (inside) {
+      const u8* corner =
+          pixels + source[FIRST_BYTE] + 6 * ((top + y) * source[IMAGE_WIDTH] + left + x);
+      i64 below = 2 * (top + y) + 1 < source[IMAGE_HEIGHT] ? 3 * source[IMAGE_WIDTH] : 0;
+      int right = 2 * (left + x) + 1 < source[IMAGE_WIDTH] ? 3 : 0;
+      for (int c = 0; c < 3; ++c) {
+        rgb[c] = corner[c] + corner[right + c] + corner[below + c] + corner[below + right + c];
+      }
+    }
+    Mean mean = {{(u16)((rgb[0] + 2 * rgb[1] + rgb[2]) >> 2), (u16)(CHROMA_ZERO + rgb[0] - rgb[1]),
+                  (u16)(CHROMA_ZERO + ((rgb[0] + rgb[1]) >> 1) - rgb[2])},
+                 inside};
+    for (int c = 0; c < 3; ++c) graph.sum(c, node) = mean.colour[c];
+    graph.sum(3, node) = inside;
+    means[node] = mean;
+    picks[node] = NO_PICK;
+    parents[node] = node;
+    edges[node] = {(u16)node, (u16)(node + (inside && x + 1 < columns))};
+    edges[TILE_NODES + node] = {(u16)node, (u16)(node + TILE * (inside && y + 1 < rows))};
+  }
+  for (int word = threadIdx.x; word < TILE_REGIONS * TILE_REGIONS / 32; word += THREADS) {
+    touching[word] = 0;
+  }
+  if (threadIdx.x == 0) written = 0;
+  graph.merge(TILE_REGIONS);
+  graph.rank();
+
+  u32 first_node = number * TILE_REGIONS;
+  i64 nodes = (source[TILING_COLUMNS + FIRST_TILE] - source[FIRST_TILE]) * TILE_REGIONS;
+  u64* image_sums = all_sums + source[FIRST_TILE] * TILE_REGIONS * 4;
+  for (int node = threadIdx.x; node < TILE_NODES; node += THREADS) {
+    int y = node / TILE, x = node % TILE;
+    if (y >= rows || x >= columns) continue;
+    u32 region = first_node + targets[graph.root(node)];
+    labels[frame[FIRST_PIXEL] + (i64)(top + y) * width + left + x] = region;
+    if (!means[node].weight) continue;
+    for (int c = 0; c < 4; ++c) image_sums[c * nodes + region] = graph.sum(c, node);
+  }
+  Edge<u32>* kept = (Edge<u32>*)all_edges + (i64)blockIdx.x * TILE_EDGES;
+  for (int index = lane_id(); index < graph.edge_count; index += 32) {
+    u32 a = targets[parents[graph.edges[index].a]], b = targets[parents[graph.edges[index].b]];
+    u32 pair = min(a, b) * TILE_REGIONS + max(a, b), bit = 1u << pair % 32;
+    if (a != b && !(atomicOr(touching + pair / 32, bit) & bit)) {
+      kept[atomicAdd(&written, 1)] = {first_node + a, first_node + b};
+    }
+  }
+}
+
+// A block merges one image's graph, and notes its regions at each level.
+extern "C" __global__ void __launch_bounds__(IMAGE_THREADS)
+    merge_images(const i64* tiling, const i64* frames,
+                 const i64* starts,      // (images, levels + 1)
+                 const i64* thresholds,  // (levels)
+                 int levels, const i32* labels, u64* sums, u32* all_edges, u64* means, u64* picks,
+                 u32* parents, u32* targets,  // (nodes): scratch
+                 u32* founders,               // (slots): scratch; the node of each finest region
+                 i32* finest,                 // (nodes): the slot of each node's finest region
+                 i32* ancestors) {            // (slots, levels); zeroed
+  const i64* frame = frames + blockIdx.x * FRAME_COLUMNS;
+  i64 first_tile = tiling[blockIdx.x * TILING_COLUMNS + FIRST_TILE];
+  int tiles = tiling[(blockIdx.x + 1) * TILING_COLUMNS + FIRST_TILE] - first_tile;
+  int height = frame[HEIGHT], width = frame[WIDTH], across = (width + TILE - 1) / TILE;
+  labels += frame[FIRST_PIXEL];
+  starts += blockIdx.x * (levels + 1);
+
+  Edge<u32>* edges = (Edge<u32>*)all_edges + first_tile * TILE_EDGES;
+  for (int seam = threadIdx.x; seam < tiles * 2 * TILE; seam += IMAGE_THREADS) {
+    int tile = seam / (2 * TILE), along = seam % (2 * TILE);
+    int y = tile / across * TILE + min(along, TILE);
+    int x = tile % across * TILE + (along < TILE ? TILE : along - TILE);
+    if (y >= height || x >= width) continue;
+    i64 pixel = (i64)y * width + x;
+    edges[(i64)tile * TILE_EDGES + TILE_INNER_EDGES + along] = {
+        (u32)labels[pixel - (along < TILE ? 1 : width)], (u32)labels[pixel]};
+  }
+
+  static_assert(TILE_EDGES % (IMAGE_THREADS / 32) == 0, "every warp takes as many edges");
+  int share = tiles * (TILE_EDGES / (IMAGE_THREADS / 32));
+  i64 first = first_tile * TILE_REGIONS;
+  Graph<u64, u32> graph = {tiles * TILE_REGIONS,
+                           sums + 4 * first,
+                           (Mean*)means + first,
+                           picks + first,
+                           parents + first,
+                           targets + first,
+                           edges + (i64)(threadIdx.x / 32) * share,
+                           share,
+                           0,
+                           0,
+                           0};
+  for (int node = threadIdx.x; node < graph.nodes; node += IMAGE_THREADS) {
+    graph.set_mean(node);
+    graph.picks[node] = NO_PICK;
+    graph.parents[node] = node;
+    graph.live += graph.sum(3, node) > 0;
+  }
+  graph.live = block_sum(graph.live);
+
+  int end = 0;  // of the finest regions' slots
+  for (int level = 0; level < levels; ++level) {
+    graph.threshold = max(graph.threshold, (u32)thresholds[level]);
+    graph.merge(starts[level + 1] - starts[level]);
+    graph.rank();
+    if (level == 0) {
+      end = starts[0] + graph.live;
+      for (int node = threadIdx.x; node < graph.nodes; node += IMAGE_THREADS) {
+        if (!graph.sum(3, node)) continue;
+        int slot = starts[0] + graph.targets[graph.root(node)];
+        finest[first + node] = slot;
+        if (graph.means[node].weight) founders[slot] = node;
+      }
+      __syncthreads();
+    }
+    for (i64 slot = starts[0] + threadIdx.x; slot < end; slot += IMAGE_THREADS) {
+      ancestors[slot * levels + level] = starts[level] + graph.targets[graph.root(founders[slot])];
+    }
+  }
+}
+
+// A thread turns one pixel's node into its slot.
+extern "C" __global__ void label_pixels(const i64* tiling, const i64* frames, int images,
+                                        const i32* finest, i32* labels) {
+  i64 pixel = (i64)blockIdx.x * THREADS + threadIdx.x;
+  if (pixel >= frames[images * FRAME_COLUMNS + FIRST_PIXEL]) return;
+  int image = find_row(frames + FIRST_PIXEL, images, pixel, FRAME_COLUMNS);
+  labels[pixel] =
+      finest[tiling[image * TILING_COLUMNS + FIRST_TILE] * TILE_REGIONS + labels[pixel]];
+}
+
+// A thread writes one pixel of the smaller map.
+extern "C" __global__ void subsample(const i32* labels, i64 width, int count, int shrink,
+                                     i64 shrunk_width, i64 pixels, i32* shrunk) {
+  i64 pixel = (i64)blockIdx.x * THREADS + threadIdx.x;
+  if (pixel >= pixels) return;
+  int label = labels[(pixel / shrunk_width * width + pixel % shrunk_width) * shrink];
+  shrunk[pixel] = (u32)label < (u32)count ? label : -1;
+}
+
+// A thread writes one full-size pixel at every level.
+extern "C" __global__ void expand(const i32* labels, const i32* ancestors, const i64* starts,
+                                  int levels, int shrink, i64 shrunk_width, i64 width, i64 pixels,
+                                  i32* maps) {  // (levels, pixels)
+  i64 pixel = (i64)blockIdx.x * THREADS + threadIdx.x;
+  if (pixel >= pixels) return;
+  i64 slot = labels[pixel / width / shrink * shrunk_width + pixel % width / shrink];
+  for (int level = 0; level < levels; ++level) {
+    maps[level * pixels + pixel] = ancestors[slot * levels + level] - starts[level];
+  }
+}

@@ -1,0 +1,111 @@
+"""The `rrr` recipe: the best detector that gpuped makes from region shapes alone."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from gpuped.detectors.model import Calibration, Model
+from gpuped.detectors.rrr import Rrr
+from gpuped.detectors.rrr_regions import Classifier, Segmenter
+from gpuped.devices import Device
+from gpuped.devices.threads import parallel_map
+from gpuped.evaluation import Progress
+from gpuped.io.datasets import Example
+from gpuped.stages.batch import Batch
+from gpuped.stages.part_maps import pool_maps, trace_outlines
+from gpuped.stages.planes import LAST_STEP, Planes, nearest_step
+from gpuped.stages.poses import SCORE_ONE
+from gpuped.stages.rays import rays_of
+from gpuped.stages.regions import FIRST_PIXEL, Regions
+from gpuped.stages.superpixels import SHRINK, Hierarchy, segment
+from gpuped.training.rrr_body import MappedScene, fit_body
+from gpuped.training.rrr_forest import fit_classifier
+from gpuped.training.rrr_labels import (
+    LabelledRegions,
+    label_regions,
+    learn_layout,
+    refuse_adaptation,
+)
+from gpuped.training.rrr_scenes import HEIGHTS, Scene, plan_scenes
+
+Result = TypeVar("Result")
+SINGLE_LEVEL_SHARE = 0.08  # of scenes that have no hierarchy, like a user's own region map
+
+
+@dataclass(frozen=True)
+class Settings:
+    parts: int = 3
+    trees: int = 48
+    forest_scenes: int = 500
+    body_scenes: int = 1100  # fresh ones, on which the forest is no surer than it will be in use
+    mining_rounds: int = 3
+
+
+def fit(
+    examples: Sequence[Example],
+    negatives: Sequence[Example],
+    *,
+    seed: int,
+    device: Device,
+    progress: Progress,
+    base: Model | None = None,
+    settings: Settings | None = None,
+) -> Rrr:
+    """Fit the forest, the Gaussian part model and the part filters to people with masks."""
+    refuse_adaptation(base)
+    settings, rng = settings or Settings(), np.random.default_rng(seed)
+
+    def over_scenes(
+        step: str, count: int, work: Callable[[Scene, Regions], Result]
+    ) -> list[Result]:
+        scenes = plan_scenes(examples, negatives, count, rng)
+        jobs = [(make, _hierarchy(rng)) for make in scenes]
+
+        def run(job: tuple[Callable[[], Scene], Hierarchy]) -> Result:
+            scene = job[0]()
+            return work(scene, segment(Batch.pack([scene.image], device), job[1]))
+
+        results: list[Result] = []
+        for start in range(0, len(jobs), 32):
+            results += parallel_map(run, jobs[start : start + 32])
+            progress(step, len(results), len(jobs))
+        return results
+
+    def label(scene: Scene, regions: Regions) -> LabelledRegions:
+        return label_regions(scene, regions, rays_of(regions), settings.parts)
+
+    labelled = over_scenes("labelling regions", settings.forest_scenes, label)
+    layout = learn_layout(labelled)
+    classifier = fit_classifier(labelled, settings.parts, settings.trees, rng, progress)
+    del labelled
+    mapped = over_scenes(
+        "making part maps", settings.body_scenes, lambda *both: _map_scene(classifier, *both)
+    )
+    scenes = [scene for scene in mapped if scene is not None]
+    body = fit_body(scenes, layout, settings.mining_rounds, device, rng, progress)
+    return Rrr(
+        segmenter=Segmenter(),
+        classifier=classifier,
+        body=body,
+        calibration=Calibration(slope=1 / SCORE_ONE),
+    )
+
+
+def _hierarchy(rng: np.random.Generator) -> Hierarchy:
+    whole = Hierarchy()
+    if rng.random() >= SINGLE_LEVEL_SHARE:
+        return whole
+    level = rng.integers(1, 3)
+    return Hierarchy((whole.areas[level],), (whole.thresholds[level],))
+
+
+def _map_scene(classifier: Classifier, scene: Scene, regions: Regions) -> MappedScene | None:
+    steps = range(nearest_step(HEIGHTS[0]), LAST_STEP + 1)
+    planes = Planes.over(regions.frames[:-1, :FIRST_PIXEL], steps, SHRINK)
+    if not len(planes):
+        return None
+    gains = classifier.mix(regions, classifier.judge(rays_of(regions), planes))
+    maps = regions.device.download(pool_maps(regions, planes, trace_outlines(regions), gains))
+    return MappedScene(planes, maps, scene.boxes, scene.ignore)
