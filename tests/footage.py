@@ -20,13 +20,23 @@ from gpuped import detectors
 from gpuped.cli import main
 from gpuped.detectors.model import Calibration, Model
 from gpuped.errors import DeviceError
+from gpuped.io.images import as_rgb
 from gpuped.io.model_file import write_model
+from gpuped.samples import sample_paths
 from gpuped.stages.batch import pixel_offsets
 from gpuped.stages.rows import CANDIDATE_COLUMNS, SUBPIXEL
 
 BITS, STRIPE = 12, 8
 NOBODY = 4095  # the model finds no one in the picture with this number
 OPEN_GOP = {"x264-params": "open-gop=1:keyint=30:min-keyint=30:scenecut=0:bframes=3:b-adapt=0"}
+
+
+PERSON = (42, 27, 83, 136)  # in `crop`
+
+
+def crop():
+    """A piece of the bundled sample, with one person in it."""
+    return as_rgb(sample_paths()[0])[260:420, 60:188].copy()
 
 
 def picture(number, height=64, width=96):
@@ -53,18 +63,20 @@ def save_image(path, number=0):
     return path
 
 
-def save_video(path, count, rate=25, times=None, codec="libx264", options=OPEN_GOP, **more):
-    """Write `count` numbered frames. `more` has size, pix_fmt, container options, or `prepare`."""
+def save_video(path, frames, rate=25, times=None, codec="libx264", options=OPEN_GOP, **more):
+    """Write pictures, or so many numbered ones. `more` has size, pix_fmt, container, prepare."""
     av = pytest.importorskip("av")
-    height, width = more.get("size", (64, 96))
+    if isinstance(frames, int):
+        frames = [picture(number, *more.get("size", ())) for number in range(frames)]
+    height, width = frames[0].shape[:2]
     tick = Fraction(1, 1000) if times else 1 / Fraction(rate)
     with av.open(f"file:{path}", "w", container_options=more.get("container", {})) as container:
         stream = container.add_stream(codec, Fraction(rate), options, time_base=tick)
         stream.height, stream.width, stream.pix_fmt = height, width, more.get("pix_fmt", "yuv420p")
         stream.codec_context.thread_count = 1
         more.get("prepare", id)(stream)
-        for number in range(count):
-            frame = av.VideoFrame.from_ndarray(picture(number, height, width), format="rgb24")
+        for number, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
             frame.pts, frame.time_base = round(times[number] / tick) if times else number, tick
             container.mux(stream.encode(frame.reformat(format=stream.pix_fmt, threads=1)))
         container.mux(stream.encode(None))

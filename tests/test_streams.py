@@ -1,10 +1,17 @@
 """Stream URLs, against a server on loopback."""
 
+import shutil
 import signal
+import ssl
+import struct
+import subprocess
 import threading
 from contextlib import suppress
+from email import message_from_bytes
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from pathlib import Path
+from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
 
@@ -18,7 +25,12 @@ FRAMES = 200  # more than FFmpeg reads ahead to learn what a stream holds
 
 
 @pytest.fixture
-def camera(tmp_path):
+def tls():
+    return None
+
+
+@pytest.fixture
+def camera(tmp_path, tls):
     """/whole ends, /live never does, /stalls goes silent, and /mute never answers."""
     video = save_video(tmp_path / "clip.ts", FRAMES).read_bytes()
     over = threading.Event()
@@ -46,6 +58,9 @@ def camera(tmp_path):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
         server.requests, server.url = 0, f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+            server.url = f"https://localhost:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         over.set()
@@ -112,3 +127,63 @@ def test_a_local_playlist_cannot_reach_the_network(camera, detect):
     ]
     Path("list.m3u8").write_text("\n".join(lines))
     assert (detect("list.m3u8").status, camera.requests) == (1, 0)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+class TestHttps:
+    @pytest.fixture
+    def tls(self, tmp_path):
+        make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key -out cert"
+        subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+        return context
+
+    def test_only_a_trusted_certificate_is_accepted(self, camera, detect, tmp_path, monkeypatch):
+        outcome = detect(f"{camera.url}/whole")
+        assert (outcome.status, camera.requests) == (1, 0)
+        assert "certificate" in outcome.err
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+        assert len(records(detect(f"{camera.url}/whole").out)) == FRAMES
+
+
+class RtspCamera(StreamRequestHandler):
+    """Sends H.264 over the connection itself, one unit to an RTP packet, and then goes silent."""
+
+    def handle(self):
+        description = "v=0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=control:1\r\n"
+        while method := self.rfile.readline().partition(b" ")[0]:
+            headers = message_from_bytes(b"".join(iter(self.rfile.readline, b"\r\n")))
+            body = description * (method == b"DESCRIBE")
+            self.wfile.write(
+                f"RTSP/1.0 200 OK\r\nCSeq: {headers['CSeq']}\r\nSession: 1\r\n"
+                "Transport: RTP/AVP/TCP;unicast;interleaved=0-1\r\n"
+                f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
+            )
+            if method == b"PLAY":
+                self.play()
+                self.rfile.read()
+
+    def play(self):
+        frame, sequence = 0, count()
+        for unit in self.server.video.split(b"\0\0\1")[1:]:
+            is_picture = unit[0] & 31 in (1, 5)
+            header = struct.pack(
+                ">BBHII", 128, 96 + 128 * is_picture, next(sequence), frame * 9000, 1
+            )
+            packet = header + unit.rstrip(b"\0")
+            self.wfile.write(struct.pack(">cBH", b"$", 0, len(packet)) + packet)
+            frame += is_picture
+
+
+def test_an_rtsp_camera(detect):
+    with TCPServer(("127.0.0.1", 0), RtspCamera) as server:
+        server.video = Path(save_video("a.h264", FRAMES, options={"bf": "0"})).read_bytes()
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        outcome = detect(f"rtsp://127.0.0.1:{server.server_address[1]}/door", "--timeout", 1)
+    found = records(outcome.out)[: FRAMES - 2]
+    assert [number_of(record) for record in found] == list(range(FRAMES - 2))
+    assert [record["time"] for record in found] == pytest.approx(
+        [n / 10 for n in range(FRAMES - 2)]
+    )
+    assert "stalled" in outcome.err

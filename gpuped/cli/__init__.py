@@ -18,8 +18,12 @@ from gpuped.errors import GpupedError
 COMMANDS: list[str] = [
     "demo",
     "detect",
+    "explain",
     "train",
     "evaluate",
+    "compare",
+    "bench",
+    "info",
 ]
 
 # Help is plain text, because Rich would take longer to import than all the rest.

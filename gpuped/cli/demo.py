@@ -25,7 +25,7 @@ def demo(model: ModelOption = DEFAULT_MODEL, device: DeviceOption = "auto") -> N
     names = (Path(f"gpuped-demo{f'-{n}' if n > 1 else ''}.jpg") for n in count(1))
     path = next(name for name in names if not name.exists())
     save_picture(draw(image, found, CREDIT), path)
-    table, record = Table.fitting([sample.name], False), Record(*image.shape[1::-1], found)
+    table, record = Table.fitting([sample.name], False), Record.of(image, found)
     print(table.header + table.text(record, sample.name, 1, True), end="", flush=True)
     people = counted(len(found), "person", "people")
     say(f"{model} found {people} on {detector.device.name}; the picture is {path} ({CREDIT})")

@@ -1,5 +1,6 @@
 """Open video files and streams, and tell whether they are whole."""
 
+import errno
 import re
 import ssl
 from collections.abc import Iterator
@@ -55,6 +56,8 @@ def open_video(source: str, timeout: float, check: SizeCheck | None = None) -> I
         reason = "it is damaged, or not a video"
     except av.FFmpegError as error:
         reason = error.strerror  # the whole message would show a URL's password
+        if is_url(source) and error.errno == errno.EIO:
+            reason = "cannot connect; check its address, and any TLS certificate"
     except InputError as error:
         reason = str(error)
     raise InputError(f"{shown_name(source)}: {reason}") from None

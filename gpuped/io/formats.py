@@ -22,6 +22,16 @@ class Record(NamedTuple):
     frame: int | None = None  # from 0; video only
     time: float | None = None  # seconds; video only
 
+    @classmethod
+    def of(
+        cls,
+        pixels: np.ndarray,
+        found: Detections,
+        frame: int | None = None,
+        time: float | None = None,
+    ) -> "Record":
+        return cls(pixels.shape[1], pixels.shape[0], found, frame, time)
+
 
 @dataclass(frozen=True)
 class Format:

@@ -101,28 +101,28 @@ class Decoder:
 
     def _timed(self, stream: Any) -> Iterator[tuple[Fraction, Any]]:
         """Yield the frames from `start` to `end`, both included, with their times."""
-        origin, following = stream.start_time, Fraction(0)
+        kind, tick = stream.container.format.name, stream.time_base
         usual = 1 / Fraction(stream.guessed_rate or 25)
         # AVI stores no display times, and FFmpeg's guesses come in decoding order.
-        guessed = stream.container.format.name == "avi" and stream.codec_context.has_b_frames
-        restarts = stream.container.format.name in ("mpeg", "mpegts")
-        waiting, before = self.start, -math.inf
+        guessed = kind == "avi" and stream.codec_context.has_b_frames
+        # A live stream's first frames may have no stamp, so its clock is set by the first that has.
+        origin = None if guessed or is_url(self.source) else stream.start_time
+        waiting, latest, following = self.start, -math.inf, Fraction(0)
         for frame in self._decoded(stream):
-            if waiting and (frame.pts is None or frame.pts < waiting.pts):
-                continue
-            lost_start = waiting and frame.pts != waiting.pts
-            if lost_start or (frame.is_corrupt and not waiting):
-                self._note_damage()
-            waiting = None
             stamp = frame.dts if guessed else frame.pts
-            if self.end and stamp is not None and stamp > self.end.pts:
-                return
-            if origin is None or (guessed and not following):
-                origin = stamp
-            time = following if stamp is None else (stamp - origin) * stream.time_base
-            if restarts and time < before:  # recordings joined end to end
-                origin, time = stamp - following / stream.time_base, following
-            before, following = time, time + (frame.duration * stream.time_base or usual)
+            if waiting and (stamp is None or stamp < waiting.pts):
+                continue
+            if stamp != waiting.pts if waiting else frame.is_corrupt:
+                self._note_damage()
+            waiting, time = None, following
+            if stamp is not None:
+                if self.end and stamp > self.end.pts:
+                    return
+                restarted = kind in ("mpeg", "mpegts") and stamp < latest  # recordings were joined
+                if origin is None or restarted:
+                    origin = stamp - following / tick
+                time, latest = (stamp - origin) * tick, stamp
+            following = time + (frame.duration * tick or usual)
             self.until = float(following)
             yield time, frame
             if self.end and stamp == self.end.pts:
@@ -167,6 +167,23 @@ class Decoder:
         if is_url(self.source) and not self.count:
             return  # a live stream is joined between key frames
         self.fault = self.fault or f"it is damaged or truncated near {self.until:.1f} s"
+
+
+def in_batches(frames: Iterator[Frame], size: int, max_bytes: int) -> Iterator[list[Frame]]:
+    """Group frames. If the video turns out damaged, its last good frames come before the error."""
+    batch: list[Frame] = []
+    try:
+        for frame in frames:
+            batch.append(frame)
+            if len(batch) == size or len(batch) * frame.pixels.nbytes >= max_bytes:
+                yield batch
+                batch = []
+    except InputError:
+        if batch:
+            yield batch
+        raise
+    if batch:
+        yield batch
 
 
 def check_timing(fps: float | None, timeout: float) -> None:

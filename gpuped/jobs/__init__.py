@@ -39,7 +39,7 @@ def run_job(job: Job, sources: Sequence[Source], progress: Callable[..., None]) 
     if all(source.problem for source in sources):
         raise InputError(sources[0].problem)
     layout = Layout(job, sources)
-    checkpoint = job.output and Checkpoint(job.output, layout, model_digest(job.model))
+    checkpoint = Checkpoint(job.output, layout, model_digest(job.model)) if job.output else None
     resuming = bool(job.resume and checkpoint and checkpoint.exists())
     inputs = [model_path(job.model), *filter(None, [job.annotations])]
     layout.check(inputs, may_replace=job.overwrite or resuming)
@@ -71,7 +71,7 @@ def _runner(
 ) -> Callable[[Iterator[Task]], Any]:
     """Return a generator function from tasks to their steps, in order."""
     model = load_model(job.model)
-    Detector(model, "cpu").detect_batch([], **job.search)  # checks the options
+    Detector(model, "cpu").search(**job.search)  # checks the options
     if job.scheduler is None:
         return partial(run_locally, [Worker(job, Detector(model, name)) for name in job.devices])
     if any(is_url(source.name) for source in sources):

@@ -70,7 +70,7 @@ class Layout:
         existing = [target for target in self._targets() if os.path.lexists(target)]
         if not existing:
             return
-        names = [*inputs, *(source.name for source in self.sources if source.size)]
+        names = [*map(str, inputs), *(source.name for source in self.sources if source.size)]
         taken = {_identity(name) for name in names} - {None}
         for target in existing:
             if _identity(target) in taken:
@@ -114,7 +114,9 @@ class Layout:
         if needed and to_file:
             unit = "image or frame" if name == "yolo" else "video"
             raise InputError(f"{name} results are one file for each {unit}; give --output FOLDER")
-        return needed or (output is not None and output.is_dir()) or not (to_file or output.suffix)
+        return (
+            output is not None and not to_file and (needed or output.is_dir() or not output.suffix)
+        )
 
 
 def parts_folder(drawn: Path) -> Path:

@@ -29,7 +29,7 @@ class Mark:
 
 def append(mark: Mark, path: Path | None, text: str, form: Format) -> Mark:
     """Write `text` at `mark`, dropping what lies past it; or start `path`, if that is new."""
-    name = path and str(path)
+    name = str(path) if path else None
     if name != mark.file:
         mark = Mark(name)
     if not mark.length:

@@ -4,13 +4,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gpuped.detections import Detections
 from gpuped.detectors.detector import Detector
-from gpuped.detectors.model import Search
+from gpuped.detectors.videos import GPU_BATCH
 from gpuped.devices.threads import get_threads
 from gpuped.errors import InputError
 from gpuped.io.ahead import Ahead
@@ -19,13 +21,13 @@ from gpuped.io.containers import is_url
 from gpuped.io.drawing import draw, save_picture
 from gpuped.io.formats import Record
 from gpuped.io.images import as_rgb
-from gpuped.io.video import Decoder, Frame
+from gpuped.io.video import Decoder, in_batches
 from gpuped.jobs.job import Job
 from gpuped.jobs.layout import part_path
 from gpuped.jobs.tasks import Item, Step, Task
 
 BATCH_BYTES = 32 << 20  # of decoded pixels
-GPU_BATCH = 32
+CPU_BATCH = 4  # at least
 GIANT_PIXELS = 40_000_000
 CODEC_THREADS = 4  # for a video that is not split
 
@@ -50,7 +52,9 @@ class Worker:
 
     def _image_batch(self, waiting: list[Item]) -> list[Step]:
         """Take images off the end of `waiting`, up to a full batch or the first bad one."""
-        items, images, bad = [], [], []
+        items: list[Item] = []
+        images: list[np.ndarray] = []
+        bad: list[Step] = []
         with ExitStack() as turn:
 
             def check(size: tuple[int, int]) -> None:
@@ -71,8 +75,7 @@ class Worker:
             for item, image, found in zip(items, images, self._detect(images), strict=True):
                 if item.drawn:
                     save_picture(draw(image, found), item.drawn)
-                record = Record(image.shape[1], image.shape[0], found)
-                steps.append(Step(item.index, [record], ends_source=True))
+                steps.append(Step(item.index, [Record.of(image, found)], ends_source=True))
         return steps + bad
 
     def _video(self, task: Task) -> Iterator[Step]:
@@ -82,55 +85,43 @@ class Worker:
         decoder = Decoder(
             item.source.name, job.fps, job.timeout, self._check, task.start, task.end, threads
         )
-        problems: list[str] = []
-        done, encoder = task.written if not item.drawn else 0, None
+        # Frames that an earlier run wrote need boxes again only to be drawn.
+        seen = 0 if item.drawn else task.written
+        size = 1 if is_url(decoder.source) else self._batch_size()  # live results must not wait
+        batches = in_batches(islice(decoder, seen, None), size, BATCH_BYTES)
+        encoder = problem = None
         with ExitStack() as stack:
-            batches: Any = self._frame_batches(decoder, done, problems)
-            for frames in stack.enter_context(Ahead(batches, 1) if alone else closing(batches)):
-                records = []
-                results = self._detect([frame.pixels for frame in frames])
-                for (number, time, pixels), found in zip(frames, results, strict=True):
-                    if item.drawn:
-                        encoder = encoder or _encoder(item.drawn, task.segment, decoder, stack)
-                        encoder.write(draw(pixels, found), time)
-                    if (done := done + 1) > task.written:
-                        records.append(
-                            Record(pixels.shape[1], pixels.shape[0], found, number, time)
-                        )
-                if records:
-                    yield Step(item.index, records, until=frames[-1].time, length=decoder.length)
+            try:
+                for frames in stack.enter_context(Ahead(batches, 1)) if alone else batches:
+                    records = []
+                    results = self._detect([frame.pixels for frame in frames])
+                    for (number, time, pixels), found in zip(frames, results, strict=True):
+                        if item.drawn:
+                            encoder = encoder or _encoder(item.drawn, task.segment, decoder, stack)
+                            encoder.write(draw(pixels, found), time)
+                        if (seen := seen + 1) > task.written:
+                            records.append(Record.of(pixels, found, number, time))
+                    if records:
+                        yield Step(item.index, records, until=time, length=decoder.length)
+            except InputError as error:
+                problem = str(error)
         if item.drawn and not encoder:
             part_path(item.drawn, task.segment).unlink(missing_ok=True)  # from another job
-        problem = problems[0] if problems else None
         yield Step(
             item.index, [], problem, decoder.count, not task.end, decoder.until, decoder.length
         )
 
-    def _frame_batches(
-        self, decoder: Decoder, skip: int, problems: list[str]
-    ) -> Iterator[list[Frame]]:
-        live = is_url(decoder.source)  # its results should not wait for later frames
-        frames: list[Frame] = []
-        try:
-            for count, frame in enumerate(decoder):
-                if count >= skip:
-                    frames.append(frame)
-                    if live or self._is_full([frame.pixels for frame in frames]):
-                        yield frames
-                        frames = []
-        except InputError as error:
-            problems.append(str(error))
-        if frames:
-            yield frames
+    def _batch_size(self) -> int:
+        return GPU_BATCH if self.detector.device.is_gpu else max(get_threads(), CPU_BATCH)
 
     def _is_full(self, images: list[np.ndarray]) -> bool:
-        most = GPU_BATCH if self.detector.device.is_gpu else max(get_threads(), 4)
-        return len(images) >= most or sum(image.nbytes for image in images) >= BATCH_BYTES
+        nbytes = sum(image.nbytes for image in images)
+        return len(images) >= self._batch_size() or nbytes >= BATCH_BYTES
 
     def _check(self, size: tuple[int, int]) -> None:
-        self.detector.model.working_bytes(size, Search(self.job.min_height, self.job.max_height))
+        self.detector.model.working_bytes(size, self.detector.search(**self.job.search)[0])
 
-    def _detect(self, images: list[np.ndarray]) -> list:
+    def _detect(self, images: list[np.ndarray]) -> list[Detections]:
         return self.detector.detect_batch(images, **self.job.search)
 
 
