@@ -190,7 +190,8 @@ class Detector:
 
         if workspace:
             for stacks in gpu_groups(as_images(images), device, cost):
-                new = [size for stack in stacks for size in [stack.shape[1:3]] * stack.shape[0]]
+                shapes = (stack.shape for stack in stacks)
+                new = [size for n, height, width, _ in shapes for size in [(height, width)] * n]
                 add(workspace.find(stacks, search, cost), new)
         else:
             for group in host_groups(as_images(images)):

@@ -7,11 +7,10 @@ import numpy as np
 
 from gpuped.detections import Detections
 from gpuped.devices.threads import get_threads
-from gpuped.errors import InputError
 from gpuped.io.ahead import Ahead
 from gpuped.io.containers import is_url
 from gpuped.io.images import SizeCheck
-from gpuped.io.video import Frame, read_frames
+from gpuped.io.video import in_batches, read_frames
 
 GPU_BATCH = 32
 BATCH_BYTES = 128 << 20
@@ -35,23 +34,7 @@ def detect_frames(
     """Yield what `detect` finds in batches of frames. A live stream's are not held back."""
     size = 1 if is_url(source) else GPU_BATCH if on_gpu else get_threads()
     frames = read_frames(source, fps=fps, timeout=timeout, check=check)
-    with Ahead(_batches(frames, size), 1) as batches:
+    with Ahead(in_batches(frames, size, BATCH_BYTES), 1) as batches:
         for batch in batches:
             for frame, found in zip(batch, detect([frame.pixels for frame in batch]), strict=True):
                 yield FrameDetections(frame.number, frame.time, found)
-
-
-def _batches(frames: Iterator[Frame], size: int) -> Iterator[list[Frame]]:
-    batch: list[Frame] = []
-    try:
-        for frame in frames:
-            batch.append(frame)
-            if len(batch) == size or len(batch) * frame.pixels.nbytes >= BATCH_BYTES:
-                yield batch
-                batch = []
-    except InputError:
-        if batch:
-            yield batch
-        raise
-    if batch:
-        yield batch

@@ -43,7 +43,7 @@ class Workspace:
         self.model, self.gpu, self.memory_budget = model, gpu, memory_budget
         self.plans: dict[object, Plan] = {}  # least recently used first
         self._buffers: dict[object, Any] = {}
-        self._grown: dict[str, int] = {}
+        self.grown: dict[str, int] = {}
         self._work, self._uploads = gpu.driver.new_stream(), gpu.driver.new_stream()
         self._lock = threading.Lock()
 
@@ -63,7 +63,7 @@ class Workspace:
                 try:
                     return run(deque(split(stacks, cost, self.memory_budget)), search)
                 except DeviceMemoryError:
-                    for held in (self.plans, self._buffers, self._grown):
+                    for held in (self.plans, self._buffers, self.grown):
                         held.clear()
                     if self.memory_budget <= LEAST_BUDGET:
                         self.memory_budget = budget
@@ -83,7 +83,7 @@ class Workspace:
                 self.gpu.driver.wait(flight.done)
                 rows, overflows = flight.plan.read(flight.reply)
                 if overflows:
-                    grow(self._grown, overflows)
+                    grow(self.grown, overflows)
                     self.plans = {
                         k: plan for k, plan in self.plans.items() if plan is not flight.plan
                     }
@@ -118,7 +118,7 @@ class Workspace:
         key = (chunk.sizes, chunk.is_on_gpu, search)
         plan = self.plans.pop(key, None)
         if plan is None:
-            run = Run(Recorder(self.gpu), search, self.memory_budget, grown=self._grown)
+            run = Run(Recorder(self.gpu), search, self.memory_budget, grown=self.grown)
             plan = Plan(self.model, chunk, run, self._arena)
             if len(self.plans) == MAX_PLANS:
                 del self.plans[next(iter(self.plans))]
@@ -130,7 +130,7 @@ class Workspace:
         for chunk in chunks:
             source = np.zeros(chunk.source_bytes(), np.uint8)
             chunk.write_source(source)
-            run = Run(self.gpu, search, self.memory_budget, grown=self._grown)
+            run = Run(self.gpu, search, self.memory_budget, grown=self.grown)
             rows = run.complete(self.model.find, chunk.batch(self.gpu.upload(source)))
             rows[:, IMAGE] += chunk.first
             blocks.append(rows)

@@ -31,7 +31,12 @@ def cache_folder() -> Path:
         "Cannot keep compiled code between runs; set GPUPED_CACHE_DIR to a writable folder."
     )
     scratch, owner = tempfile.mkdtemp(prefix="gpuped-"), os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(scratch, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # and not a forked child
+            shutil.rmtree(scratch, ignore_errors=True)
+
     return Path(scratch)
 
 

@@ -146,6 +146,14 @@ def card_count() -> int:
         raise DeviceError(f"CUDA cannot start ({error}); {remedy}") from None
 
 
+def versions() -> dict[str, str]:
+    newest = runtime.driverGetVersion()  # such as 13020; 0 with no driver
+    return {
+        "NVRTC": "{}.{}".format(*cupy.cuda.nvrtc.getVersion()),
+        "CUDA driver": f"{newest // 1000}.{newest % 1000 // 10}" if newest else "none",
+    }
+
+
 def from_foreign(array: Any) -> cupy.ndarray:
     """Return a DLPack array as CuPy's, with no copy, ordered on the current stream."""
     return array if isinstance(array, cupy.ndarray) else cupy.from_dlpack(array)

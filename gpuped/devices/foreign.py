@@ -38,7 +38,7 @@ def borrow(array: Any) -> np.ndarray | Strided:
         return Strided.of(array)
     backend = cupy_backend() if is_on_gpu(array) else None
     try:
-        view = backend.from_foreign(array) if backend else np.from_dlpack(array)
+        view: Any = backend.from_foreign(array) if backend else np.from_dlpack(array)
     except (BufferError, RuntimeError, TypeError) as error:
         raise InputError(
             f"cannot read this {type(array).__name__} through DLPack: {error}"
@@ -57,7 +57,9 @@ def adopt(array: Any) -> np.ndarray | DeviceArray:
     view = borrow(array)
     if isinstance(view, Strided):
         return view.packed()
-    return np.require(view, view.dtype.newbyteorder("="), "CAWE")
+    return np.require(
+        view, view.dtype.newbyteorder("="), ["C", "ALIGNED", "WRITEABLE", "ENSUREARRAY"]
+    )
 
 
 def to_host(array: Any) -> np.ndarray:
@@ -78,7 +80,7 @@ def public(stage: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         arrays = [value for value in (*args, *kwargs.values()) if is_array(value)]
         if any(map(is_on_gpu, arrays)) and not is_on_gpu(arrays[0]):
             raise InputError(f"{stage.__name__} was given arrays on both the host and a GPU")
-        adopted = {id(array): adopt(array) for array in arrays}
+        adopted: dict[int, Any] = {id(array): adopt(array) for array in arrays}
         result = stage(
             *(adopted.get(id(value), value) for value in args),
             **{name: adopted.get(id(value), value) for name, value in kwargs.items()},

@@ -17,4 +17,5 @@ def jit(function: Callable[..., Any]) -> Any:
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a helper of twins, which LLVM inlines so that their loops still vectorise."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, error_model="numpy")(function)
+    options: Any = {"forceinline": True, "no_cpython_wrapper": True, "error_model": "numpy"}
+    return numba.njit(**options)(function)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numba
 from numba.core import event
@@ -25,11 +26,12 @@ _IMPORT = re.compile(r"^from (gpuped[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE
 @contextmanager
 def caching_for(file: Path) -> Iterator[None]:
     """Within this, `njit(cache=True)` picks the folder for a twin in `file`."""
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_folder(file))
+    config: Any = numba.config
+    usual, config.CACHE_DIR = config.CACHE_DIR, str(_folder(file))
     try:
         yield
     finally:
-        numba.config.CACHE_DIR = usual
+        config.CACHE_DIR = usual
 
 
 @cache

@@ -67,8 +67,8 @@ void check_bytes(Area& area, long offset, long size, Kind kind, bool is_volatile
   if (kind != READ && area.is_const) fail(code, "%s through a const pointer", KIND_NAMES[kind]);
   bool any_written = false;  // a wide load may take in padding beside the bytes that it wants
   for (long byte = offset; byte < offset + size; byte++) {
-    any_written |= area.written[byte];
-    if (kind == WRITE) area.written[byte] = true;
+    any_written |= area.flags[byte] & WRITTEN;
+    area.flags[byte] |= (kind != WRITE ? LOADED : 0) | (kind != READ ? WRITTEN | STORED : 0);
     if (area.is_const || is_volatile) continue;
     Access* accesses = area.history[byte].by_kind;
     for (int other = READ; other <= ATOMIC; other++) {
@@ -113,15 +113,15 @@ void begin_launch(const Request& request) {
   if (!request.checking) return;
   areas = static_cast<Area*>(realloc(areas, (request.region_count + 2) * sizeof(Area)));
   long static_bytes = kernel->shared_end - kernel->shared_begin;
-  add_area({kernel->shared_begin, static_bytes, (bool*)malloc(static_bytes)}, true);
-  add_area({dynamic_shared, request.dynamic_bytes, (bool*)malloc(request.dynamic_bytes)}, true);
+  add_area({kernel->shared_begin, static_bytes, (char*)malloc(static_bytes)}, true);
+  add_area({dynamic_shared, request.dynamic_bytes, (char*)malloc(request.dynamic_bytes)}, true);
   for (int i = 0; i < request.region_count; i++) add_area(request.regions[i], false);
 }
 
 void begin_block() {
   block_epoch = ++epoch;
   for (int i = 0; i < area_count && areas[i].is_shared; i++) {
-    memset(areas[i].written, false, areas[i].size);
+    memset(areas[i].flags, 0, areas[i].size);
   }
   memset(warp_epochs, 0, sizeof warp_epochs);
 }
@@ -140,7 +140,7 @@ void end_launch() {
   for (; area_count; area_count--) {
     Area& area = areas[area_count - 1];
     free(area.history);
-    if (area.is_shared) free(area.written);
+    if (area.is_shared) free(area.flags);
   }
 }
 

@@ -14,16 +14,17 @@ from gpuped.devices.source import Source
 from gpuped.errors import DeviceError
 
 GARBAGE = 0xCD
+WRITTEN, LOADED, STORED = 1, 2, 4  # as in runtime.h
 
 
 class Memory:
-    """Bytes that start as garbage, each with a flag that says whether it has been written."""
+    """Bytes that start as garbage, each with flags that say what has happened to it."""
 
     def __init__(self, nbytes: int) -> None:
         padded = np.full(nbytes + 256, GARBAGE, np.uint8)
         start = -padded.ctypes.data % 256
         self.bytes = padded[start : start + nbytes]
-        self.written = np.zeros(nbytes, bool)
+        self.flags = np.zeros(nbytes, np.uint8)
         self.ptr = padded.ctypes.data + start
 
 
@@ -53,21 +54,21 @@ def execute(operation: Operation, checking: bool, allocations: Iterable[Memory])
     if isinstance(operation, Launch):
         _launch(operation, checking, allocations)
         return
-    target, written = _contents(operation.target)
+    target, flags = _contents(operation.target)
     if isinstance(operation, Copy):
-        source, source_written = _contents(operation.source)
+        source, source_flags = _contents(operation.source)
         if len(source) != len(target):
             raise DeviceError(f"a copy of {len(source)} bytes goes to an array of {len(target)}")
-        target[:], written[:] = source, source_written
+        target[:], flags[:] = source, source_flags
     else:
-        target[:], written[:] = 0, True
+        target[:], flags[:] = 0, WRITTEN | STORED
 
 
 def _contents(array: DeviceArray | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if isinstance(array, np.ndarray):
-        return np.frombuffer(array, np.uint8), np.ones(array.nbytes, bool)
+        return np.frombuffer(array, np.uint8), np.full(array.nbytes, WRITTEN, np.uint8)
     span = slice(array.offset, array.offset + array.nbytes)
-    return array.memory.bytes[span], array.memory.written[span]
+    return array.memory.bytes[span], array.memory.flags[span]
 
 
 def _launch(launch: Launch, checking: bool, allocations: Iterable[Memory]) -> None:
@@ -77,12 +78,12 @@ def _launch(launch: Launch, checking: bool, allocations: Iterable[Memory]) -> No
     words, regions = b"", []
     for parameter, value in zip(parameters, launch.arguments, strict=True):
         if isinstance(value, DeviceArray):
-            written = value.memory.written.ctypes.data + value.offset
-            regions.append((value.address, value.nbytes, written, parameter.is_const))
+            flags = value.memory.flags.ctypes.data + value.offset
+            regions.append((value.address, value.nbytes, flags, parameter.is_const))
             value = np.uint64(value.address)
         words += value.tobytes().ljust(8, b"\0")
     if launch.indirect:
-        regions += [(m.ptr, len(m.bytes), m.written.ctypes.data, True) for m in allocations]
+        regions += [(m.ptr, len(m.bytes), m.flags.ctypes.data, True) for m in allocations]
     # Writable regions come first, so that an array passed both ways is checked for races.
     table = np.array(sorted(regions, key=lambda region: region[3]), np.int64)
     request = _Request(

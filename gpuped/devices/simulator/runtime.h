@@ -20,11 +20,14 @@ struct Kernel {
   char *shared_begin, *shared_end;  // the library's __shared__ variables
 };
 
-// One array argument. `written` has a flag for each byte.
+// What has happened to a byte. The last two let benchmarks count the memory that a kernel touches.
+enum Flag : char { WRITTEN = 1, LOADED = 2, STORED = 4 };
+
+// One array argument, with flags for each byte.
 struct Region {
   char* begin;
   long size;
-  bool* written;
+  char* flags;
   long is_const;
 };
 
