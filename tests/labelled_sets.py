@@ -192,6 +192,22 @@ def pascal(root):
     save(root / "readme.txt", "An example:\n" + (root / "Annotation/0.txt").read_text())
 
 
+def original_inria(root):
+    save_images(root / "Train/pos")
+    save_images(root / "Train/neg")
+    for number, boxes in enumerate(BOXES):
+        lines = [
+            "# PASCAL Annotation Version 1.00\n",
+            f'Image filename : "Train/pos/{number}.png"',
+            'Database : "Rhône-Alpes"',
+            "# Top left pixel co-ordinates : (0, 0)",
+        ]
+        for n, (x0, y0, x1, y1) in enumerate(boxes, 1):
+            lines.append(f'Center point on object {n} "PASperson" (X, Y) : (9, 9)')
+            lines.append(f'Bounding box for object {n} "PASperson" : {x0, y0} - {x1 - 1, y1 - 1}')
+        save(root / f"Train/annotations/{number}.txt", "").write_text("\n".join(lines), "latin-1")
+
+
 def masks(root, colour=lambda instances: instances, name="masks/{}.png"):
     save_images(root / "images")
     for number, boxes in enumerate(BOXES):
@@ -221,4 +237,7 @@ WITH_MASKS = [
     coco_polygons, coco_runs, coco_packed_runs, yolo_polygons, pascal,
     masks, white_masks, jpeg_masks, masks_from_cvat,
 ]  # fmt: skip
-BOXES_ONLY = [voc, coco, yolo, yolo_poses, yolo_from_cvat, mot_frames, mot_from_cvat, mot_video]
+BOXES_ONLY = [
+    voc, coco, yolo, yolo_poses, yolo_from_cvat, mot_frames, mot_from_cvat, mot_video,
+    original_inria,
+]  # fmt: skip

@@ -17,6 +17,7 @@ from gpuped import Detections, detectors
 from gpuped.detectors.model import Model
 from gpuped.errors import InputError
 from gpuped.evaluation import score
+from gpuped.evaluation.protocols import split_folds
 from gpuped.io.datasets import Example
 from gpuped.stages.batch import pixel_offsets
 from gpuped.stages.rows import CANDIDATE_COLUMNS, SUBPIXEL
@@ -148,9 +149,10 @@ def test_a_truncated_image_is_named_before_training(street, calls):
 
 
 def test_the_commands_from_training_to_plots(street, calls, command):
-    status, table, _ = command(
-        *["train", "street", "--method", "blobs", "-o", "$a$", "--frames", "::2", "-d", "cpu"]
+    status, table, log = command(
+        "train", "street", "--method=blobs", "-o$a$", "--frames=::2", "-dcpu"
     )
+    assert log.splitlines()[-3:] == ["checking images", "calibrating", "wrote $a$"]
     assert status == 0 and "AP50" in table and "100.0%" in table
     assert set(detectors.load_model("$a$").seen) < set(range(0, 22, 2))
 
@@ -169,8 +171,12 @@ def test_the_commands_from_training_to_plots(street, calls, command):
     for name in ("p.png", "s.png"):
         with Image.open(name) as picture:
             assert np.array(picture.convert("L")).std() > 10
-    status, _, errors = command(*["evaluate", "street", "-m", "$a$", "--plot", "p.png"])
+    status, _, errors = command("evaluate", "street", "-m$a$", "--plot=p.png")
     assert status == 1 and "p.png exists" in errors
+    status, _, errors = command(
+        "evaluate", "street", "-m$a$", "--plot=street/01.png", "--overwrite"
+    )
+    assert status == 1 and "one of the labelled images" in errors
 
 
 def stills(count, dataset="", people=1):
@@ -190,6 +196,14 @@ def test_the_split_is_a_partition(count, held):
 def test_a_dataset_holds_out_the_same_images_in_any_company():
     first, second = stills(60, "a"), stills(90, "b")
     assert set(hold_out(first, []).held_examples) < set(hold_out(second + first, []).held_examples)
+
+
+def test_augmented_copies_of_a_photo_stay_on_one_side():
+    copies = [replace(e, name=f"{n // 3}_jpg.rf.{n:032x}.jpg") for n, e in enumerate(stills(60))]
+    split = hold_out(copies, [])
+    for training, test in [(split.examples, split.held_examples), *split_folds(copies, 5)]:
+        photos = [{example.name.partition("_")[0] for example in side} for side in (training, test)]
+        assert len(test) == 12 and not photos[0] & photos[1]
 
 
 def test_held_out_frames_have_no_neighbour_in_training():

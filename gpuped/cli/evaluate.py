@@ -103,12 +103,16 @@ def evaluate(
         raise InputError(f"{clash} cannot be used together")
     for method in methods or ():
         recipe_for(method)
-    _check_pictures([path for path in (plot, sheet) if path], overwrite)
+    pictures = [path for path in (plot, sheet) if path]
+    _check_pictures(pictures, overwrite)
     names = models or ([] if results or methods else [DEFAULT_MODEL])
     detectors = {name: gpuped.load(name, device) for name in names}
     examples = read_examples(data, classes, split, frames)
     if not any(len(example.boxes) for example in examples):
         raise InputError("these images have no labelled people to find")
+    for path in filter(Path.exists, pictures):
+        if any(path.samefile(example.name) for example in examples):
+            raise InputError(f"{path} is one of the labelled images, and will not be replaced")
     examples = rescaled(examples, seed) if rescale else examples
     saved = {
         str(path): score(examples, read_results(path, examples, results_class))
@@ -116,7 +120,7 @@ def evaluate(
     }
 
     search: dict[str, Any] = {"min_height": min_height, "max_height": max_height}
-    count = len(examples) if leave_one_out else folds or 5
+    count = len({example.original for example in examples}) if leave_one_out else folds or 5
     figures = {}
     with progress_bar() as progress:
         for name, detector in detectors.items():

@@ -1,5 +1,7 @@
 """`gpuped train`."""
 
+import sys
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -53,7 +55,14 @@ def train(
 
     set_threads(threads)
     examples = read_examples(data, classes, split, frames)
-    with progress_bar() as progress:
+    with progress_bar() as bar:
+        log = cache(say)  # a log has no bar, and gets each step's name once
+
+        def progress(step: str, done: int, total: int) -> None:
+            bar(step, done, total)
+            if not sys.stderr.isatty():
+                log(step)
+
         model = driver.train(
             examples,
             method,

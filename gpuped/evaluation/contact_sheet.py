@@ -47,7 +47,7 @@ def worst_false_alarms(figures: Figures) -> list[Mistake]:
 
 def contact_sheet(results: Mapping[str, Figures]) -> Figure:
     """Return a Matplotlib figure with a row of misses and one of false alarms per detector."""
-    figure = Figure(figsize=(1.4 * COLUMNS, 5.2 * len(results)), layout="constrained")
+    figure = Figure(figsize=(1.4 * COLUMNS, 5.8 * len(results)), layout="constrained")
     rows = iter(figure.subfigures(2 * len(results), squeeze=False)[:, 0])
     for name, figures in results.items():
         _draw_row(next(rows), f"{name}: misses", worst_misses(figures), LABELLED)

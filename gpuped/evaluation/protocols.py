@@ -23,11 +23,15 @@ def split_folds(
 
     Video frames stay in runs, so that few test frames have a neighbour among the training ones.
     """
-    if not 2 <= folds <= len(examples):
-        raise InputError(f"{len(examples)} images cannot be split into {folds} folds")
-    fold_of = np.arange(len(examples)) * folds // len(examples)
+    photos = {
+        photo: index for index, photo in enumerate(dict.fromkeys(e.original for e in examples))
+    }
+    if not 2 <= folds <= len(photos):
+        raise InputError(f"{len(photos)} images cannot be split into {folds} folds")
+    fold_of = np.arange(len(photos)) * folds // len(photos)
     if not any(example.video for example in examples):
         fold_of = np.random.default_rng(seed).permutation(fold_of)
+    fold_of = fold_of[[photos[example.original] for example in examples]]
     return [
         (
             list(compress(examples, fold_of != fold)),

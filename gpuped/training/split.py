@@ -1,5 +1,6 @@
 """Keep part of the data out of training, to set confidence and threshold on."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -58,4 +59,11 @@ def held_negatives(negatives: Sequence[Example], seed: int) -> list[Example]:
 
 
 def _draw(examples: Sequence[Example], count: int, seed: int) -> list[Example]:
-    return [examples[i] for i in np.random.default_rng(seed).permutation(len(examples))[:count]]
+    """Draw about `count` examples, but never all, keeping the copies of one photo together."""
+    copies = defaultdict(list)
+    for example in examples:
+        copies[example.original].append(example)
+    photos = list(copies.values())
+    count = min(math.ceil(count * len(photos) / max(len(examples), 1)), len(photos) - 1)
+    chosen = np.random.default_rng(seed).permutation(len(photos))[:count]
+    return [example for index in chosen for example in photos[index]]

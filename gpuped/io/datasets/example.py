@@ -1,5 +1,6 @@
 """One labelled image."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -24,6 +25,11 @@ class Example:
     video: str = ""  # frames that share this come in order, and are much like their neighbours
     frame: int | None = None  # its place in that video, from 0
     image_id: int | str | None = None  # what a COCO file calls it
+
+    @property
+    def original(self) -> tuple[str, int | None]:
+        """Equal for the augmented copies of one photo, which Roboflow names `photo.rf.HASH.jpg`."""
+        return re.sub(r"\.rf\.[0-9a-f]{32}", "", self.name), self.frame
 
     @property
     def is_occupied(self) -> bool:

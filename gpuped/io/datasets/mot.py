@@ -31,7 +31,8 @@ def read(folder: Folder) -> Iterator[Sheet]:
     videos = ending(folder.files, *VIDEO_SUFFIXES)
     stems = {video.stem for video in videos}
     for path in ending(folder.sources, ".txt", ".csv"):
-        if path.stem.lower() == "gt" or path.stem in stems or (videos and folder.sources == [path]):
+        alone = folder.sources == [path] and (videos or path.parent.name.lower() == "gt")
+        if path.stem.lower() == "gt" or path.stem in stems or alone:
             yield from _sheets(folder, path, videos)
 
 

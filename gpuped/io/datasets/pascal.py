@@ -1,4 +1,4 @@
-"""PASCAL Annotation 1.00 text, as in Penn-Fudan and the original INRIA set. It counts from 1."""
+"""PASCAL Annotation 1.00 text, as in Penn-Fudan and the original INRIA set."""
 
 import re
 from collections.abc import Iterator
@@ -25,8 +25,8 @@ def read(folder: Folder) -> Iterator[Sheet]:
     homes, others = set(), []
     for path in ending(folder.sources, ".txt"):
         lines = [" ".join(line.split()) for line in read_text(path).splitlines()]
-        lines = [line for line in lines if line and not line.startswith("#")]
-        if lines and lines[0].startswith("Image filename"):
+        first = next((line for line in lines if line and not line.startswith("#")), "")
+        if first.startswith("Image filename"):
             homes.add(path.parent)
             with naming(path):
                 yield _sheet(folder, path, lines, added)
@@ -44,6 +44,8 @@ def _sheet(folder: Folder, path: Path, lines: list[str], added: set[tuple[str, s
 
     image = folder.image_for(path, entries("Image filename")[0][1], path.stem)
     masks = {name.split()[0]: value for name, value in entries("Pixel mask for object ") if name}
+    # Boxes name their first and last pixels. Penn-Fudan counts from 1, and INRIA from 0.
+    from_zero = any(value.startswith("(0") for _, value in entries("# Top left pixel"))
     labels = []
     for name, value in entries("Bounding box for object "):
         number, kind, *_ = name.split()
@@ -55,7 +57,7 @@ def _sheet(folder: Folder, path: Path, lines: list[str], added: set[tuple[str, s
         labels.append(
             Label(
                 ("person", kind) if kind.startswith("person") else (kind,),
-                one_based(*corners),
+                one_based(*(corner + from_zero for corner in corners)),
                 f"object {number}",
                 ignore=(key(image.stem), number) in added,
                 read_mask=partial(read_values, mask) if mask else None,
