@@ -16,6 +16,10 @@ def jit(function: Callable[..., Any]) -> Any:
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """Compile a helper of twins, which LLVM inlines so that their loops still vectorise."""
+    """Compile a helper of twins, which LLVM inlines so that their loops still vectorise.
+
+    It borrows its arrays, and may not make or return one: counting references to them would cost
+    ten times the work of a small helper.
+    """
     options: Any = {"forceinline": True, "no_cpython_wrapper": True, "error_model": "numpy"}
-    return numba.njit(**options)(function)
+    return numba.njit(**options, _nrt=False)(function)

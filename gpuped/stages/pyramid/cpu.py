@@ -23,10 +23,10 @@ def _build_image(pixels: np.ndarray, table: np.ndarray, octaves: np.ndarray) -> 
 
 
 def render(octaves: np.ndarray, sampling: np.ndarray, level: np.ndarray) -> None:
-    level[:] = resample(octaves, sampling, 0, 0, 0, *level.shape)[:, : level.shape[1]]
+    level[:] = _resample(octaves, sampling, 0, 0, 0, *level.shape)[:, : level.shape[1]]
 
 
-@inline
+@jit
 def _row(octaves: np.ndarray, octave: np.ndarray, plane: int, y: int) -> np.ndarray:
     start = octave[OFFSET] + (plane * octave[HEIGHT] + min(y, octave[HEIGHT] - 1)) * octave[WIDTH]
     return octaves[start : start + octave[WIDTH]]
@@ -94,7 +94,7 @@ def _blend(first: Lanes, second: Lanes, weight: Lanes) -> Lanes:
     return cast(((first << 8) + (second - first) * weight + 128) >> 8, np.uint8)
 
 
-@inline
+@jit
 def resample(
     octaves: np.ndarray,
     sampling: np.ndarray,

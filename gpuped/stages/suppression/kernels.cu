@@ -36,7 +36,7 @@ __device__ void for_buckets(const i32* box, int side, Visit visit) {
 }
 
 // A thread pushes one candidate on the list of one thread of its image's block.
-extern "C" __global__ void deal_candidates(const i32* rows,   // [capacity, CANDIDATE_COLUMNS]
+extern "C" __global__ void __launch_bounds__(THREADS) deal_candidates(const i32* rows,   // [capacity, CANDIDATE_COLUMNS]
                                            const i32* count,  // [1]
                                            int capacity,
                                            i32* heads,    // [images, THREADS], zeros
