@@ -12,7 +12,10 @@ from gpuped.devices.source import Source
 from gpuped.errors import DeviceError
 
 HERE = Path(__file__).parent
-FLAGS = ("-std=c++17", "-fPIC", "-fno-exceptions", "-fno-strict-aliasing", "-ffp-contract=off")
+FLAGS = (
+    *("-std=c++17", "-fPIC", "-fno-exceptions", "-fno-strict-aliasing", "-ffp-contract=off"),
+    "-fno-gnu-unique",  # or libraries would share the __shared__ variables of a template
+)
 FAST_FLAGS = ("-O1",)
 CHECKING_FLAGS = (
     "-Og",  # higher levels may load what the source does not
