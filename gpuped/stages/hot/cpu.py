@@ -56,15 +56,15 @@ def _neighbours(planes: np.ndarray, at: int, template: int) -> tuple[Lanes, Lane
 
 @inline
 def _count_columns(
-    planes: np.ndarray, top: int, height: int, width: int, columns: np.ndarray
+    planes: np.ndarray, top: int, height: int, width: int, bars: np.ndarray, columns: np.ndarray
 ) -> None:
     """Fill columns[2, TEMPLATE_COUNT + 1, :] with sums down `height` rows of each plane.
 
     A template's low byte counts its peaks, and its high byte its wins. The values' sum comes last.
+    `bars` is scratch, for the sum that each of 16 × `height` pixels has to beat.
     """
     pitch, line = planes.shape[2], columns.shape[2]
     zero = fill(0, np.int16, 16)
-    bars = np.empty((height, 16), np.int16)  # the sum to beat
     for plane in range(2):
         for x in range(0, width, 16):
             corner = (plane * planes.shape[1] + MARGIN + top) * pitch + MARGIN + x
@@ -98,6 +98,7 @@ def _across(columns: np.ndarray, at: int) -> Lanes:
 @jit
 def _hot_cells(octaves: np.ndarray, table: np.ndarray, cells: np.ndarray, first: int) -> None:
     columns = np.empty((2, TEMPLATE_COUNT + 1, CELL * PITCH), np.int16)
+    bars = np.empty(16 * CELL, np.int16)
     for index in range(len(table)):
         tile = table[index]
         width = CELL * tile[COLS]
@@ -106,7 +107,7 @@ def _hot_cells(octaves: np.ndarray, table: np.ndarray, cells: np.ndarray, first:
             patch = CELL * top - MARGIN, -MARGIN, CELL * rows + 2 * MARGIN, width + 2 * MARGIN
             planes = _planes(resample(octaves, tile[LUMA:], 0, *patch))
             for row in range(rows):
-                _count_columns(planes, CELL * row, CELL, width, columns)
+                _count_columns(planes, CELL * row, CELL, width, bars, columns)
                 out = ((tile[FIRST] + top + row) * cells.shape[1] + first) * PITCH
                 for plane in range(2):
                     for x in range(0, tile[COLS], 16):
@@ -128,8 +129,9 @@ def _hot_histograms(
 ) -> None:
     width = block * counts.shape[1]
     columns = np.empty((2, TEMPLATE_COUNT + 1, width + 16), np.int16)
+    bars = np.empty(16 * block, np.int16)
     for row in range(start, stop):
-        _count_columns(planes, block * row, block, width, columns)
+        _count_columns(planes, block * row, block, width, bars, columns)
         counts[row].fill(0)
         for plane in range(2):
             for template in range(TEMPLATE_COUNT):
