@@ -18,7 +18,7 @@ class Gpu(Device):
     def __init__(self, name: str, driver: Driver) -> None:
         self.name = name
         self.driver = driver
-        self._residents: dict[int, DeviceArray] = {}
+        self.residents: dict[int, DeviceArray] = {}  # by the id of the host array
 
     def allocate(self, nbytes: int) -> object:
         return self.driver.allocate(nbytes)
@@ -46,10 +46,10 @@ class Gpu(Device):
         return array
 
     def resident(self, host: np.ndarray) -> DeviceArray:
-        if id(host) not in self._residents:
-            self._residents[id(host)] = self.upload(host)
-            weakref.finalize(host, self._residents.pop, id(host), None).atexit = False
-        return self._residents[id(host)]
+        if id(host) not in self.residents:
+            self.residents[id(host)] = self.upload(host)
+            weakref.finalize(host, self.residents.pop, id(host), None).atexit = False
+        return self.residents[id(host)]
 
     def download(self, array: DeviceArray) -> np.ndarray:
         host = np.empty(array.shape, array.dtype)

@@ -65,6 +65,7 @@ void remember(Access& latest, bool is_shared) {
 void check_bytes(Area& area, long offset, long size, Kind kind, bool is_volatile, void* code) {
   const char* space = area.is_shared ? "shared" : "global";
   if (kind != READ && area.is_const) fail(code, "%s through a const pointer", KIND_NAMES[kind]);
+  if (area.accessed) *area.accessed += size;
   bool any_written = false;  // a wide load may take in padding beside the bytes that it wants
   for (long byte = offset; byte < offset + size; byte++) {
     any_written |= area.flags[byte] & WRITTEN;

@@ -52,11 +52,11 @@ class _Request(ctypes.Structure):
 def execute(operation: Operation, checking: bool, allocations: Iterable[Memory]) -> None:
     """Do an operation now. Only one thread may be in here at a time."""
     if isinstance(operation, Launch):
-        _launch(operation, checking, allocations)
+        run_kernel(operation, checking, allocations)
         return
-    target, flags = _contents(operation.target)
+    target, flags = contents(operation.target)
     if isinstance(operation, Copy):
-        source, source_flags = _contents(operation.source)
+        source, source_flags = contents(operation.source)
         if len(source) != len(target):
             raise DeviceError(f"a copy of {len(source)} bytes goes to an array of {len(target)}")
         target[:], flags[:] = source, source_flags
@@ -64,26 +64,30 @@ def execute(operation: Operation, checking: bool, allocations: Iterable[Memory])
         target[:], flags[:] = 0, WRITTEN | STORED
 
 
-def _contents(array: DeviceArray | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def contents(array: DeviceArray | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return an array's bytes and their flags."""
     if isinstance(array, np.ndarray):
         return np.frombuffer(array, np.uint8), np.full(array.nbytes, WRITTEN, np.uint8)
     span = slice(array.offset, array.offset + array.nbytes)
     return array.memory.bytes[span], array.memory.flags[span]
 
 
-def _launch(launch: Launch, checking: bool, allocations: Iterable[Memory]) -> None:
+def run_kernel(launch: Launch, checking: bool, allocations: Iterable[Memory] = ()) -> np.ndarray:
+    """Run a launch. When checking, return how many bytes it accessed through each argument."""
     path, library = _load(launch.source, checking)
     kernel = _Kernel.in_dll(library, f"sim_{launch.kernel}")
     parameters = launch.source.signatures[launch.kernel].parameters
     words, regions = b"", []
-    for parameter, value in zip(parameters, launch.arguments, strict=True):
+    accessed = np.zeros(len(parameters), np.int64)
+    for index, (parameter, value) in enumerate(zip(parameters, launch.arguments, strict=True)):
         if isinstance(value, DeviceArray):
             flags = value.memory.flags.ctypes.data + value.offset
-            regions.append((value.address, value.nbytes, flags, parameter.is_const))
+            tally = accessed[index:].ctypes.data
+            regions.append((value.address, value.nbytes, flags, parameter.is_const, tally))
             value = np.uint64(value.address)
         words += value.tobytes().ljust(8, b"\0")
     if launch.indirect:
-        regions += [(m.ptr, len(m.bytes), m.flags.ctypes.data, True) for m in allocations]
+        regions += [(m.ptr, len(m.bytes), m.flags.ctypes.data, True, 0) for m in allocations]
     # Writable regions come first, so that an array passed both ways is checked for races.
     table = np.array(sorted(regions, key=lambda region: region[3]), np.int64)
     request = _Request(
@@ -102,6 +106,7 @@ def _launch(launch: Launch, checking: bool, allocations: Iterable[Memory]) -> No
         raise DeviceError(
             f"{launch.kernel}: {failure.decode()}" + (f", at {place}" if place else "")
         )
+    return accessed
 
 
 @cache

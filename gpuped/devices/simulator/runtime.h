@@ -29,6 +29,7 @@ struct Region {
   long size;
   char* flags;
   long is_const;
+  long* accessed;  // a count of bytes, repeats included; may be null
 };
 
 // Mirrors `_Request` in execution.py.
