@@ -1,7 +1,6 @@
 """Users' images, checked and made ready for a device."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -78,14 +77,12 @@ def _stacks(images: Sequence[Any], gpu: Device, check: SizeCheck) -> Iterator[St
         yield from parallel_map(lambda image: as_rgb(image, check)[None], images)
         return
     for image in images:
-        if is_on_gpu(image):
-            view = borrow(image)
-            assert isinstance(view, Strided)
+        view = borrow(image) if is_array(image) else image
+        if isinstance(view, Strided):
             colour_channels(view.shape, view.dtype)
-            stack = replace(view, shape=(1, *view.shape), strides=(0, *view.strides))
-            yield from _on_gpu(stack, gpu, check)
+            yield from _on_gpu(view.stacked(), gpu, check)
         else:
-            yield as_rgb(image, check)[None]
+            yield as_rgb(view, check)[None]
 
 
 def _on_gpu(images: Strided, gpu: Device, check: SizeCheck) -> list[Strided]:

@@ -38,15 +38,17 @@ class Plan:
         fetched = min(guess, kept.capacity)
         self.reply = arena.part(0, layout.counter_bytes + 4 * CANDIDATE_COLUMNS * fetched)
         self._first_word = layout.counter_bytes // 4
-        lists = [*run.lists, (FETCHED, kept)]
-        self._names = [name for name, _ in lists]
-        self._count_words = np.array([layout.offsets[rows.count.memory] // 4 for _, rows in lists])
-        self._capacities = np.array([*(rows.capacity for _, rows in run.lists), fetched])
+        lists = [(name, rows, rows.capacity) for name, rows in run.lists] + [
+            (FETCHED, kept, fetched)
+        ]
+        self._lists = [
+            (name, layout.offsets[rows.count.memory] // 4, capacity)
+            for name, rows, capacity in lists
+        ]
 
     def read(self, reply: np.ndarray) -> tuple[np.ndarray, list[tuple[str, int]]]:
         """Return a copy of the boxes, and the name and length of each list that overflowed."""
         words = reply.view(np.int32)
-        counts = words[self._count_words]
-        full = np.flatnonzero(counts > self._capacities)
-        boxes = words[self._first_word :].reshape(-1, CANDIDATE_COLUMNS)[: counts[-1]]
-        return boxes.copy(), [(self._names[index], int(counts[index])) for index in full]
+        lengths = [(name, words.item(word), capacity) for name, word, capacity in self._lists]
+        boxes = words[self._first_word :].reshape(-1, CANDIDATE_COLUMNS)[: lengths[-1][1]]
+        return boxes.copy(), [(name, n) for name, n, capacity in lengths if n > capacity]

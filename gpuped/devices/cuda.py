@@ -15,6 +15,7 @@ from gpuped.devices.source import Source
 from gpuped.errors import DeviceError, DeviceMemoryError
 
 OUT_OF_MEMORY = 2  # the status in both the runtime and the driver
+OLD_DRIVER = 35
 
 
 def _on_card(method: Callable[..., Any]) -> Any:
@@ -88,13 +89,20 @@ class CudaStream(Stream):
 class Cuda(Driver):
     def __init__(self, index: int) -> None:
         self.index = index
-        properties = runtime.getDeviceProperties(index)
+        properties = self._properties()
         self.architecture = 10 * properties["major"] + properties["minor"]
+        if self.architecture not in (known := cupy.cuda.nvrtc.getSupportedArchs()):
+            remedy = "install gpuped[cuda12]" if self.architecture < min(known) else "upgrade it"
+            raise DeviceError(f"this NVRTC cannot compile for sm_{self.architecture}; {remedy}")
         self.description = (
             f"{properties['name'].decode()}, sm_{self.architecture}, "
             f"{properties['totalGlobalMem'] / 2**30:.0f} GiB"
         )
         self._modules: dict[Source, cupy.cuda.Module] = {}
+
+    @_on_card
+    def _properties(self) -> dict[str, Any]:
+        return runtime.getDeviceProperties(self.index)
 
     def module(self, source: Source) -> cupy.cuda.Module:
         """Return a file's kernels, loaded for good: graphs point into them."""
@@ -141,8 +149,9 @@ def card_count() -> int:
             raise DeviceError(
                 "there is no NVIDIA driver; install one (in Docker, pass --gpus all)"
             ) from None
-        remedy = "update the driver, or" if "InsufficientDriver" in str(error) else ""
-        remedy += " install gpuped[cuda12]" if remedy else "see nvidia-smi and CUDA_VISIBLE_DEVICES"
+        remedy = "see nvidia-smi and CUDA_VISIBLE_DEVICES"
+        if error.status == OLD_DRIVER:
+            remedy = "update the driver, or install gpuped[cuda12] in place of gpuped[cuda13]"
         raise DeviceError(f"CUDA cannot start ({error}); {remedy}") from None
 
 

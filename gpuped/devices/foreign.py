@@ -3,7 +3,7 @@
 import dataclasses
 import sys
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -17,6 +17,8 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 DLPACK_CUDA = (2, 13)  # device and managed memory
+
+_backend = cache(cupy_backend)
 
 
 def is_array(value: object) -> bool:
@@ -36,7 +38,7 @@ def borrow(array: Any) -> np.ndarray | Strided:
         return array
     if isinstance(array, DeviceArray):
         return Strided.of(array)
-    backend = cupy_backend() if is_on_gpu(array) else None
+    backend = _backend() if is_on_gpu(array) else None
     try:
         view: Any = backend.from_foreign(array) if backend else np.from_dlpack(array)
     except (BufferError, RuntimeError, TypeError) as error:
@@ -100,7 +102,9 @@ def _export(result: Any, like: Any, adopted: np.ndarray | DeviceArray) -> Any:
     if isinstance(result, np.ndarray | DeviceArray):
         if isinstance(adopted, DeviceArray):
             placed = adopted.device.upload(result) if isinstance(result, np.ndarray) else result
-            result = cupy_backend().to_cupy(placed)
+            result = _backend().to_cupy(placed)
+            if not isinstance(like, type(result)):  # its library knows nothing of CuPy's stream
+                adopted.device.synchronize()
         return _as_kind_of(like, result)
     if dataclasses.is_dataclass(result) and not isinstance(result, type):
         names = [field.name for field in dataclasses.fields(result) if field.init]

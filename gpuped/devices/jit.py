@@ -21,5 +21,10 @@ def inline(function: Callable[..., Any]) -> Any:
     It borrows its arrays, and may not make or return one: counting references to them would cost
     ten times the work of a small helper.
     """
-    options: Any = {"forceinline": True, "no_cpython_wrapper": True, "error_model": "numpy"}
-    return numba.njit(**options, _nrt=False)(function)
+    options: Any = {
+        "_nrt": False,
+        "forceinline": True,
+        "no_cpython_wrapper": True,
+        "error_model": "numpy",
+    }
+    return numba.njit(**options)(function)

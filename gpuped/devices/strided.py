@@ -38,6 +38,11 @@ class Strided:
         shape, strides = (len(taken), *self.shape[1:]), (step * taken.step, *self.strides[1:])
         return replace(self, shape=shape, offset=self.offset + taken.start * step, strides=strides)
 
+    def stacked(self) -> "Strided":
+        """Add a first axis of length 1."""
+        shape, strides = (1, *self.shape), (0, *self.strides)
+        return Strided(self.device, self.memory, shape, self.dtype, self.offset, strides)
+
     @property
     def address(self) -> int:
         return self.memory.ptr + self.offset

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -16,7 +17,7 @@ ALIGNMENT = 16  # bytes, so that a kernel may read an image's start with wide lo
 def pixel_offsets(sizes: Sequence[Size]) -> np.ndarray:
     """Return the byte at which each packed RGB image starts, and then the total."""
     lengths = [-(-3 * height * width // ALIGNMENT) * ALIGNMENT for height, width in sizes]
-    return np.cumsum([0, *lengths], dtype=np.int64)
+    return np.array([0, *accumulate(lengths)], np.int64)
 
 
 @dataclass(frozen=True)

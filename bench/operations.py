@@ -1,0 +1,54 @@
+"""The operations that each kernel's job needs, leaving out addressing and control.
+
+A formula sees a launch as `k`. `k.name` is a scalar argument, or how many elements of an array
+argument the launch touched; `k.visits.name` counts repeats too. A multiply-add is one operation,
+and so is a `dp4a`. Where the work depends on the data in a way that these cannot show, the formula
+takes the least that it could be.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+CELL_PIXELS = 16
+RESAMPLE = 6  # three blends
+SOBEL = 8
+
+OPERATIONS: dict[str, Callable[[Any], float]] = {
+    # For each pixel: luma 3, two chromas 6, and three sums for the next octave.
+    "pyramid.fine_octaves": lambda k: k.pixels / 3 * 12,
+    "pyramid.coarse_octaves": lambda k: k.octaves,
+    # For each pixel, six projections to add up. Then 4 for each of the cell's 10 channels.
+    "channels.gradient_cells": lambda k: (
+        k.cells / 10 * (CELL_PIXELS * (RESAMPLE + SOBEL + 14) + 40)
+    ),
+    # For each pixel, a magnitude; and on two planes, 7 for each of 8 templates. 34 channels.
+    "hot.hot_cells": lambda k: k.cells / 34 * CELL_PIXELS * (RESAMPLE + SOBEL + 3 + 2 * 8 * 7),
+    "integral.cell_integrals": lambda k: 2 * k.cells,
+    # A rectangle is four corners and three sums; a node, of four words, compares and steps.
+    "cascade.early_trees": lambda k: k.visits.integrals * 3 / 4 + k.visits.nodes / 2,
+    "cascade.late_trees": lambda k: k.visits.integrals * 3 / 4 + k.visits.nodes / 2,
+    "boxes.fit_boxes": lambda k: k.visits.weights,
+    "rbf.rbf_sums": lambda k: k.features * k.terms / 2 / 4,  # each row by each support, by dp4a
+    "rbf.rbf_scores": lambda k: 2 * k.scores,
+    "suppression.deal_candidates": lambda k: k.links,
+    "suppression.suppress": lambda k: 12 * k.links,  # one overlap for each candidate
+    # For each pixel: colour 14, and one round of two edges at 8 each.
+    "superpixels.merge_tiles": lambda k: 30 * k.labels,
+    "superpixels.merge_images": lambda k: 4 * k.visits.means,  # an edge's cost reads two means
+    "superpixels.label_pixels": lambda k: k.labels,
+    "rays.sum_runs": lambda k: k.labels + k.visits.moments,
+    "rays.sum_ancestors": lambda k: 3 * k.ancestors,
+    "rays.try_centroids": lambda k: 5 * k.nearest,
+    "rays.seek_centres": lambda k: k.labels + 5 * k.visits.nearest,
+    "rays.cast": lambda k: 3 * k.visits.labels,  # a step's two coordinates, and a comparison
+    "forest.evaluate": lambda k: 3 * k.visits.nodes,
+    "part_maps.trace_outlines": lambda k: 8 * k.codes,
+    "part_maps.mix_levels": lambda k: 3 * k.visits.link + k.gains,
+    "part_maps.pool": lambda k: 2 * k.visits.table,
+    "part_scores.correlate": lambda k: k.scores * k.weights / k.parts / 4,
+    # For each value: 7 to put it on the hull, and 6 to read the envelope.
+    "distance_transform.sweep": lambda k: 13 * k.best,
+    "poses.respond": lambda k: k.totals * k.parts,
+    "poses.find_peaks": lambda k: k.totals + k.visits.nudges / 4,
+    "poses.look_up": lambda k: k.visits.totals,
+}

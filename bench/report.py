@@ -1,0 +1,35 @@
+"""The suite's tables as Markdown, and their places in the docs."""
+
+import re
+from pathlib import Path
+
+from gpuped.io.atomic import atomic_path
+
+Row = dict[str, str | float]
+
+
+def markdown(rows: list[Row]) -> str:
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    lines = [columns, ["---"] * len(columns)]
+    lines += [[_cell(row.get(column, "")) for column in columns] for row in rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def update_docs(path: Path, tables: dict[str, list[Row]]) -> None:
+    """Replace what stands between `<!-- NAME -->` and `<!-- end -->` for each table."""
+
+    def fill(match: re.Match[str]) -> str:
+        name = match[1]
+        return (
+            f"<!-- {name} -->\n{markdown(tables[name])}<!-- end -->" if name in tables else match[0]
+        )
+
+    text = re.sub(r"(?s)<!-- (\w+) -->.*?<!-- end -->", fill, path.read_text("utf-8"))
+    with atomic_path(path) as draft:
+        draft.write_text(text, "utf-8")
+
+
+def _cell(value: str | float) -> str:
+    if isinstance(value, str):
+        return re.sub(r"([\\|<>*\[\]`])", r"\\\1", " ".join(value.split()))
+    return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
