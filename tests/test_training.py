@@ -243,6 +243,18 @@ def test_the_threshold_rises_to_keep_negatives_quiet():
     assert figures["false_per_negative"] <= 0.05
 
 
+def test_unlabelled_bystanders_do_not_lower_the_confidence():
+    rng = np.random.default_rng(0)
+    found, negatives = simulated(rng, 100, 1), simulated(rng, 100, 0)
+    bystander = np.float32([[200, 0, 241, 100]])
+    crowded = [
+        Detections(np.vstack([d.xyxy, bystander]), np.append(d.confidence, 3000)) for d in found
+    ]
+    calibration, figures = fit_calibration(stills(100), crowded, negatives)
+    assert calibration == fit_calibration(stills(100), found, negatives)[0]
+    assert calibration.confidence(np.array(3000)) > 0.9 and figures["false_per_image"] >= 1
+
+
 @pytest.mark.parametrize("rows", [[], [[0, 0, 41, 100]], [[500, 0, 541, 100]]])
 def test_one_image_is_enough_to_calibrate(rows):
     found = Detections(np.float32(rows).reshape(-1, 4), np.full(len(rows), 5000.0))

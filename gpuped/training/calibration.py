@@ -1,6 +1,7 @@
 """Set a model's confidence and default threshold from images that it was not trained on."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +13,8 @@ from gpuped.detections import Detections
 from gpuped.detectors.detector import Detector
 from gpuped.detectors.model import LOWEST_SCORE, Calibration, Model
 from gpuped.evaluation import Figures, Progress, detect_all, score, silent
-from gpuped.io.datasets import Example
+from gpuped.evaluation.matching import iou, reshape, share_inside
+from gpuped.io.datasets.example import Example, no_boxes
 
 # Half of the 0.1 that is promised, which leaves room for the luck of a sample of 200 images.
 FALSE_PER_NEGATIVE = 0.05
@@ -34,7 +36,12 @@ def calibrate(
     device: str = "auto",
     progress: Progress = silent,
 ) -> tuple[Model, dict[str, float]]:
-    """Return the model with a new calibration, and its figures on these held-out images."""
+    """Return the model with a new calibration, and its figures on these held-out images.
+
+    It searches from the default height, or from as low as half of it if the people are shorter.
+    """
+    heights = np.concatenate([example.boxes[:, 3] - example.boxes[:, 1] for example in examples])
+    min_height = np.clip(np.quantile(heights, 0.1), DEFAULT_MIN_HEIGHT / 2, DEFAULT_MIN_HEIGHT)
     detector = Detector(dataclasses.replace(model, calibration=_Scores()), device)
     found = [
         Detections(boxes.xyxy, boxes.confidence + LOWEST_SCORE)
@@ -42,7 +49,7 @@ def calibrate(
             detector,
             [*examples, *negatives],
             lambda _, done, total: progress("calibrating", done, total),
-            min_height=DEFAULT_MIN_HEIGHT,
+            min_height=float(min_height),
         )
     ]
     calibration, figures = fit_calibration(examples, found[: len(examples)], found[len(examples) :])
@@ -52,25 +59,38 @@ def calibrate(
 def fit_calibration(
     examples: Sequence[Example], found: Sequence[Detections], on_negatives: Sequence[Detections]
 ) -> tuple[Calibration, dict[str, float]]:
-    """Do the same from detections that hold raw scores in place of confidences."""
-    raw = score(examples, found)
-    alarms = np.concatenate([np.empty(0), *(boxes.confidence for boxes in on_negatives)])
-    sigmoid = _fit_sigmoid(
-        np.concatenate([raw.confidence, alarms]),
-        np.concatenate([raw.correct, np.zeros(len(alarms), bool)]),
-        BOXES_PER_PERSON * raw.people + 10,
-    )
-    alarms = np.sort(sigmoid.confidence(alarms))[::-1]
-    allowed = int(FALSE_PER_NEGATIVE * len(on_negatives))
-    too_many = float(alarms[allowed]) if allowed < len(alarms) else 0.0
-    threshold = min(float(np.floor(1000 * max(_best_for_f1(raw), too_many)) + 1) / 1000, 1.0)
+    """Do the same from detections that hold raw scores in place of confidences.
 
-    found = [Detections(boxes.xyxy, sigmoid.confidence(boxes.confidence)) for boxes in found]
-    figures = score(examples, found, threshold).summary()
+    Where there are negatives, they alone speak for the background. Labelled photos often show
+    bystanders without labels, and counting those as false would make every confidence too low.
+    """
+    judged = list(map(_on_people, examples, found)) if on_negatives else found
+    nobody = dataclasses.replace(examples[0], boxes=no_boxes(), ignore=no_boxes())
+    pool = score([*examples, *[nobody] * len(on_negatives)], [*judged, *on_negatives])
+    sigmoid = _fit_sigmoid(pool.confidence, pool.correct, BOXES_PER_PERSON * pool.people + 10)
+
+    def calibrated(detections: Sequence[Detections]) -> list[Detections]:
+        return [Detections(raw.xyxy, sigmoid.confidence(raw.confidence)) for raw in detections]
+
+    alarms = np.concatenate([np.zeros(1), *(one.confidence for one in calibrated(on_negatives))])
+    allowed = min(int(FALSE_PER_NEGATIVE * len(on_negatives)), len(alarms) - 1)
+    least = max(_best_for_f1(pool), np.sort(alarms)[-1 - allowed])
+    threshold = min((math.floor(1000 * least) + 1) / 1000, 1.0)
+
+    figures = score(examples, calibrated(found), threshold).summary()
+    error = score(pool.examples, calibrated(pool.detections)).calibration_error
+    figures["calibration_error"] = round(error, 4)
     if on_negatives:
         rate = int((alarms >= threshold).sum()) / len(on_negatives)
         figures |= {"negatives": len(on_negatives), "false_per_negative": round(rate, 4)}
     return dataclasses.replace(sigmoid, threshold=threshold), figures
+
+
+def _on_people(example: Example, found: Detections) -> Detections:
+    """Keep the boxes that are on a labelled person: right, misplaced, or round a piece of one."""
+    boxes = found.xyxy[:, None]
+    near = iou(reshape(found.xyxy)[:, None], reshape(example.boxes)) >= 0.3
+    return found[(near | (share_inside(boxes, example.boxes) >= 0.85)).any(axis=1)]
 
 
 def _best_for_f1(figures: Figures) -> float:
