@@ -104,12 +104,13 @@ def test_exif_orientation_matches_pillows(orientation, suffix, tmp_path, monkeyp
         np.testing.assert_array_equal(as_rgb(image), upright)
 
 
-def test_a_phones_heic_photo_is_upright(tmp_path):
+@pytest.mark.parametrize("name", ["IMG.HEIC", "misnamed.jpg"])
+def test_a_phones_heic_photo_is_upright(name, tmp_path):
     pytest.importorskip("pillow_heif").register_heif_opener()
     exif = Image.Exif()
     exif[274] = 6
-    Image.fromarray(picture(5)).save(tmp_path / "IMG.HEIC", exif=exif.tobytes(), quality=90)
-    assert np.abs(as_rgb(tmp_path / "IMG.HEIC") - np.rot90(picture(5), -1).astype(int)).mean() < 6
+    Image.fromarray(picture(5)).save(tmp_path / name, "HEIF", exif=exif.tobytes(), quality=90)
+    assert np.abs(as_rgb(tmp_path / name) - np.rot90(picture(5), -1).astype(int)).mean() < 6
 
 
 @pytest.mark.filterwarnings("error")

@@ -178,7 +178,7 @@ class RtspCamera(StreamRequestHandler):
 
 def test_an_rtsp_camera(detect):
     with TCPServer(("127.0.0.1", 0), RtspCamera) as server:
-        server.video = Path(save_video("a.h264", FRAMES, options={"bf": "0"})).read_bytes()
+        server.video = Path(save_video("a.h264", FRAMES, 10, options={"bf": "0"})).read_bytes()
         threading.Thread(target=server.handle_request, daemon=True).start()
         outcome = detect(f"rtsp://127.0.0.1:{server.server_address[1]}/door", "--timeout", 1)
     found = records(outcome.out)[: FRAMES - 2]

@@ -90,6 +90,19 @@ def test_fps_keeps_the_first_frame_of_each_interval(fps, kept, tmp_path):
     ]
 
 
+def test_b_frames_stamped_in_decoding_order_get_their_times_back(tmp_path):
+    source = save_video(tmp_path / "a.mp4", 60, options={"g": "25", "bf": "3", "b_strategy": "0"})
+    with av.open(source) as good, av.open(path := tmp_path / "bad.mp4", "w") as bad:
+        stream = bad.add_stream_from_template(good.streams.video[0])
+        for count, packet in enumerate(packet for packet in good.demux() if packet.size):
+            packet.pts = packet.dts = count * packet.duration
+            packet.stream = stream
+            bad.mux(packet)
+    frames = list(read_frames(path))
+    assert [(number_in(f.pixels), f.time) for f in frames] == [(n, n / 25) for n in range(60)]
+    assert in_segments(path) == summary(frames)
+
+
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
 def test_the_display_matrix_is_applied(degrees, mirrored, tmp_path):

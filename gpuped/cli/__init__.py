@@ -4,9 +4,12 @@ Each subcommand is a function in the module of the same name. It imports what it
 body, so that `gpuped --help` does not wait for NumPy and Numba.
 """
 
+import atexit
+import gc
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -47,6 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command, and exit with its status."""
     # gpuped runs its own threads; idle BLAS threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # or Python ends by searching all of Numba's objects for cycles
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # about metadata; real faults are errors
     logging.getLogger("gpuped").handlers = [Messages()]
     try:
         app(arguments, prog_name="gpuped")

@@ -9,8 +9,6 @@ from gpuped.defaults import DEFAULT_MODEL
 from gpuped.io.text import counted
 from gpuped.samples import CREDIT, sample_paths
 
-MIN_HEIGHT = 50  # the sample's most distant people are shorter than the default
-
 
 def demo(model: ModelOption = DEFAULT_MODEL, device: DeviceOption = "auto") -> None:
     """Find the people in a bundled picture, and save it with their boxes."""
@@ -21,7 +19,7 @@ def demo(model: ModelOption = DEFAULT_MODEL, device: DeviceOption = "auto") -> N
 
     sample = sample_paths()[0]
     detector, image = load(model, device), as_rgb(sample)
-    found = detector.detect(image, min_height=MIN_HEIGHT)
+    found = detector.detect(image)
     names = (Path(f"gpuped-demo{f'-{n}' if n > 1 else ''}.jpg") for n in count(1))
     path = next(name for name in names if not name.exists())
     save_picture(draw(image, found, CREDIT), path)

@@ -21,7 +21,7 @@ from gpuped.io.text import counted
 
 SourcesArgument = Annotated[
     list[str],
-    typer.Argument(metavar="SOURCE...", help="Images, videos, folders, globs and stream URLs."),
+    typer.Argument(metavar="SOURCE", help="Images, videos, folders, globs and stream URLs."),
 ]
 DevicesOption = Annotated[
     str,

@@ -12,7 +12,7 @@ from gpuped.stages.batch import Batch
 from gpuped.stages.hot import hot_histograms
 from gpuped.stages.rows import SCORE, SUBPIXEL, X0, Y1
 
-CELL = 4  # pixels
+BLOCK = 8  # pixels
 FORMULAS = ("brighter than both neighbours", "brightest", "edgier than both neighbours", "edgiest")
 
 
@@ -20,7 +20,7 @@ def explain(model: Model, image: np.ndarray, search: Search) -> dict[str, np.nda
     """Return titled RGB pictures: the response, and the HOT channels under each formula."""
     grey = np.array(Image.fromarray(image).convert("L"))
     pictures = {"Response: the confidence of each window": _response(model, image, grey, search)}
-    counts = hot_histograms(np.pad(grey, ((0, CELL - 1), (0, CELL - 1)), "edge"), CELL)
+    counts = hot_histograms(np.pad(grey, ((0, BLOCK - 1), (0, BLOCK - 1)), "edge"), BLOCK)
     for formula, name in enumerate(FORMULAS):
         channels = np.moveaxis(counts[:, :, formula], 2, 0)
         shades = _heat(channels / max(np.percentile(channels, 99.5), 1))

@@ -105,7 +105,9 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         if path.exists() and not path.is_file():
             raise InputError("it is not a regular file")
         formats: tuple[str, ...] = _FORMATS
-        if path.suffix.lower() in (".heic", ".heif"):
+        with path.open("rb") as file:
+            brand = file.read(12)[4:]
+        if brand.startswith((b"ftyphe", b"ftypmif1")):  # phones also save these as .jpg
             import pillow_heif
 
             pillow_heif.register_heif_opener()
@@ -124,7 +126,8 @@ def _naming_faults(name: object) -> Iterator[None]:
     except Image.DecompressionBombError:
         raise InputError(f"{name}: it is past the limit of {MAX_PIXELS:,} pixels") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
-        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
+        reason = getattr(error, "strerror", None) or str(error).strip()
+        raise InputError(f"{name}: {reason}") from None
 
 
 def _orientation(image: Image.Image) -> tuple[bool, int, int]:
@@ -163,5 +166,8 @@ def _deep_colour(image: Image.Image) -> np.ndarray | None:
         return None
     import av
 
-    with Path(name).open("rb") as file, av.open(file, "r") as container:
-        return next(container.decode(video=0)).to_ndarray(format="rgb48le")
+    try:
+        with Path(name).open("rb") as file, av.open(file, "r") as container:
+            return next(container.decode(video=0)).to_ndarray(format="rgb48le")
+    except (av.FFmpegError, StopIteration):
+        return None  # Pillow knows more kinds of TIFF, and will name any damage

@@ -58,14 +58,16 @@ def _has_true_times(stream: Any) -> bool:
 
 def _cuts(stream: Any) -> Iterator[KeyFrame]:
     count, latest, previous, proven = 0, stream.start_time, None, False
+    in_doubt = stream.codec_context.has_b_frames  # until display and decoding times differ
     for packet in stream.container.demux(stream):
         if not packet.size:
             continue
+        in_doubt = in_doubt and packet.pts == packet.dts
         if packet.pts is None or packet.is_corrupt:
             return
         if previous is not None and packet.dts is not None and packet.dts < previous:
             return  # the clock went back
-        usable = packet.dts is not None and packet.pos and not packet.is_discard
+        usable = packet.dts is not None and packet.pos and not (packet.is_discard or in_doubt)
         if count >= SEGMENT_FRAMES and packet.is_keyframe and usable and packet.pts > latest:
             if not (proven := proven or _stands_alone(packet)):
                 return

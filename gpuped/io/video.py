@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -134,9 +135,20 @@ class Decoder:
 
         codec = stream.codec_context
         codec.thread_type, codec.thread_count = "AUTO", self.threads
+        # Some writers stamp B-frames in decoding order. Until a packet shows that this one did
+        # not, the stamps are dealt out again in the order of display.
+        stamps: deque[int] | None = deque() if codec.has_b_frames else None
         for packet in self._packets(stream):
+            if stamps is not None and packet is not None:
+                stamps.append(packet.pts)
+                if packet.pts is None or packet.pts != packet.dts:
+                    stamps = None
             try:
-                yield from codec.decode(packet)
+                for frame in codec.decode(packet):
+                    while stamps and frame.key_frame and stamps[0] < frame.pts:
+                        stamps.popleft()  # those of frames that were lost
+                    frame.pts = stamps.popleft() if stamps else frame.pts
+                    yield frame
             except av.FFmpegError:
                 self._note_damage()
 

@@ -36,7 +36,8 @@ def append(mark: Mark, path: Path | None, text: str, form: Format) -> Mark:
         text = form.header + text
     data, footer = text.encode(errors="surrogateescape"), form.footer.encode()
     if path is None:
-        sys.stdout.write(text.encode(errors="backslashreplace").decode())
+        encoding = sys.stdout.encoding or "utf-8"
+        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
         sys.stdout.flush()
     else:
         _write(path, mark.length, data, footer)

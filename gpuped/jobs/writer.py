@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpuped.io.containers import is_url
+from gpuped.io.text import printable
 from gpuped.jobs.checkpoint import Checkpoint, Position
 from gpuped.jobs.layout import Layout, part_path, parts_folder
 from gpuped.jobs.results import Mark, append
@@ -73,6 +74,8 @@ class Writer:
     def _write_records(self, step: Step) -> Mark:
         layout, at, form = self.layout, self.position, self.layout.format
         mark, name = at.mark, layout.sources[step.index].shown
+        if layout.format_name == "csv" and not layout.job.output and sys.stdout.isatty():
+            name = printable(name)  # the other formats escape what a terminal would obey
         for serial, record in enumerate(step.records, at.records):
             if record.frame is not None:
                 record = record._replace(frame=at.first_frame + record.frame)
@@ -99,4 +102,6 @@ def _join(drawn: Path, segments: int, until: float) -> None:
     # A segment has no part if `fps` or damage left it no frame.
     parts = [part for number in range(segments) if (part := part_path(drawn, number)).exists()]
     if parts:
-        join(parts, drawn, until)
+        whole = parts_folder(drawn) / "whole.mp4"  # where a kill leaves nothing behind for good
+        join(parts, whole, until)
+        whole.replace(drawn)
