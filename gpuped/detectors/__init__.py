@@ -4,6 +4,7 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
+from gpuped.defaults import DEFAULT_MODEL
 from gpuped.detectors.detector import Detector
 from gpuped.detectors.model import Model
 from gpuped.errors import ModelError
@@ -38,7 +39,12 @@ def load_model(model: str | PathLike[str]) -> Model:
     return read_model(model_path(model), _model_class)
 
 
-def load(model: str | PathLike[str] = "cascade", device: str = "auto") -> Detector:
+def load(
+    model: str | PathLike[str] = DEFAULT_MODEL,
+    device: str = "auto",
+    *,
+    memory_budget: int | None = None,
+) -> Detector:
     """Return a detector.
 
     Parameters
@@ -47,8 +53,10 @@ def load(model: str | PathLike[str] = "cascade", device: str = "auto") -> Detect
         A shipped name, or a model file.
     device : {"auto", "cpu", "cuda", "cuda:N", "cuda-sim"}
         "auto" takes the first usable GPU, or else the CPU.
+    memory_budget : int, optional
+        About how many bytes of working buffers to use; the boxes do not depend on it.
     """
-    return Detector(load_model(model), device)
+    return Detector(load_model(model), device, memory_budget)
 
 
 def _model_class(method: str) -> type[Model]:

@@ -25,7 +25,9 @@ class Cascade(Model):
 
     def __post_init__(self) -> None:
         trees, shape = self.trees, self.windows.shape
-        if (trees.rows, trees.channels, trees.cols) != shape or self.boxes.weights.shape[1:] != shape:
+        if (trees.rows, trees.channels, trees.cols) != shape or self.boxes.weights.shape[
+            1:
+        ] != shape:
             raise ValueError("its trees or box fit do not match its window")
 
     def working_bytes(self, size: Size, search: Search) -> int:

@@ -47,7 +47,9 @@ class Windows:
     levels_per_octave: int = 8
 
     def __post_init__(self) -> None:
-        if not (self.groups and set(self.groups) <= set(GROUPS) and len(self.groups) <= len(GROUPS)):
+        if not (
+            self.groups and set(self.groups) <= set(GROUPS) and len(self.groups) <= len(GROUPS)
+        ):
             raise ValueError(f"its channel groups must be among {', '.join(GROUPS)}")
         if not (8 <= self.person <= self.rows <= 48 and 6 <= self.cols <= MAX_COLS):
             raise ValueError("its window has an unusable size")
@@ -95,7 +97,9 @@ class Windows:
             for tiles in _sheets(self, batch.sizes, heights, run.memory_budget, run.memory_budget):
                 step(tiles)
         else:
-            parallel_map(step, _sheets(self, batch.sizes, heights, run.memory_budget, CPU_SHEET_BYTES))
+            parallel_map(
+                step, _sheets(self, batch.sizes, heights, run.memory_budget, CPU_SHEET_BYTES)
+            )
         return octaves
 
     def working_bytes(self, size: Size, search: Search) -> int:

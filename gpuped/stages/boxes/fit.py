@@ -24,7 +24,9 @@ class BoxFit:
             len(weights) != 4 or weights.shape[3] > MAX_COLS
         ):
             raise ValueError("its box fit has the wrong shape or type")
-        reach = 255 * np.abs(weights, dtype=np.int64).sum((1, 2, 3)) + np.abs(biases, dtype=np.int64)
+        reach = 255 * np.abs(weights, dtype=np.int64).sum((1, 2, 3)) + np.abs(
+            biases, dtype=np.int64
+        )
         if reach.max() >= 2**31:
             raise ValueError("its box fit overflows")
 

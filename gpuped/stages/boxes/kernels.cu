@@ -28,7 +28,8 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS)
       for (int at = lane; at < lines * MAX_COLS; at += 32) {
         const int value = window[at / MAX_COLS * PITCH + at % MAX_COLS];
 #pragma unroll
-        for (int edge = 0; edge < 4; ++edge) sums[edge] += weights[edge * lines * MAX_COLS + at] * value;
+        for (int edge = 0; edge < 4; ++edge)
+          sums[edge] += weights[edge * lines * MAX_COLS + at] * value;
       }
     }
 #pragma unroll

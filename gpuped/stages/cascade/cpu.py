@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuped.devices.jit import inline, jit
 from gpuped.devices.simd import Lanes, bits, cast, fill, item, load, store, where
-from gpuped.stages.cascade.trees import HIT_COLUMNS, Trees
+from gpuped.stages.cascade.trees import HIT_COLUMNS, LEAVES, NODES, Trees
 from gpuped.stages.pyramid.tiles import COLS, FIRST, PITCH, ROWS, Tiles
 from gpuped.stages.rows import Rows
 
@@ -23,48 +23,25 @@ def _rectangle(integrals: np.ndarray, corner: int, down: int, across: int) -> La
 
 
 @inline
-def features(integrals: np.ndarray, window: int, nodes: np.ndarray, node: int) -> Lanes:
-    """Return a node's feature in sixteen neighbouring windows."""
-    minus, steps = item(nodes, 4 * node + 1), item(nodes, 4 * node + 2)
-    value = _rectangle(integrals, window + item(nodes, 4 * node), steps >> 8, steps & 255)
-    if minus >= 0:
-        value = value - _rectangle(integrals, window + minus, steps >> 8, steps & 255)
-    return value
-
-
-@inline
 def _goes_right(integrals: np.ndarray, window: int, nodes: np.ndarray, node: int) -> Lanes:
-    return features(integrals, window, nodes, node) > item(nodes, 4 * node + 3)
-
-
-@inline
-def _twig(
-    integrals: np.ndarray, window: int, nodes: np.ndarray, node: int, leaves: np.ndarray, leaf: int
-) -> Lanes:
-    """Evaluate a node whose children are `leaf` and the next."""
-    right = fill(item(leaves, leaf + 1), np.int16, 16)
-    return where(_goes_right(integrals, window, nodes, node), right, item(leaves, leaf))
+    minus, steps = item(nodes, 4 * node + 1), item(nodes, 4 * node + 2)
+    value = _rectangle(integrals, window + item(nodes, 4 * node), steps >> 8, steps & 127)
+    if minus >= 0:
+        value = value - _rectangle(integrals, window + minus, steps >> 8, steps & 127)
+        value = max(value, value * (1 - (steps >> 6 & 2)))  # the size, if unsigned
+    return value > item(nodes, 4 * node + 3)
 
 
 @inline
 def _tree(
     integrals: np.ndarray, window: int, nodes: np.ndarray, leaves: np.ndarray, tree: int
 ) -> Lanes:
-    root, leaf = tree * nodes.shape[1], tree * leaves.shape[1]
-    if nodes.shape[1] == 3:
-        left = _twig(integrals, window, nodes, root + 1, leaves, leaf)
-        right = _twig(integrals, window, nodes, root + 2, leaves, leaf + 2)
-    else:
-        left = where(
-            _goes_right(integrals, window, nodes, root + 1),
-            _twig(integrals, window, nodes, root + 4, leaves, leaf + 2),
-            _twig(integrals, window, nodes, root + 3, leaves, leaf),
-        )
-        right = where(
-            _goes_right(integrals, window, nodes, root + 2),
-            _twig(integrals, window, nodes, root + 6, leaves, leaf + 6),
-            _twig(integrals, window, nodes, root + 5, leaves, leaf + 4),
-        )
+    """Evaluate all three nodes: the windows part ways, and a branch would cost more."""
+    root, leaf = tree * NODES, tree * LEAVES
+    second = fill(item(leaves, leaf + 1), np.int16, 16)
+    fourth = fill(item(leaves, leaf + 3), np.int16, 16)
+    left = where(_goes_right(integrals, window, nodes, root + 1), second, item(leaves, leaf))
+    right = where(_goes_right(integrals, window, nodes, root + 2), fourth, item(leaves, leaf + 2))
     return where(_goes_right(integrals, window, nodes, root), right, left)
 
 

@@ -11,17 +11,18 @@ __device__ int rectangle(const i16* __restrict__ corner, int down, int across) {
 
 // Returns the value of the leaf that a window reaches in one tree.
 __device__ int leaf_of(const i16* __restrict__ window, const i32* __restrict__ nodes,
-                       const i16* __restrict__ leaves, int depth, int tree) {
-  const int inner = (1 << depth) - 1;
+                       const i16* __restrict__ leaves, int tree) {
   int node = 0;
-  while (node < inner) {
-    const int4 split = ((const int4*)nodes)[tree * inner + node];  // as pack_splits writes it
-    const int down = split.z >> 8, across = split.z & 255;
+#pragma unroll
+  for (int level = 0; level < DEPTH; ++level) {
+    const int4 split = ((const int4*)nodes)[tree * NODES + node];  // as pack_splits writes it
+    const int down = split.z >> 8, across = split.z & 127;
     int feature = rectangle(window + split.x, down, across);
     if (split.y >= 0) feature -= rectangle(window + split.y, down, across);
-    node = 2 * node + 1 + ((i16)feature > split.w);
+    feature = (i16)feature;  // exact again, though the integrals wrap
+    node = 2 * node + 1 + ((split.z & 128 ? abs(feature) : feature) > split.w);
   }
-  return leaves[(tree << depth) + node - inner];
+  return leaves[tree * LEAVES + node - NODES];
 }
 
 // A block starts with WARPS rows of 32 windows.
@@ -31,10 +32,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                 const i64* __restrict__ tiles,   // [tiles, TILE_COLUMNS]
                 const i32* __restrict__ blocks,  // [blocks, 3]: tile, row, column
                 int window_rows, int window_cols,
-                const i32* __restrict__ nodes,   // [trees, 2^depth - 1, 4]
-                const i16* __restrict__ leaves,  // [trees, 2^depth]
+                const i32* __restrict__ nodes,   // [trees, NODES, 4]
+                const i16* __restrict__ leaves,  // [trees, LEAVES]
                 const i32* __restrict__ floors,  // [trees]
-                int depth, int early,
+                int early,
                 i32* __restrict__ survivors,  // [capacity, 4]: tile, row, column, score
                 i32* count,                   // [1]
                 int capacity) {
@@ -51,7 +52,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   for (int stop = min(4, early);; tree = stop, stop = min(2 * stop, early)) {
     const i16* window = corner + place / 32 * below + place % 32;
     for (; alive && tree < stop; ++tree) {
-      score += leaf_of(window, nodes, leaves, depth, tree);
+      score += leaf_of(window, nodes, leaves, tree);
       alive = score >= floors[tree];
     }
     if (stop == early) break;
@@ -86,10 +87,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                const i32* __restrict__ survivors,  // [capacity, 4]
                const i32* __restrict__ count,      // [1]
                int capacity,
-               const i32* __restrict__ nodes,   // [trees, 2^depth - 1, 4]
-               const i16* __restrict__ leaves,  // [trees, 2^depth]
+               const i32* __restrict__ nodes,   // [trees, NODES, 4]
+               const i16* __restrict__ leaves,  // [trees, LEAVES]
                const i32* __restrict__ floors,  // [trees]
-               int depth, int early, int trees, int min_score,
+               int early, int trees, int min_score,
                i32* __restrict__ hits,  // [hit_capacity, 4]
                i32* hit_count,          // [1]
                int hit_capacity) {
@@ -101,8 +102,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     bool alive = true;
     for (int first = early; alive && first < trees; first += 32) {
       const int tree = first + lane;
-      const int sum =
-          hit.w + warp_scan(tree < trees ? leaf_of(window, nodes, leaves, depth, tree) : 0);
+      const int sum = hit.w + warp_scan(tree < trees ? leaf_of(window, nodes, leaves, tree) : 0);
       alive = __all_sync(FULL_WARP, tree >= trees || sum >= floors[tree]);
       hit.w = __shfl_sync(FULL_WARP, sum, 31);
     }

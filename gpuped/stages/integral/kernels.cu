@@ -18,7 +18,7 @@ __device__ void add_run(const u8* run, int cols, int (&sums)[RUN]) {
 // A block makes one channel of one tile. Each warp sums the columns of its band of rows, starts
 // from the totals of the bands above, and then scans across, row by row.
 extern "C" __global__ void __launch_bounds__(32 * WARPS)
-    cell_integrals(const u8* __restrict__ cells,  // [rows, channels, PITCH]
+    cell_integrals(const u8* __restrict__ cells,   // [rows, channels, PITCH]
                    const i64* __restrict__ tiles,  // [tiles, TILE_COLUMNS]
                    i16* __restrict__ integrals) {  // [rows, channels, PITCH]
   __shared__ int totals[WARPS][RUN][32];
@@ -48,7 +48,8 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS)
       left += sums[i] + sums[i + 1];
     }
     if (cols >= 0)
-      *(uint4*)(integrals + corner + y * below) = make_uint4(pairs[0], pairs[1], pairs[2], pairs[3]);
+      *(uint4*)(integrals + corner + y * below) =
+          make_uint4(pairs[0], pairs[1], pairs[2], pairs[3]);
     if (y < rows) add_run(cells + corner + y * below, cols, sums);
   }
 }

@@ -6,7 +6,7 @@ from gpuped.devices.jit import inline, jit
 from gpuped.devices.simd import Lanes, cast, item, join, load, lookup, store, view
 from gpuped.devices.threads import parallel_map
 from gpuped.stages.pyramid.colour import BLUE, GREEN, RED
-from gpuped.stages.pyramid.tiles import HEIGHT, OCTAVES, OFFSET, STEP, WIDTH, X, Y, OctaveLayout
+from gpuped.stages.pyramid.tiles import HEIGHT, OCTAVES, OFFSET, STEP, WIDTH, OctaveLayout, X, Y
 
 BAND_OCTAVES = 8  # a band of 2^8 rows is halved this often without its neighbours' help
 

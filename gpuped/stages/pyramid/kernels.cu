@@ -45,10 +45,11 @@ extern "C" __global__ void __launch_bounds__(PATCH_ROWS* PATCH_COLS)
 #pragma unroll
       for (int plane = 0; plane < 3; ++plane) {
         const u8* fine = patches[~level & 1][plane][0];
-        const u8 value =
-            level == 1 ? (u8)(sums[plane] >> 2) : halve(fine, PATCH_COLS, fine_rows, fine_cols, y, x);
+        const u8 value = level == 1 ? (u8)(sums[plane] >> 2)
+                                    : halve(fine, PATCH_COLS, fine_rows, fine_cols, y, x);
         patches[level & 1][plane][y][x] = value;
-        octaves[octave[OFFSET] + (plane * octave[HEIGHT] + top + y) * octave[WIDTH] + left + x] = value;
+        octaves[octave[OFFSET] + (plane * octave[HEIGHT] + top + y) * octave[WIDTH] + left + x] =
+            value;
       }
     }
     fine_rows = rows, fine_cols = cols;

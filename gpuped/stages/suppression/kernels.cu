@@ -36,11 +36,12 @@ __device__ void for_buckets(const i32* box, int side, Visit visit) {
 }
 
 // A thread pushes one candidate on the list of one thread of its image's block.
-extern "C" __global__ void __launch_bounds__(THREADS) deal_candidates(const i32* rows,   // [capacity, CANDIDATE_COLUMNS]
-                                           const i32* count,  // [1]
-                                           int capacity,
-                                           i32* heads,    // [images, THREADS], zeros
-                                           i32* links) {  // [capacity]
+extern "C" __global__ void __launch_bounds__(THREADS)
+    deal_candidates(const i32* rows,   // [capacity, CANDIDATE_COLUMNS]
+                    const i32* count,  // [1]
+                    int capacity,
+                    i32* heads,    // [images, THREADS], zeros
+                    i32* links) {  // [capacity]
   const int slot = blockIdx.x * THREADS + threadIdx.x;
   if (slot >= min(*count, capacity)) return;
   i32* head = heads + row_of(rows, slot + 1)[IMAGE] * THREADS + threadIdx.x;

@@ -1,0 +1,133 @@
+"""The soft cascade and box fitting, with random weights."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
+
+from gpuped.detectors.cascade import Cascade
+from gpuped.detectors.model import LOWEST_SCORE, Run, Search
+from gpuped.detectors.windows import Windows
+from gpuped.devices import CPU
+from gpuped.errors import InputError
+from gpuped.samples import sample_paths
+from gpuped.stages.batch import Batch
+from gpuped.stages.boxes import fit_boxes
+from gpuped.stages.boxes.fit import CELL_UNITS
+from gpuped.stages.cascade import Trees, scan_windows
+from gpuped.stages.cascade.trees import MINUS, PLUS, THRESHOLD, WIDE
+from gpuped.stages.pyramid import build_octaves
+from gpuped.stages.pyramid.tiles import Tiles
+from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SUBPIXEL, X0
+from gpuped.stages.suppression import Overlap
+from gpuped.training.box_regression import centred_boxes
+from gpuped.training.haar_pool import draw_features
+
+WINDOWS = Windows(rows=14, cols=9, person=12, levels_per_octave=2)
+FRAME = np.array(Image.open(sample_paths()[0]))
+
+
+def random_model(count):
+    rng = np.random.default_rng(count)
+    splits = draw_features(WINDOWS.shape, count * 3, rng).reshape(count, 3, -1)
+    splits[..., THRESHOLD] = rng.integers(-30, 90, splits.shape[:2])
+    leaves = rng.integers(-500, 500, (count, 4), np.int16)
+    floors = (leaves.mean(axis=1).cumsum() - 240 * np.sqrt(np.arange(count) + 9)).astype(np.int32)
+    boxes = centred_boxes(WINDOWS)
+    boxes = replace(boxes, weights=rng.integers(-300, 300, boxes.weights.shape, np.int16))
+    trees = Trees(WINDOWS.rows, WINDOWS.cols, WINDOWS.channels, splits, leaves, floors)
+    return Cascade(windows=WINDOWS, trees=trees, boxes=boxes, overlap=Overlap(0.5, 0.8))
+
+
+@pytest.fixture(scope="module")
+def sheet():
+    batch = Batch.pack([FRAME], CPU)
+    tiles = Tiles.cut(batch.sizes, source=0, scale=1.5, top=20, left=30, rows=25, cols=43)
+    return WINDOWS.sheet(build_octaves(batch), tiles)
+
+
+def every_window(sheet):
+    """Return (row, col, window row, channel, window col)."""
+    cells = sheet.tiles.split(sheet.cells)[0].astype(int)
+    return sliding_window_view(cells, WINDOWS.shape)[:, 0]
+
+
+def walk(window, trees):
+    """Return a window's score, or None if it drops out."""
+    score = 0
+    for splits, leaves, floor in zip(trees.splits, trees.leaves, trees.floors, strict=True):
+        node = 0
+        while node < len(splits):
+            a, ay, ax, b, by, bx, tall, wide, threshold, unsigned = splits[node].tolist()
+            value = window[ay : ay + tall, a, ax : ax + wide].sum()
+            value -= window[by : by + tall, b, bx : bx + wide].sum() if b >= 0 else 0
+            node = 2 * node + 1 + ((abs(value) if unsigned else value) > threshold)
+        score += int(leaves[node - len(splits)])
+        if score < floor:
+            return None
+    return score
+
+
+@pytest.mark.parametrize("min_score", [LOWEST_SCORE, 0])
+def test_scores_equal_brute_force(sheet, min_score):
+    trees, windows = random_model(20).trees, every_window(sheet)
+    expected = [
+        [0, *place, score]
+        for place in np.ndindex(windows.shape[:2])
+        if (score := walk(windows[place], trees)) is not None and score >= min_score
+    ]
+    assert 10 < len(expected) < windows.shape[0] * windows.shape[1] - 10
+    hits = scan_windows(sheet.integrals, sheet.tiles, trees, min_score, Run(CPU, Search(1)).rows)
+    assert hits.download().tolist() == expected
+
+
+def test_boxes_equal_the_linear_model(sheet):
+    fit, run = random_model(20).boxes, Run(CPU, Search(1))
+    hits, candidates = run.rows("hits", 0, 4), run.rows("candidates", 0, CANDIDATE_COLUMNS)
+    hits.extend([np.array([[0, *place, 0] for place in np.ndindex(12, 35)])])
+    fit_boxes(sheet.cells, sheet.tiles, hits, fit, candidates)
+    edges = (
+        np.einsum("yxrkc,erkc->yxe", every_window(sheet), fit.weights) + fit.biases
+    ) / CELL_UNITS
+    edges = edges.reshape(-1, 4).clip([0, 0, 5, 8], [3, 6, 9, 14])
+    expected = (edges + hits.data[:, [2, 1, 2, 1]] + [30, 20, 30, 20]) * 4 * 1.5
+    np.testing.assert_allclose(candidates.data[:, X0:PARTS] / SUBPIXEL, expected, atol=0.1)
+
+
+def trace(model, images, device, **options):
+    run = Run(device, Search(48), trace={}, **options)
+    model.find(Batch.pack(images, device), run)
+    return run.trace
+
+
+@pytest.mark.parametrize("count", [3, 131])
+def test_kernels_equal_twins(gpu, count):
+    model, images = random_model(count), [FRAME[200:275, 240:391], FRAME[:9, :9], FRAME[:61, :43]]
+    expected, traced = trace(model, images, CPU), trace(model, images, gpu)
+    assert len(expected["boxes"]) > len(expected["suppression"]) > 3
+    assert traced.keys() == expected.keys()
+    for stage, output in expected.items():
+        np.testing.assert_array_equal(traced[stage], output, stage)
+
+
+def test_tiles_give_the_boxes_of_a_whole_level():
+    model, image = random_model(131), FRAME[100:330, :700]
+    whole, tiled = trace(model, [image], CPU), trace(model, [image], CPU, memory_budget=1)
+    assert tiled["channels"].size > 1.2 * whole["channels"].size
+    np.testing.assert_array_equal(tiled["boxes"], whole["boxes"])
+
+
+def test_a_huge_pyramid_is_refused():
+    with pytest.raises(InputError, match=r"min_height=10 .* use 16 or more"):
+        WINDOWS.working_bytes((10_000, 10_000), Search(10))
+
+
+@pytest.mark.parametrize(("column", "value"), [(PLUS, 10), (PLUS + 1, 14), (MINUS, -2), (WIDE, 10)])
+def test_trees_that_leave_the_window_are_refused(column, value):
+    trees = random_model(3).trees
+    splits = trees.splits.copy()
+    splits[1, 2, column] = value
+    with pytest.raises(ValueError, match="outside the window"):
+        replace(trees, splits=splits)
