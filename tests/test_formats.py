@@ -120,6 +120,8 @@ def test_yolo_has_a_file_for_each_image_and_frame(detect):
     assert np.loadtxt("labels/a.txt")[:5] == pytest.approx(expected, abs=1e-6)
     assert Path("labels/b.txt").read_text() == ""
     assert np.loadtxt("labels/c.frames/000001.txt")[1] == pytest.approx(7 / 96, abs=1e-6)
+    detect("c.mp4", "-f", "yolo", "-o", "labels", "--fps", 1, "--overwrite")
+    assert [path.name for path in Path("labels/c.frames").iterdir()] == ["000000.txt"]
     assert detect("a.png", "-f", "yolo").out == Path("labels/a.txt").read_text()
 
 

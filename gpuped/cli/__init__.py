@@ -59,4 +59,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         say(f"error: {error}")
     except MemoryError:
         say("error: out of memory")
+    try:
+        sys.stdout.flush()
+    except OSError:  # a full disk, which Python would report again on its way out
+        sys.stdout = None
     sys.exit(1)

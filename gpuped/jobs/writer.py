@@ -81,7 +81,11 @@ class Writer:
                 record = record._replace(frame=at.first_frame + record.frame)
             image_id = layout.image_id(step.index, record, serial)
             text = form.text(record, name, image_id, mark.length <= len(form.header))
-            mark = append(mark, layout.result_path(step.index, record.frame), text, form)
+            path = layout.result_path(step.index, record.frame)
+            if path and record.frame == 0 and layout.format_name == "yolo":
+                for stale in path.parent.glob("[0-9]*.txt"):  # of the job that this one overwrites
+                    stale.unlink()
+            mark = append(mark, path, text, form)
         return mark
 
     def _drawn_in_parts(self, index: int) -> Path | None:
