@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from gpuped.detectors.cascade import Cascade
-from gpuped.detectors.model import LOWEST_SCORE, Run, Search
+from gpuped.detectors.model import Run, Search
 from gpuped.detectors.windows import Windows
 from gpuped.devices import CPU
 from gpuped.errors import InputError
@@ -29,18 +29,6 @@ WINDOWS = Windows(rows=14, cols=9, person=12, levels_per_octave=2)
 FRAME = np.array(Image.open(sample_paths()[0]))
 
 
-def random_model(count):
-    rng = np.random.default_rng(count)
-    splits = draw_features(WINDOWS.shape, count * 3, rng).reshape(count, 3, -1)
-    splits[..., THRESHOLD] = rng.integers(-30, 90, splits.shape[:2])
-    leaves = rng.integers(-500, 500, (count, 4), np.int16)
-    floors = (leaves.mean(axis=1).cumsum() - 240 * np.sqrt(np.arange(count) + 9)).astype(np.int32)
-    boxes = centred_boxes(WINDOWS)
-    boxes = replace(boxes, weights=rng.integers(-300, 300, boxes.weights.shape, np.int16))
-    trees = Trees(WINDOWS.rows, WINDOWS.cols, WINDOWS.channels, splits, leaves, floors)
-    return Cascade(windows=WINDOWS, trees=trees, boxes=boxes, overlap=Overlap(0.5, 0.8))
-
-
 @pytest.fixture(scope="module")
 def sheet():
     batch = Batch.pack([FRAME], CPU)
@@ -54,37 +42,49 @@ def every_window(sheet):
     return sliding_window_view(cells, WINDOWS.shape)[:, 0]
 
 
-def walk(window, trees):
-    """Return a window's score, or None if it drops out."""
-    score = 0
-    for splits, leaves, floor in zip(trees.splits, trees.leaves, trees.floors, strict=True):
-        node = 0
-        while node < len(splits):
-            a, ay, ax, b, by, bx, tall, wide, threshold, unsigned = splits[node].tolist()
-            value = window[ay : ay + tall, a, ax : ax + wide].sum()
-            value -= window[by : by + tall, b, bx : bx + wide].sum() if b >= 0 else 0
-            node = 2 * node + 1 + ((abs(value) if unsigned else value) > threshold)
-        score += int(leaves[node - len(splits)])
-        if score < floor:
-            return None
-    return score
+def running_scores(sheet, splits, leaves):
+    """Return (tree, row, col) by brute force."""
+    windows = every_window(sheet)
 
+    def goes_right(split):
+        a, ay, ax, b, by, bx, tall, wide, threshold, unsigned = split.tolist()
+        value = windows[..., ay : ay + tall, a, ax : ax + wide].sum(axis=(2, 3))
+        if b >= 0:
+            value -= windows[..., by : by + tall, b, bx : bx + wide].sum(axis=(2, 3))
+        return (abs(value) if unsigned else value) > threshold
 
-@pytest.mark.parametrize("min_score", [LOWEST_SCORE, 0])
-def test_scores_equal_brute_force(sheet, min_score):
-    trees, windows = random_model(20).trees, every_window(sheet)
-    expected = [
-        [0, *place, score]
-        for place in np.ndindex(windows.shape[:2])
-        if (score := walk(windows[place], trees)) is not None and score >= min_score
+    reached = [
+        values[np.where(goes_right(root), 2 + goes_right(right), goes_right(left))]
+        for (root, left, right), values in zip(splits, leaves, strict=True)
     ]
-    assert 10 < len(expected) < windows.shape[0] * windows.shape[1] - 10
-    hits = scan_windows(sheet.integrals, sheet.tiles, trees, min_score, Run(CPU, Search(1)).rows)
-    assert hits.download().tolist() == expected
+    return np.cumsum(reached, axis=0)
+
+
+def random_model(sheet, count):
+    rng = np.random.default_rng(count)
+    splits = draw_features(WINDOWS.shape, count * 3, rng).reshape(count, 3, -1)
+    splits[..., THRESHOLD] = rng.integers(-30, 90, splits.shape[:2])
+    leaves = rng.integers(-500, 500, (count, 4), np.int16)
+    floors = np.quantile(running_scores(sheet, splits, leaves), 0.15, axis=(1, 2)).astype(np.int32)
+    boxes = centred_boxes(WINDOWS)
+    boxes = replace(boxes, weights=rng.integers(-300, 300, boxes.weights.shape, np.int16))
+    trees = Trees(WINDOWS.rows, WINDOWS.cols, WINDOWS.channels, splits, leaves, floors)
+    return Cascade(windows=WINDOWS, trees=trees, boxes=boxes, overlap=Overlap(0.5, 0.8))
+
+
+@pytest.mark.parametrize("share", [0, 0.6])
+def test_scores_equal_brute_force(sheet, share):
+    trees = random_model(sheet, 70).trees
+    scores = running_scores(sheet, trees.splits, trees.leaves)
+    least = int(np.quantile(scores[-1], share))
+    passed = (scores >= trees.floors[:, None, None]).all(axis=0) & (scores[-1] >= least)
+    assert 0.1 < passed.mean() < 0.8
+    hits = scan_windows(sheet.integrals, sheet.tiles, trees, least, Run(CPU, Search(1)).rows)
+    assert hits.download().tolist() == [[0, y, x, scores[-1, y, x]] for y, x in np.argwhere(passed)]
 
 
 def test_boxes_equal_the_linear_model(sheet):
-    fit, run = random_model(20).boxes, Run(CPU, Search(1))
+    fit, run = random_model(sheet, 20).boxes, Run(CPU, Search(1))
     hits, candidates = run.rows("hits", 0, 4), run.rows("candidates", 0, CANDIDATE_COLUMNS)
     hits.extend([np.array([[0, *place, 0] for place in np.ndindex(12, 35)])])
     fit_boxes(sheet.cells, sheet.tiles, hits, fit, candidates)
@@ -103,8 +103,11 @@ def trace(model, images, device, **options):
 
 
 @pytest.mark.parametrize("count", [3, 131])
-def test_kernels_equal_twins(gpu, count):
-    model, images = random_model(count), [FRAME[200:275, 240:391], FRAME[:9, :9], FRAME[:61, :43]]
+def test_kernels_equal_twins(gpu, sheet, count):
+    model, images = (
+        random_model(sheet, count),
+        [FRAME[200:275, 240:391], FRAME[:9, :9], FRAME[:61, :43]],
+    )
     expected, traced = trace(model, images, CPU), trace(model, images, gpu)
     assert len(expected["boxes"]) > len(expected["suppression"]) > 3
     assert traced.keys() == expected.keys()
@@ -112,8 +115,8 @@ def test_kernels_equal_twins(gpu, count):
         np.testing.assert_array_equal(traced[stage], output, stage)
 
 
-def test_tiles_give_the_boxes_of_a_whole_level():
-    model, image = random_model(131), FRAME[100:330, :700]
+def test_tiles_give_the_boxes_of_a_whole_level(sheet):
+    model, image = random_model(sheet, 131), FRAME[100:330, :700]
     whole, tiled = trace(model, [image], CPU), trace(model, [image], CPU, memory_budget=1)
     assert tiled["channels"].size > 1.2 * whole["channels"].size
     np.testing.assert_array_equal(tiled["boxes"], whole["boxes"])
@@ -125,8 +128,8 @@ def test_a_huge_pyramid_is_refused():
 
 
 @pytest.mark.parametrize(("column", "value"), [(PLUS, 10), (PLUS + 1, 14), (MINUS, -2), (WIDE, 10)])
-def test_trees_that_leave_the_window_are_refused(column, value):
-    trees = random_model(3).trees
+def test_trees_that_leave_the_window_are_refused(sheet, column, value):
+    trees = random_model(sheet, 3).trees
     splits = trees.splits.copy()
     splits[1, 2, column] = value
     with pytest.raises(ValueError, match="outside the window"):

@@ -1,4 +1,4 @@
-"""Real boosting of small trees under the logistic loss, on features that are drawn afresh for every tree.
+"""Real boosting under the logistic loss, on features that are drawn afresh for every tree.
 
 A window has some 10^8 pairs of rectangles. No table of them would fit a boosting library, so
 samples are kept as integrals, and each tree computes and chooses from its own random few hundred.
