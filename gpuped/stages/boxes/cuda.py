@@ -28,7 +28,7 @@ def fit_boxes(cells: Array, tiles: Tiles, hits: Rows, fit: BoxFit, candidates: R
         "fit_boxes",
         min(MAX_BLOCKS, -(-hits.capacity // WARPS)),
         (32, WARPS),
-        *(cells, channels, device.upload(tiles.table), hits.data, hits.count, hits.capacity),
+        *(cells, channels, tiles.on(device), hits.data, hits.count, hits.capacity),
         *(device.resident(fit.padded), device.resident(fit.limits), rows * channels, cols),
         *(candidates.data, candidates.count, candidates.capacity),
     )

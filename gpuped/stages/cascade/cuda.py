@@ -27,7 +27,7 @@ def scan_windows(
     device = device_of(integrals)
     blocks = tiles.blocks((WARPS, 32), (trees.rows, trees.cols))
     early = min(EARLY_TREES, len(trees))
-    scene = integrals, integrals.shape[1], device.upload(tiles.table)
+    scene = integrals, integrals.shape[1], tiles.on(device)
     model = [device.resident(array) for array in (trees.nodes, trees.leaves, trees.floors)]
     queue = survivors.data, survivors.count, survivors.capacity
     KERNELS.launch(

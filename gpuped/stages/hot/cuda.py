@@ -21,7 +21,7 @@ THREADS = BLOCK_COLS, BLOCK_ROWS
 def hot_cells(octaves: Array, tiles: Tiles, cells: Array, first: int) -> None:
     device = device_of(octaves)
     blocks = tiles.blocks((BLOCK_ROWS, BLOCK_COLS))
-    tables = device.upload(tiles.table), device.upload(blocks)
+    tables = tiles.on(device), device.upload(blocks)
     KERNELS.launch(
         "hot_cells", len(blocks), THREADS, octaves, *tables, cells.shape[1], first, cells
     )

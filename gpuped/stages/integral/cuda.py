@@ -11,7 +11,7 @@ KERNELS = Kernels(Path(__file__).with_name("kernels.cu"), WARPS=WARPS, **GEOMETR
 
 
 def cell_integrals(cells: Array, tiles: Tiles, integrals: Array) -> None:
-    table = device_of(cells).upload(tiles.table)
+    table = tiles.on(device_of(cells))
     grid = len(tiles), cells.shape[1]
     KERNELS.launch("cell_integrals", grid, (32, WARPS), cells, table, integrals)
 

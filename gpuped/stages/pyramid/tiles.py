@@ -12,6 +12,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpuped.devices import Array, Device
 from gpuped.stages.batch import Size, pixel_offsets
 
 CELL = 4  # pixels along a cell's side
@@ -109,6 +110,10 @@ class Tiles:
         heights = table[:, ROWS] + 1  # an integral has one more row than its cells
         table[:, FIRST] = heights.cumsum() - heights
         return Tiles(table)
+
+    def on(self, device: Device) -> Array:
+        """Return the table, for kernels."""
+        return device.upload(self.table)
 
     def buffer_shape(self, channels: int) -> tuple[int, int, int]:
         """Return the shape of a buffer of cells or integrals; vector loads need its spare row."""
