@@ -32,6 +32,7 @@ HELD_FRAMES = 200  # spread over the video, to time detection without decoding
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float  # at the peak
 
 
@@ -61,11 +62,11 @@ def run_command(*arguments: str) -> Cost:
         "import resource, subprocess, sys, time; start = time.perf_counter();"
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
         "use = resource.getrusage(resource.RUSAGE_CHILDREN);"
-        "print(time.perf_counter() - start, use.ru_maxrss)"
+        "print(time.perf_counter() - start, use.ru_utime + use.ru_stime, use.ru_maxrss)"
     )
     line = [sys.executable, "-c", starter, sys.executable, "-m", "gpuped", *arguments]
-    seconds, peak = map(float, subprocess.check_output(line).split())
-    return Cost(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+    seconds, cpu_seconds, peak = map(float, subprocess.check_output(line).split())
+    return Cost(seconds, cpu_seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -117,7 +118,7 @@ def memory(bench: Bench) -> Figures:
 
 def files(bench: Bench) -> Figures:
     """Seconds for 1,000 and for 10,000 JPEG files of 160×120."""
-    folder, figures = bench.scratch / "images", {}
+    folder, costs = bench.scratch / "images", []
     folder.mkdir()
     frames = [frame.pixels for frame in islice(read_frames(bench.video), 100)]
     for done, total in ((0, 1000), (1000, 10_000)):
@@ -125,8 +126,13 @@ def files(bench: Bench) -> Figures:
             top, left = 150 + index // 1000 * 10, 200 + index // 100 % 10 * 40
             crop = frames[index % len(frames)][top : top + 120, left : left + 160]
             Image.fromarray(crop).save(folder / f"{index}.jpg")
-        figures[f"seconds_{total}"] = bench.detect(folder, total).seconds
-    return figures | {"ratio": figures["seconds_10000"] / figures["seconds_1000"]}
+        costs.append(bench.detect(folder, total))
+    few, many = costs
+    figures = {"seconds_1000": few.seconds, "seconds_10000": many.seconds}
+    return figures | {
+        "ratio": many.seconds / few.seconds,
+        "cpu_ratio": many.cpu_seconds / few.cpu_seconds,
+    }
 
 
 def start(bench: Bench) -> Figures:

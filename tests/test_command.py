@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -67,17 +68,20 @@ def test_the_response_peaks_on_the_person():
 
 def test_several_gpus_share_a_job_and_agree_with_the_cpu(command, simulator, monkeypatch):
     monkeypatch.setattr("gpuped.jobs.tasks.TASK_IMAGES", 1)
-    used, find = set(), Detector.detect_batch
+    used, find, together = set(), Detector.detect_batch, threading.Barrier(3, timeout=60)
 
     def spy(detector, *arguments, **options):
         used.add(detector.device)
+        together.wait()  # each card has two lanes, so three tasks at once need both
         return find(detector, *arguments, **options)
 
-    for shift in range(2):
+    for shift in range(3):
         Image.fromarray(crop()[shift:]).save(f"{shift}.png")
     expected = command("detect", ".", "--min-height", 100, "--device", "cpu")
     monkeypatch.setattr(Detector, "detect_batch", spy)
-    outcome = command("detect", ".", "--min-height", 100, "--device", "cuda-sim:0,cuda-sim:1")
+    outcome = command(
+        "detect", ".", "--min-height", 100, "--threads", 1, "-d", "cuda-sim:0,cuda-sim:1"
+    )
     assert outcome.out == expected.out
-    assert outcome.err.endswith("2 people in 2 frames\n")
+    assert outcome.err.endswith("3 people in 3 frames\n")
     assert len(used) == 2

@@ -2,15 +2,17 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from itertools import cycle, islice
 from queue import SimpleQueue
+from threading import Thread
 
 from gpuped.devices.threads import get_threads
-from gpuped.io.ahead import Ahead
+from gpuped.io.ahead import PATIENCE, Ahead, Pipe
 from gpuped.jobs.tasks import Step, Task
 from gpuped.jobs.worker import Worker
 
-STEPS_AHEAD = 4096  # that a task may finish while an earlier one is still being written
+TASKS_PER_LANE = 4  # that may be planned, running or finished, but not yet written
+STEPS_AHEAD = 4096  # that one of them may hold
 
 
 def run_locally(workers: Sequence[Worker], tasks: Iterable[Task]) -> Iterator[Step]:
@@ -19,37 +21,35 @@ def run_locally(workers: Sequence[Worker], tasks: Iterable[Task]) -> Iterator[St
     There is a lane for each core, and at least two for each GPU, so that one decodes while the
     other detects. Lanes share the detectors' threads, which even out tasks of unequal length.
     """
-    gpus = sum(worker.detector.device.is_gpu for worker in workers)
-    lanes = max(get_threads(), 2 * gpus, len(workers))
-    idle: SimpleQueue[Worker | None] = SimpleQueue()
-    for lane in range(lanes):
-        idle.put(workers[lane % len(workers)])
-    running: deque[Ahead[Step]] = deque()
+    # Lanes take tasks in order, so the one being written never waits for a later one.
+    waiting: SimpleQueue[tuple[Task, Pipe[Step]] | None] = SimpleQueue()
+    unwritten: deque[Pipe[Step]] = deque()
 
-    def run(worker: Worker, task: Task) -> Iterator[Step]:
-        try:
-            yield from worker.run(task)
-        except BaseException:
-            idle.put(None)  # the job is over, so start nothing more
-            raise
-        idle.put(worker)
+    def serve(worker: Worker) -> None:
+        for task, steps in iter(waiting.get, None):
+            steps.fill(worker.run(task))
 
-    def start() -> Iterator[Ahead[Step]]:
-        # Tasks get lanes in order, so the one being written never waits for a later one.
+    def submit() -> Iterator[Pipe[Step]]:
         for task in tasks:
-            if (worker := idle.get()) is None:
-                return
-            running.append(steps := Ahead(run(worker, task), STEPS_AHEAD))
+            steps: Pipe[Step] = Pipe(STEPS_AHEAD)
+            unwritten.append(steps)
+            waiting.put((task, steps))
             yield steps
 
-    with ExitStack() as unfinished, Ahead(start(), 4 * lanes) as started:
-        try:
-            for steps in started:
+    gpus = sum(worker.detector.device.is_gpu for worker in workers)
+    shares = islice(cycle(workers), max(get_threads(), 2 * gpus, len(workers)))
+    lanes = [Thread(target=serve, args=(worker,), daemon=True) for worker in shares]
+    for lane in lanes:
+        lane.start()
+    try:
+        with Ahead(submit(), TASKS_PER_LANE * len(lanes)) as submitted:
+            for steps in submitted:
                 yield from steps
-                running.popleft()
-        finally:
-            started.stop()
-            idle.put(None)
-            started.join()
-            for steps in running:
-                unfinished.enter_context(steps).stop()
+                unwritten.popleft()
+    finally:
+        for steps in unwritten.copy():
+            steps.stop()
+        for _ in lanes:
+            waiting.put(None)
+        for lane in lanes:
+            lane.join(PATIENCE)
