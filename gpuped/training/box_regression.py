@@ -8,7 +8,7 @@ from gpuped.stages.boxes.fit import CELL_UNITS, BoxFit
 
 ASPECT = 0.41  # a walking person's width over height
 POOL = 2  # weights are shared by POOL × POOL cells
-PENALTY = 1200  # per sample, in squared units of a pooled cell
+PENALTY = 4000  # per sample, in squared units of a pooled cell
 
 
 def centred_boxes(windows: Windows) -> BoxFit:

@@ -1,0 +1,47 @@
+"""The shipped default, at its default settings, on a frame that it was not trained on."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import gpuped
+from gpuped.evaluation.matching import iou
+from gpuped.samples import sample_paths
+from gpuped.training.augment import DEGRADATIONS
+
+FRAME = np.array(Image.open(sample_paths()[0]))
+CROP = FRAME[240:440, 40:220]
+PERSON = np.array([62, 47, 103, 156])  # in the crop
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return gpuped.load(device="cpu")
+
+
+@pytest.mark.parametrize("name", DEGRADATIONS)
+def test_a_degraded_person_is_found(detector, name):
+    found = detector.detect(DEGRADATIONS[name](CROP, np.random.default_rng(0)))
+    assert len(found) == 1
+    assert iou(found.xyxy[0], PERSON) > 0.6
+
+
+@pytest.mark.parametrize("height", [64, 90, 300, 900])
+def test_a_person_of_any_height_is_found(detector, height):
+    zoom = height / (PERSON[3] - PERSON[1])
+    found = detector.detect(Image.fromarray(CROP).resize((round(180 * zoom), round(200 * zoom))))
+    assert iou(found.xyxy[0], PERSON * zoom) > 0.6
+
+
+def test_people_side_by_side_are_all_found(detector):
+    strip = CROP[:, PERSON[0] - 2 : PERSON[2] + 2]
+    found = detector.detect(np.hstack([CROP[:, :60], strip, strip[:, ::-1], strip, CROP[:, 105:]]))
+    people = PERSON + np.arange(3)[:, None] * [45, 0, 45, 0]
+    assert len(found) == 3
+    assert (iou(people[:, None], found.xyxy).max(axis=1) > 0.6).all()
+
+
+def test_the_range_of_heights_is_kept_to(detector):
+    assert len(detector.detect(CROP, min_height=100, max_height=120)) == 1
+    assert len(detector.detect(CROP, min_height=170)) == 0
+    assert len(detector.detect(CROP, min_height=40, max_height=50)) == 0
