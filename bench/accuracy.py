@@ -19,14 +19,14 @@ import numpy as np
 from PIL import Image
 
 import gpuped
-from bench.blind import Blind
+
 from gpuped.cli.terminal import print_table, progress_bar, say
 from gpuped.defaults import DEFAULT_MIN_HEIGHT
 from gpuped.detectors import shipped_models
 from gpuped.devices.threads import get_threads, set_threads
 from gpuped.evaluation import Figures, Progress, evaluate
 from gpuped.evaluation.matching import iou, reshape
-from gpuped.evaluation.protocols import cross_validate, rescaled
+from gpuped.evaluation.protocols import rescaled
 from gpuped.io.atomic import atomic_path
 from gpuped.io.datasets import Example, read_dataset, read_negatives
 from gpuped.training import augment
@@ -66,7 +66,7 @@ class Row:
     folder: str
     min_height: float = 100
     prepare: Callable[[list[Example]], list[Example]] = list
-    how: str = "test"  # or "negatives", "folds", "adapt"
+    how: str = "test"  # or "negatives" or "adapt"
 
 
 ROWS = {
@@ -85,8 +85,6 @@ ROWS = {
     "pets": Row(PETS, 50, lambda frames: frames[::10]),
     "pets-last-300": Row(PETS, 50, lambda frames: frames[-300:]),
     "pets-adapted": Row(PETS, 50, lambda frames: frames[-300:], how="adapt"),
-    "five-fold": Row(PENN_FUDAN, how="folds"),
-    "five-fold-rescaled": Row(PENN_FUDAN, prepare=rescaled, how="folds"),
 }
 
 
@@ -99,9 +97,6 @@ class Bench:
     def measure(self, name: str, row: Row) -> dict[str, float] | None:
         """Return one detector's figures, or None where the row does not apply to it."""
         search: dict[str, Any] = {"min_height": row.min_height, "progress": self.progress}
-        if name == "blind":
-            examples = row.prepare(_read(self.data / row.folder)) if row.how == "folds" else None
-            return _summary(cross_validate(examples, Blind, **search)) if examples else None
         detector = self._load(name)
         model, more = getattr(detector, "model", None), {}
         if row.how != "test" and not model:
@@ -112,10 +107,6 @@ class Bench:
             rate = evaluate(detector, held, **search).false_per_image
             return {"images": len(held), "false_per_image": rate}
         examples = row.prepare(_read(self.data / row.folder))
-        if row.how == "folds":
-            if detector.model.method != "rrr":
-                return None
-            return _summary(cross_validate(examples, self._fit_rrr, **search))
         if model and examples[0].dataset in trained_on(model):
             return None
         if row.how == "adapt":
@@ -137,12 +128,6 @@ class Bench:
         cv2.setNumThreads(get_threads())
         return Hog()
 
-    def _fit_rrr(self, examples: list[Example]) -> Any:
-        """Train as the shipped model was, less this fold's test images."""
-        data = [*examples, *_read(self.data / "ccp")]
-        model = gpuped.train(data, "rrr", negatives=self.data / NEGATIVES, device=self.device)
-        return gpuped.Detector(model, self.device)
-
 
 _read = cache(read_dataset)
 
@@ -162,7 +147,7 @@ def _summary(figures: Figures) -> dict[str, float]:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.accuracy", description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--model", action="append", help="a model, hog or blind; by default all")
+    parser.add_argument("--model", action="append", help="a model, or hog; by default all")
     parser.add_argument("--row", action="append", choices=ROWS, help="by default all")
     parser.add_argument("--output", type=Path, help="a JSON file to add the figures to")
     parser.add_argument("--device", default="auto")
@@ -174,7 +159,7 @@ def main(arguments: list[str] | None = None) -> None:
     with progress_bar() as progress:
         bench = Bench(options.data, options.device, progress)
         for row in options.row or ROWS:
-            for name in options.model or [*shipped_models(), "hog", "blind"]:
+            for name in options.model or [*shipped_models(), "hog"]:
                 if figures := bench.measure(name, ROWS[row]):
                     results.setdefault(row, {})[Path(name).stem] = figures
                     say(f"{row}, {name}: {figures}")

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from bench import accuracy
+from bench.blind import Blind
 from gpuped import Detections
 from gpuped.evaluation import score
 from gpuped.evaluation.matching import iou
@@ -13,15 +14,25 @@ from gpuped.samples import sample_paths
 from tests import labelled_sets as sets
 
 
-def test_the_blind_baseline_gains_from_people_who_stay_in_one_place(tmp_path):
-    for number in range(10):
-        sets.save(tmp_path / f"PennFudanPed/{number}.png", sets.painted([]))
-        sets.save(tmp_path / f"PennFudanPed/{number}.xml", sets.voc_text("", sets.BOXES[1]))
+def test_the_blind_baseline_picks_the_commonest_places():
+    def scene(left, zoom=1):
+        return Example(
+            "", (100 * zoom, 400 * zoom), None, np.float32([[left, 0, left + 41, 100]]) * zoom
+        )
+
+    blind = Blind([scene(10), scene(200), scene(200, zoom=2), scene(300), scene(10), scene(200)], 2)
+    [found] = blind.detect_batch([np.zeros((100, 400, 3))])
+    np.testing.assert_allclose(found.xyxy[:, 0], [200, 10], atol=1e-3)
+    np.testing.assert_allclose(found.confidence, [3 / 6, 2 / 6])
+
+
+def test_a_run_adds_its_rows_to_the_output_file(tmp_path):
+    pytest.importorskip("cv2")
+    sets.voc(tmp_path / "PennFudanPed")
     output = sets.save(tmp_path / "figures.json", '{"inria": {"hog": {"ap50": 0.7}}}')
-    accuracy.main([str(tmp_path), "--model", "blind", "--output", str(output)])
+    accuracy.main([str(tmp_path), "--model=hog", "--row=penn-fudan", f"--output={output}"])
     figures = json.loads(output.read_text())
-    assert figures.keys() == {"inria", "five-fold", "five-fold-rescaled"}
-    assert figures["five-fold"]["blind"]["ap50"] == 1
+    assert (figures["inria"]["hog"]["ap50"], figures["penn-fudan"]["hog"]["people"]) == (0.7, 3)
 
 
 def test_the_best_fixed_aspect_lies_between_two_widths():

@@ -101,6 +101,15 @@ def test_without_a_negatives_folder_the_recipe_gets_every_background(street, cal
     assert (len(calls[0].examples), calls[0].negatives) == (18, [])
 
 
+def test_a_method_that_needs_masks_takes_negatives_without_them(street, calls, monkeypatch):
+    monkeypatch.setitem(driver.RECIPES, "blobs", driver.Recipe("blobs", "blobs", needs_masks=True))
+    for path in street.glob("*.xml"):
+        sets.save(path.with_name(f"{path.stem}_mask.png"), sets.painted([[8, 16, 32, 80]]))
+        path.unlink()
+    gpuped.train(street, "blobs", negatives="empty", device="cpu")
+    assert calls[0].examples[0].read_masks().sum() == 24 * 64 and len(calls[0].negatives) == 10
+
+
 def test_one_seed_gives_one_model(street, calls):
     for name, seed in [("a", 5), ("b", 5), ("c", 6)]:
         gpuped.train([street], "blobs", name, seed=seed, device="cpu")

@@ -163,7 +163,7 @@ def _check_files(examples: Sequence[Example], method: str, progress: Progress) -
     """Read everything once, so that a bad file stops the run now and not after half an hour."""
     needs_masks = RECIPES[method].needs_masks
     for example in examples:
-        if needs_masks and example.read_masks is None:
+        if needs_masks and len(example.boxes) and example.read_masks is None:
             raise InputError(
                 f"{example.name}: its people have boxes but no masks, which {method} needs; "
                 "label outlines, or train cascade"
