@@ -19,7 +19,6 @@ import numpy as np
 from PIL import Image
 
 import gpuped
-
 from gpuped.cli.terminal import print_table, progress_bar, say
 from gpuped.defaults import DEFAULT_MIN_HEIGHT
 from gpuped.detectors import shipped_models
