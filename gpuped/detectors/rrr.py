@@ -1,4 +1,4 @@
-"""Randomised region rays (Shahrokni, Gawley and Ferryman, 2010): people from region shapes alone."""
+"""Randomised region rays (Shahrokni, Gawley and Ferryman, 2010): people from regions' shapes."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -23,9 +23,10 @@ from gpuped.stages.superpixels import shrink_map
 from gpuped.stages.suppression import Overlap, suppress_rows
 
 OVERLAP = Overlap(union=0.4, smaller=0.6)
-MAX_REGIONS = 1 << 22  # in a user's map
-PIXEL_BYTES = 24  # of buffers for each pixel of a label map, at most
-CELL_BYTES = 76
+MAX_REGIONS = 1 << 23  # in a user's map: enough for one to each pixel of a 4K frame
+MAX_FELZENSZWALB_PIXELS = 1 << 24  # scikit-image needs some hundred bytes for each
+# Bytes of buffers: for a pixel of a label map, a cell of a plane, and a region in a band.
+PIXEL_BYTES, CELL_BYTES, VERDICT_BYTES = 32, 76, 24
 CANDIDATES_PER_IMAGE = 4096
 
 
@@ -72,9 +73,8 @@ class Rrr(Model):
         run.note("centres", rays.centres)
         run.note("rays", rays.log_lengths)
         run.note("outlines", outlines)
-        for planes in self._ladder(regions.frames, run.search).groups(
-            run.memory_budget // CELL_BYTES
-        ):
+        room = run.memory_budget // CELL_BYTES, run.memory_budget // (VERDICT_BYTES * regions.slots)
+        for planes in self._ladder(regions.frames, run.search).groups(*room):
             verdicts = self.classifier.judge(rays, planes)
             maps = pool_maps(regions, planes, outlines, self.classifier.mix(regions, verdicts))
             scores = part_scores(planes, maps, self.body.filters)
@@ -112,6 +112,9 @@ class Rrr(Model):
         return not self.segmenter.felzenszwalb
 
     def working_bytes(self, size: Size, search: Search) -> int:
+        if self.segmenter.felzenszwalb and size[0] * size[1] > MAX_FELZENSZWALB_PIXELS:
+            limit = f"{MAX_FELZENSZWALB_PIXELS / 1e6:.0f} megapixels"
+            raise InputError(f"an rrr-paper model takes images of up to {limit}; use rrr")
         frames = frame_table([size], self.segmenter.shrink)
         cells = self._ladder(frames, search).cells
         return PIXEL_BYTES * int(frames[-1, FIRST_PIXEL]) + CELL_BYTES * cells

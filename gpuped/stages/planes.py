@@ -77,11 +77,14 @@ class Planes:
         table[1:, FIRST_ROW:].T[:] = rows.cumsum(), (rows * across).cumsum()
         return cls(table, bands, shrink)
 
-    def groups(self, cells: int) -> Iterator["Planes"]:
-        """Split into runs of planes that hold at most `cells` cells, or one larger plane."""
+    def groups(self, cells: int, bands: int) -> Iterator["Planes"]:
+        """Split into runs with at most this many cells and bands, but at least one plane each."""
         start, firsts = 0, self.table[:, FIRST_CELL]
         while start < len(self):
-            stop = max(int(np.searchsorted(firsts, firsts[start] + cells, "right")) - 1, start + 1)
+            band = self.table[start:-1, BAND]
+            spread = np.maximum.accumulate(band) - np.minimum.accumulate(band)
+            fitting = (firsts[start + 1 :] - firsts[start] <= cells) & (spread < bands)
+            stop = start + max(int(fitting.sum()), 1)
             yield self._pack(*self.table[start:stop, :BAND].T, shrink=self.shrink)
             start = stop
 

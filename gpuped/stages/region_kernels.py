@@ -18,7 +18,7 @@ def first_blocks(counts: np.ndarray) -> np.ndarray:
 
 
 def constants(*modules: ModuleType) -> dict[str, int]:
-    """Return the integer constants of these modules, so that kernels know them by the same names."""
+    """Return the integer constants of these modules, for kernels to know by the same names."""
     found = {"THREADS": THREADS}
     for module in modules:
         found |= {k: v for k, v in vars(module).items() if k.isupper() and isinstance(v, int)}

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from gpuped.detectors.model import Calibration, Model
 from gpuped.detectors.rrr import Rrr
 from gpuped.detectors.rrr_regions import Classifier, Segmenter
 from gpuped.devices import Device
-from gpuped.devices.threads import parallel_map
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
 from gpuped.stages.batch import Batch
@@ -23,14 +24,14 @@ from gpuped.stages.superpixels import SHRINK, Hierarchy, segment
 from gpuped.training.rrr_body import MappedScene, fit_body
 from gpuped.training.rrr_forest import fit_classifier
 from gpuped.training.rrr_labels import (
-    LabelledRegions,
     label_regions,
     learn_layout,
+    map_with_progress,
     refuse_adaptation,
 )
 from gpuped.training.rrr_scenes import HEIGHTS, Scene, plan_scenes
 
-Result = TypeVar("Result")
+SLACK = 2  # the filters are softened by their penalty, so the springs are softened to match
 SINGLE_LEVEL_SHARE = 0.08  # of scenes that have no hierarchy, like a user's own region map
 
 
@@ -38,9 +39,9 @@ SINGLE_LEVEL_SHARE = 0.08  # of scenes that have no hierarchy, like a user's own
 class Settings:
     parts: int = 3
     trees: int = 48
-    forest_scenes: int = 500
-    body_scenes: int = 1100  # fresh ones, on which the forest is no surer than it will be in use
-    mining_rounds: int = 3
+    forest_scenes: int = 400
+    body_scenes: int = 1000  # fresh ones, on which the forest is no surer than it will be in use
+    mining_rounds: int = 2
 
 
 def fit(
@@ -57,34 +58,23 @@ def fit(
     refuse_adaptation(base)
     settings, rng = settings or Settings(), np.random.default_rng(seed)
 
-    def over_scenes(
-        step: str, count: int, work: Callable[[Scene, Regions], Result]
-    ) -> list[Result]:
-        scenes = plan_scenes(examples, negatives, count, rng)
-        jobs = [(make, _hierarchy(rng)) for make in scenes]
+    def over_scenes(work: Callable[[Scene, Regions], Any], count: int, step: str) -> list[Any]:
+        def run(job: tuple[Callable[[], Scene], Hierarchy]) -> Any:
+            make, hierarchy = job
+            scene = make()
+            return work(scene, segment(Batch.pack([scene.image], device), hierarchy))
 
-        def run(job: tuple[Callable[[], Scene], Hierarchy]) -> Result:
-            scene = job[0]()
-            return work(scene, segment(Batch.pack([scene.image], device), job[1]))
+        jobs = [(make, _hierarchy(rng)) for make in plan_scenes(examples, negatives, count, rng)]
+        return map_with_progress(run, jobs, step, progress)
 
-        results: list[Result] = []
-        for start in range(0, len(jobs), 32):
-            results += parallel_map(run, jobs[start : start + 32])
-            progress(step, len(results), len(jobs))
-        return results
-
-    def label(scene: Scene, regions: Regions) -> LabelledRegions:
-        return label_regions(scene, regions, rays_of(regions), settings.parts)
-
-    labelled = over_scenes("labelling regions", settings.forest_scenes, label)
-    layout = learn_layout(labelled)
+    label = partial(label_regions, parts=settings.parts)
+    labelled = over_scenes(label, settings.forest_scenes, "labelling regions")
+    layout = learn_layout(labelled, SLACK)
     classifier = fit_classifier(labelled, settings.parts, settings.trees, rng, progress)
-    del labelled
-    mapped = over_scenes(
-        "making part maps", settings.body_scenes, lambda *both: _map_scene(classifier, *both)
-    )
+    mapped = over_scenes(partial(_map_scene, classifier), settings.body_scenes, "making part maps")
     scenes = [scene for scene in mapped if scene is not None]
-    body = fit_body(scenes, layout, settings.mining_rounds, device, rng, progress)
+    with threadpool_limits(1):  # BLAS adds in another order on another number of threads
+        body = fit_body(scenes, layout, settings.mining_rounds, device, rng, progress)
     return Rrr(
         segmenter=Segmenter(),
         classifier=classifier,

@@ -36,7 +36,6 @@ STRENGTH = 0.03  # the inverse of the filters' L2 penalty
 RIDGE = 100
 NEGATIVES_PER_ROUND = 12_000
 MAX_NEGATIVES = 24_000
-MINING_FLOOR, FLOOR = -6 * SCORE_ONE, -7 * SCORE_ONE
 
 
 @dataclass(frozen=True)
@@ -103,8 +102,6 @@ def fit_body(
     if not len(positives) or not len(negatives):
         raise InputError("rrr needs whole people over 40 px tall, and some background without any")
     parts = len(layout.offsets)
-    nudges = Filters(np.zeros((4, parts, WINDOW, WINDOW, CHANNELS), np.int8), 1)
-    edges = np.stack([layout.box, 0 * layout.box])
     learner = LogisticRegression(C=STRENGTH, tol=1e-3, max_iter=300, warm_start=True)
     for done in range(rounds + 1):
         progress("fitting the part filters", done, rounds + 1)
@@ -114,7 +111,7 @@ def fit_body(
         learner.fit(features, np.arange(len(features)) < len(positives))
         filters = Filters.rounded(_unfold(learner.coef_[0], parts) * SCORE_ONE)
         bias = round(float(learner.intercept_[0] - learner.coef_[0] @ middle) * SCORE_ONE)
-        body = Body(filters, layout.offsets, layout.stiffness, bias, FLOOR, edges, nudges)
+        body = layout.body(filters, bias)
         if done == rounds:
             break
         hardest = np.argsort(-learner.decision_function(features[len(positives) :]), kind="stable")
@@ -172,7 +169,7 @@ def _harvest(scene: MappedScene, body: Body, most: int, device: Device) -> Harve
         return np.rint(points / (SUBPIXEL * scene.sides[plane, None, None])).astype(int)
 
     peaks = Rows(device, planes.cells // 3, CANDIDATE_COLUMNS)  # peaks are never neighbours
-    poses.find_peaks(response, body, MINING_FLOOR, peaks)
+    poses.find_peaks(response, body, body.floor, peaks)
     rows = peaks.download()
     rows = rows[_is_background(scene, rows[:, X0:PARTS] / SUBPIXEL)]
     rows = rows[np.argsort(-rows[:, SCORE], kind="stable")[:most]]
@@ -196,8 +193,8 @@ def _fit_box(body: Body, crop: Sequence[Harvest]) -> Body:
     """Regress the box on the windows: its shift is odd under mirroring, and the rest is even."""
     windows = np.concatenate([harvest.nearby for harvest in crop])
     left, top, right, bottom = np.concatenate([harvest.edges for harvest in crop]).T * EDGE_ONE
-    even = Ridge(RIDGE).fit(_fold(windows), np.float32([(right - left) / 2, top, bottom]).T)
-    odd = Ridge(RIDGE, fit_intercept=False).fit(_fold(windows, -1), np.float32(left + right) / 2)
+    even = Ridge(RIDGE).fit(_fold(windows), np.stack([(right - left) / 2, top, bottom], axis=1))
+    odd = Ridge(RIDGE, fit_intercept=False).fit(_fold(windows, -1), (left + right) / 2)
     wide, up, down = (_unfold(weights, body.parts) for weights in even.coef_)
     shift = _unfold(odd.coef_, body.parts, -1)
     nudges = Filters.rounded(np.stack([shift - wide, up, shift + wide, down]))

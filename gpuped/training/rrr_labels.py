@@ -1,18 +1,22 @@
 """What people's masks say about regions and body parts. Both RRR recipes start here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpuped.detectors.model import Model
+from gpuped.devices.threads import Item, Result, parallel_map
 from gpuped.errors import InputError
+from gpuped.evaluation import Progress
+from gpuped.stages.part_scores import Filters
 from gpuped.stages.planes import CELLS_PER_HEIGHT
-from gpuped.stages.poses.body import EDGE_ONE, MAX_NUDGE, MAX_OFFSET, SCORE_ONE, root_last
-from gpuped.stages.rays import UNUSED, Rays
+from gpuped.stages.poses.body import EDGE_ONE, MAX_NUDGE, MAX_OFFSET, SCORE_ONE, Body, root_last
+from gpuped.stages.rays import UNUSED, rays_of
 from gpuped.stages.regions import Regions
 from gpuped.training.rrr_scenes import Scene
 
+FLOOR = -7 * SCORE_ONE  # odds of one in a thousand
 GRID_VARIANCE = 1 / 6  # cells²: a limb and the root are each rounded to the grid
 
 
@@ -32,9 +36,19 @@ def refuse_adaptation(base: Model | None) -> None:
         raise InputError("an rrr model cannot be adapted; train it anew, or adapt cascade")
 
 
-def label_regions(scene: Scene, regions: Regions, rays: Rays, parts: int) -> LabelledRegions:
-    """Cut each person into `parts` slices of equal height; a region must be half person to count."""
-    download, shrink = regions.device.download, regions.shrink
+def map_with_progress(
+    work: Callable[[Item], Result], items: Sequence[Item], step: str, progress: Progress
+) -> list[Result]:
+    results: list[Result] = []
+    for start in range(0, len(items), 32):
+        results += parallel_map(work, items[start : start + 32])
+        progress(step, len(results), len(items))
+    return results
+
+
+def label_regions(scene: Scene, regions: Regions, parts: int) -> LabelledRegions:
+    """Cut each person into `parts` slices of equal height; a part's region is over half person."""
+    download, shrink, rays = regions.device.download, regions.shrink, rays_of(regions)
     masks = scene.masks[::shrink, ::shrink]
     finest, ancestors = download(regions.labels), download(regions.ancestors)
     centres, features = download(rays.centres) * shrink, download(rays.log_lengths)
@@ -72,9 +86,18 @@ class Layout:
     stiffness: np.ndarray
     box: np.ndarray  # (4,): the mean box about the mean of the parts
 
+    def body(self, filters: Filters, bias: int) -> Body:
+        """Return a body whose box is always the mean one."""
+        nudges = Filters(np.zeros((4, *filters.weights.shape), np.int8), 1)
+        edges = np.stack([self.box, np.zeros_like(self.box)])
+        return Body(filters, self.offsets, self.stiffness, bias, FLOOR, edges, nudges)
 
-def learn_layout(images: Sequence[LabelledRegions]) -> Layout:
-    """Fit each limb's mean and variance about the root, with every person also seen mirrored."""
+
+def learn_layout(images: Sequence[LabelledRegions], slack: float = 1) -> Layout:
+    """Fit each limb's mean and variance about the root, with every person also seen mirrored.
+
+    The variances are multiplied by `slack`.
+    """
     skeletons = np.concatenate([image.skeletons for image in images])
     if not len(skeletons):
         raise InputError("no person has a mask that reaches from the top of their box to its foot")
@@ -87,5 +110,5 @@ def learn_layout(images: Sequence[LabelledRegions]) -> Layout:
     (top, left), (bottom, right) = (points[:, -2:] - centres.mean(axis=1, keepdims=True)).mean(0)
     reach = np.array([(right - left) / 2, -top, (right - left) / 2, bottom]) * EDGE_ONE
     box = np.rint(reach).clip(MAX_NUDGE + 1, 15 * EDGE_ONE) * (-1, -1, 1, 1)
-    stiffness = np.ceil(SCORE_ONE / (2 * variances))
+    stiffness = np.ceil(SCORE_ONE / (2 * slack * variances))
     return Layout(offsets.astype(np.int32), stiffness.astype(np.int32), box.astype(np.int32))

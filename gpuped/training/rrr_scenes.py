@@ -20,6 +20,7 @@ MAX_ENLARGEMENT = 1.5
 MAX_SIZE = 560, 720  # of a scene; larger ones are cropped
 PASTED_PER_SCENE = 5
 SPOILT_SHARE = 0.2
+TRIMMED_SHARE = 0.15
 
 Rng = np.random.Generator
 
@@ -66,13 +67,26 @@ def _is_portrait(example: Example) -> bool:
 
 def _deal(examples: Sequence[Example], count: int, rng: Rng) -> list[Example]:
     """Draw `count` examples, using each as evenly as possible."""
-    return [examples[index] for index in np.resize(rng.permutation(len(examples)), count)]
+    order = np.resize(rng.permutation(len(examples)), count)
+    return [examples[index] for index in order.tolist()]
 
 
 def _finish(make: Callable[[Rng], Scene], seed: int) -> Scene:
     rng = np.random.default_rng(seed)
     scene = make(rng)
+    if len(scene.boxes) and rng.random() < TRIMMED_SHARE:
+        scene = _trim(scene, rng)
     return Scene(spoil(scene.image, rng, SPOILT_SHARE), scene.masks, scene.boxes, scene.ignore)
+
+
+def _trim(scene: Scene, rng: Rng) -> Scene:
+    """Cut one side off at the outermost person, so that people at an image's edge are learnt."""
+    whole = np.array([0, 0, *scene.masks.shape[::-1]])
+    tight = np.concatenate([scene.boxes[:, :2].min(axis=0), scene.boxes[:, 2:].max(axis=0)])
+    cut = np.where(np.arange(4) == rng.integers(4), np.rint(tight), whole).astype(int)
+    left, top = np.clip(cut[:2], 0, whole[2:] - 1)
+    area, shift = np.s_[top : max(cut[3], 1), left : max(cut[2], 1)], np.array([left, top] * 2)
+    return Scene(scene.image[area], scene.masks[area], scene.boxes - shift, scene.ignore - shift)
 
 
 def _view(example: Example, rng: Rng, heights: tuple[float, float] = HEIGHTS) -> Scene:

@@ -18,7 +18,7 @@ class Transform(NamedTuple):
 
 
 def transform_maps(values: Array, shapes: np.ndarray, stiffness: np.ndarray) -> Transform:
-    """Transform the maps at the start of flat int32 `values`; each has a (y, x) shape and stiffness."""
+    """Transform the maps that flat int32 `values` starts with, by (y, x) shapes and stiffnesses."""
     if (stiffness * shapes.astype(np.float64) ** 3).max(initial=0) >= 2.0**61:
         raise InputError("a map is too long for its stiffness: stiffness × side³ must be under 2⁶¹")
     device = device_of(values)

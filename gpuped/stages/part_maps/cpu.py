@@ -1,5 +1,7 @@
 """Outlines and part maps on the CPU."""
 
+from typing import Any
+
 import numpy as np
 
 from gpuped.devices.jit import inline, jit
@@ -42,7 +44,7 @@ def trace_outlines(regions: Regions, codes: Table) -> None:
 
 
 def mix_levels(regions: Regions, scores: Table, link: Table, parts: int, gains: Table) -> None:
-    parallel_range(_mix_levels, len(gains), regions.ancestors, scores, link, parts, gains)
+    parallel_range(_mix_levels, regions.slots, regions.ancestors, scores, link, parts, gains)
 
 
 def pool(
@@ -98,7 +100,7 @@ def _trace_outlines(
 
 
 @inline
-def _differs(ring: Table, index: int, own: Table) -> Table:
+def _differs(ring: Table, index: int, own: Any) -> Any:
     return min(abs(load(ring, index, 8) - own), 1)
 
 
@@ -106,8 +108,8 @@ def _differs(ring: Table, index: int, own: Table) -> Table:
 def _mix_levels(
     start: int, stop: int, ancestors: Table, scores: Table, link: Table, parts: int, gains: Table
 ) -> None:
-    for band in range(start, stop):
-        for slot in range(len(ancestors)):
+    for band in range(len(gains)):
+        for slot in range(start, stop):
             gain = gains[band, slot]
             person = 0
             for part in range(PART_CHANNELS):

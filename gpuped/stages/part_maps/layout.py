@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuped.stages.planes import CELLS_PER_HEIGHT, band_height
 
-# Body parts; outlines by orientation; outlines of likely people by the side they face; all outlines.
+# Body parts; outlines by orientation; likely people's outlines by the way they face; all outlines.
 PART_CHANNELS = 3
 BINS = 6
 FIRST_FACING = PART_CHANNELS + BINS

@@ -1,5 +1,7 @@
 """Part filters on the CPU."""
 
+from typing import Any
+
 import numpy as np
 
 from gpuped.devices.jit import inline, jit
@@ -22,7 +24,7 @@ def correlate(planes: Planes, maps: Table, filters: Filters, scores: Table) -> N
 
 
 @inline
-def products(cell: Table, weights: Table, index: int) -> Table:
+def products(cell: Any, weights: Table, index: int) -> Any:
     """Multiply a cell by 16 weights, and add the products in pairs: one instruction on x86."""
     each = cast(cell, np.int32) * cast(load(weights, index, 16), np.int32)
     return every(each, 0, 2) + every(each, 1, 2)

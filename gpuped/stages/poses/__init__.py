@@ -35,7 +35,7 @@ def respond(planes: Planes, maps: Array, scores: Array, body: Body) -> Response:
 
 
 def find_peaks(response: Response, body: Body, min_score: int, found: Rows) -> None:
-    """Append a candidate for each cell that beats its eight neighbours; the first of equals wins."""
+    """Append a candidate for each cell that beats its 8 neighbours; the first of equals wins."""
     twin = cuda if found.device.is_gpu else cpu
     arrays = response.maps, response.totals, response.argmax
     twin.find_peaks(response.planes, body, *arrays, max(min_score, body.floor), found)

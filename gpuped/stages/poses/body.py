@@ -16,7 +16,7 @@ EVIDENCE_COLUMNS = 7  # a score, and three (x, y) pairs
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """Limbs on Gaussian springs about a root, the middle part. The root comes last in each array."""
+    """Limbs on Gaussian springs about a root, the middle part. In each array the root is last."""
 
     filters: Filters  # (parts, ...)
     offsets: np.ndarray  # (parts, 2) int32: each part's mean (y, x) from the root, in cells

@@ -28,7 +28,7 @@ def cast(regions: Regions, centres: Table, features: Table) -> None:
 
 
 @inline
-def _run_starts(row: Table, edges: Table) -> int:
+def _run_starts(row: Table, edges: Table) -> np.int64:
     """List where each run of one label starts, and then the row's end; return how many runs."""
     edges[0] = 0
     runs = np.uint64(1)
@@ -66,10 +66,10 @@ def _find_centres(
                     moments[slot, 0] += length * (2 * left + length - 1) >> 1
                     moments[slot, 1] += length * y
                     moments[slot, 2] += length
-        for slot in range(starts[image, low], starts[image, high]):
-            size = max(moments[slot, 2], 1)
-            moments[slot, 0] = (moments[slot, 0] + (size >> 1)) // size
-            moments[slot, 1] = (moments[slot, 1] + (size >> 1)) // size
+        for region in range(starts[image, low], starts[image, high]):
+            size = max(moments[region, 2], 1)
+            moments[region, 0] = (moments[region, 0] + (size >> 1)) // size
+            moments[region, 1] = (moments[region, 1] + (size >> 1)) // size
         for y in range(height):
             first = frames[image, FIRST_PIXEL] + y * width
             row = labels[first : first + width]

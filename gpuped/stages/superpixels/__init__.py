@@ -3,8 +3,8 @@
 Every pixel of a half-size picture starts as a region. Joining two costs the squared distance of
 their mean colours times `n_a · n_b / (n_a + n_b)`. In each round every region picks its cheapest
 neighbour under a threshold, a hash breaking ties. It joins that neighbour if the two picked each
-other and it is the smaller, or if the neighbour is twice its size, unless the neighbour itself wants to
-move. The first rounds stay inside tiles. All of it is in integers, and no step depends on order.
+other and it is the smaller, or if the neighbour is twice its size, unless the neighbour itself
+wants to move. The first rounds stay inside tiles. It is all in integers; no step depends on order.
 """
 
 import numpy as np

@@ -30,6 +30,7 @@ Table = np.ndarray
 Graph = tuple[Table, Table, Table, Table, Table, Table, Table]
 NO_PICK = 2**63 - 1
 LOW = 2**32 - 1
+LIVE, EDGES, THRESHOLD, ROUND = range(4)  # a graph's state: two counts, a cost and a salt
 RECENT = 2048  # pairs remembered, to drop most repeated edges; repeats change nothing but time
 
 
@@ -58,7 +59,7 @@ def expand(regions: Regions, maps: Table) -> None:
         maps[level] = numbers[finest]
 
 
-@inline
+@jit
 def _new_graph(nodes: int) -> Graph:
     """Means and weights, live nodes, parents, picks, targets, wishes to move, and recent pairs."""
     return (
@@ -81,20 +82,15 @@ def _set_mean(means: Table, sums: Table, node: int) -> None:
 
 
 @inline
-def _hash(node: int, salt: int) -> int:
+def _hash(node: int, salt: int) -> np.int64:
     return (np.int64(node) ^ salt) * HASH & LOW
 
 
 @jit
-def _merge(
-    graph: Graph, sums: Table, edges: Table, state: tuple[int, int, int, int], most: int
-) -> tuple[int, int, int, int]:
-    """Merge until at most `most` regions are left, and they have settled.
-
-    `state` is the number of live nodes and of edges, the threshold, and the last round's salt.
-    """
+def _merge(graph: Graph, sums: Table, edges: Table, state: Table, most: int) -> None:
+    """Merge until at most `most` regions are left, and they have settled."""
     means, live, parents, picks, targets, wishes, recent = graph
-    count, edge_count, threshold, salt = state
+    count, edge_count, threshold, salt = state[LIVE], state[EDGES], state[THRESHOLD], state[ROUND]
     while True:
         salt = (salt + SALT) & 0xFFFFFF
         recent[:] = 0
@@ -118,9 +114,9 @@ def _merge(
                 distance += (means[a, channel] - means[b, channel]) ** 2
             first, second = means[a, 3], means[b, 3]
             factor = np.int64(np.uint32(8 * first * second) // np.uint32(first + second))
-            cost = min(distance * factor, MAX_COST)
+            cost = min(int(distance * factor), MAX_COST)
             # Adding the factor makes small regions go first where the colour is flat.
-            key = min(cost + factor, MAX_COST - 1) << 32 | _hash(a, salt) ^ _hash(b, salt)
+            key = min(int(cost + factor), MAX_COST - 1) << 32 | _hash(a, salt) ^ _hash(b, salt)
             key |= NO_PICK * (cost > threshold)
             picks[a], picks[b] = min(picks[a], key), min(picks[b], key)
         for index in range(np.uint64(count)):
@@ -145,7 +141,9 @@ def _merge(
             _set_mean(means, sums, b)
         count = np.int64(staying)
         if count <= most and SETTLED * np.int64(moving) < count:
-            return count, edge_count, threshold, salt
+            state[LIVE], state[EDGES] = count, edge_count
+            state[THRESHOLD], state[ROUND] = threshold, salt
+            return
         if count > most and STALLED * np.int64(moving) < count:
             threshold = min(threshold + (threshold >> 1) + 1, MAX_COST)
 
@@ -170,7 +168,7 @@ def _merge_tiles(
     all_sums: Table,
     all_edges: Table,
 ) -> None:
-    graph = _new_graph(TILE * TILE)
+    graph, state = _new_graph(np.int64(TILE * TILE)), np.zeros(4, np.int64)
     means, live, parents = graph[:3]
     sums = np.empty((TILE * TILE, 4), np.int64)
     edges = np.empty((2 * TILE * TILE, 2), np.uint32)
@@ -208,8 +206,10 @@ def _merge_tiles(
                 edge_count += x + 1 < columns
                 edges[edge_count, 0], edges[edge_count, 1] = node, node + TILE
                 edge_count += y + 1 < rows
-        state = (count, edge_count, TILE_THRESHOLD, 0)
-        count, edge_count, _, _ = _merge(graph, sums, edges, state, np.int64(TILE_REGIONS))
+        state[LIVE], state[EDGES] = count, edge_count
+        state[THRESHOLD], state[ROUND] = TILE_THRESHOLD, 0
+        _merge(graph, sums, edges, state, np.int64(TILE_REGIONS))
+        count, edge_count = state[LIVE], state[EDGES]
 
         for rank in range(count):
             ranks[live[rank]] = rank
@@ -272,19 +272,21 @@ def _merge_images(
                 live[count] = node
                 count += 1
         slots = np.zeros(len(sums), np.int32)
-        finest = live[:0]
-        edge_count, threshold, salt = len(edges), 0, 0
+        founders = np.empty(starts[image, 1] - starts[image, 0], np.uint32)
+        state, finest = np.zeros(4, np.int64), 0
+        state[LIVE], state[EDGES] = count, len(edges)
         for level in range(len(thresholds)):
-            state = (count, edge_count, max(threshold, thresholds[level]), salt)
-            most = starts[image, level + 1] - starts[image, level]
-            count, edge_count, threshold, salt = _merge(graph, sums, edges, state, most)
-            for rank in range(count):
+            state[THRESHOLD] = max(state[THRESHOLD], thresholds[level])
+            _merge(graph, sums, edges, state, starts[image, level + 1] - starts[image, level])
+            for rank in range(state[LIVE]):
                 slots[live[rank]] = starts[image, level] + rank
             if level == 0:
-                finest = live[:count].copy()
+                finest = state[LIVE]
+                for rank in range(finest):
+                    founders[rank] = live[rank]
                 for node in range(len(sums)):
                     slots[node] = slots[_root(parents, node)]
                 for pixel in range(len(labels)):
                     labels[pixel] = slots[np.uint32(labels[pixel])]
-            for rank in range(len(finest)):
-                ancestors[starts[image, 0] + rank, level] = slots[_root(parents, finest[rank])]
+            for rank in range(finest):
+                ancestors[starts[image, 0] + rank, level] = slots[_root(parents, founders[rank])]

@@ -11,12 +11,14 @@ TILE_INNER_EDGES = 3 * TILE_REGIONS  # a planar graph has no more
 TILE_EDGES = TILE_INNER_EDGES + 2 * TILE  # with those to the tiles on the right and below
 TILE_THRESHOLD = 1 << 16
 
+SPARE_SLOTS = 8  # at each level, so that a tiny image may still have several regions
+
 CHROMA_ZERO = 1020  # a colour difference of two sums of four bytes, made positive
 MAX_WEIGHT = 16383  # larger regions weigh no more, so that Ward's factor is a 32-bit quotient
 MAX_COST = 2**31 - 1
 ABSORPTION = 2  # a region joins, unasked, a neighbour this many times its size
 STALLED = 12  # too many regions, and less than one in this many moved: raise the threshold
-SETTLED = 16  # few enough regions, and less than one in this many moved: stop
+SETTLED = 32  # few enough regions, and less than one in this many moved: stop
 HASH = 0x9E3779B1
 UNHASH = pow(HASH, -1, 2**32)
 SALT = 0x3C6F
@@ -36,7 +38,7 @@ class Hierarchy:
     """
 
     areas: tuple[int, ...] = (32, 96, 288, 864, 2592)
-    thresholds: tuple[int, ...] = (1 << 17, 1 << 19, 1 << 20, 1 << 21, 1 << 22)
+    thresholds: tuple[int, ...] = (1 << 17, 1 << 18, 1 << 19, 1 << 20, 1 << 21)
 
     def __post_init__(self) -> None:
         values = (*self.areas, *self.thresholds)
@@ -48,6 +50,6 @@ class Hierarchy:
 
     def starts(self, pixels: np.ndarray) -> np.ndarray:
         """Return (images, levels + 1) slots: where each level starts, and then the end."""
-        capacities = pixels[:, None] // np.array(self.areas) + 8
+        capacities = pixels[:, None] // np.array(self.areas) + SPARE_SLOTS
         ends = capacities.cumsum().reshape(capacities.shape)
         return np.concatenate([ends[:, :1] - capacities[:, :1], ends], axis=1)

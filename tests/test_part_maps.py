@@ -1,0 +1,154 @@
+"""From regions and the forest's scores to poses."""
+
+import numpy as np
+import pytest
+from scipy.ndimage import correlate, generic_filter
+
+from gpuped.devices import CPU
+from gpuped.io.images import as_rgb
+from gpuped.samples import sample_paths
+from gpuped.stages import poses
+from gpuped.stages.batch import Batch
+from gpuped.stages.forest import SKIPPED
+from gpuped.stages.part_maps import CHANNELS, LINK_SCORES, mix_levels, pool_maps, trace_outlines
+from gpuped.stages.part_maps.layout import MIRRORED, TOTAL, first_rank, outline_table
+from gpuped.stages.part_scores import WINDOW, Filters, part_scores
+from gpuped.stages.planes import CELL, CELL_ONE, Planes
+from gpuped.stages.poses.body import EDGE_ONE, root_last
+from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SCORE, SUBPIXEL, X0, Rows
+from gpuped.stages.superpixels import Hierarchy, label_maps, segment, shrink_map
+
+PHOTO = as_rgb(sample_paths()[0])[280:400, 90:157].copy()
+REGIONS = segment(Batch.pack([PHOTO], CPU), Hierarchy())
+LEVELS = label_maps(REGIONS, PHOTO.shape[:2])[:, ::2, ::2]
+SIZE = np.array([LEVELS.shape[1:]])
+
+
+def test_outline_codes_are_the_coarsest_sobel_response():
+    across = np.array([-1, 0, 1, -2, 0, 2, -1, 0, 1])
+    sobel = across + 9 * across.reshape(3, 3).T.ravel()
+    expected = np.zeros(LEVELS.shape[1:])
+    for rank, labels in enumerate(LEVELS, first_rank(len(LEVELS))):
+        response = generic_filter(labels, lambda near: (near != near[4]) @ sobel, 3, mode="nearest")
+        expected = np.where(response, 41 + 81 * rank + response, expected)
+    assert np.array_equal(trace_outlines(REGIONS), expected.ravel())
+
+
+def test_levels_are_averaged_where_the_forest_judged():
+    rng = np.random.default_rng(0)
+    scores = rng.integers(-9000, 9000, (1, REGIONS.slots, 4), np.int16)
+    scores[0, rng.random(REGIONS.slots) < 0.5] = SKIPPED
+    link = rng.integers(0, 256, len(LINK_SCORES), np.uint8)
+    own = scores[0, REGIONS.ancestors, :2]
+    verdicts = link[np.abs(own[..., None] + 0.5 - LINK_SCORES).argmin(axis=-1)] * (own != SKIPPED)
+    expected = verdicts.sum(axis=1) // (own != SKIPPED).sum(axis=1).clip(1)
+    gains = mix_levels(REGIONS, scores, link, parts=2)[0]
+    assert np.array_equal(gains[:, :2], expected) and not gains[:, 2].any()
+    assert np.array_equal(gains[:, TOTAL - 1], expected.sum(axis=1).clip(max=255))
+
+
+@pytest.mark.parametrize("step", [0, 4, 11])
+def test_cells_are_means_under_a_triangular_window(step):
+    planes, codes = Planes.over(SIZE, [step], 2), trace_outlines(REGIONS)
+    gains = np.random.default_rng(0).integers(0, 256, (1, REGIONS.slots, CHANNELS), np.uint8)
+    gains[..., TOTAL] = 255
+    pixels = outline_table(planes.bands)[0, codes] / 255 * gains[0, REGIONS.labels] / 255
+    side = planes.table[0, CELL] / CELL_ONE
+    down, across = (
+        (1 - np.abs((np.arange(length) + 0.5) / side - np.arange(cells)[:, None] - 0.5)).clip(0)
+        for length, cells in zip(SIZE[0], planes.shapes[0], strict=True)
+    )
+    sums = np.einsum("ry,cx,yxk->rck", down, across, pixels.reshape(*SIZE[0], -1), optimize=True)
+    means = sums / sums[..., TOTAL:]
+    (maps,) = planes.split(pool_maps(REGIONS, planes, codes, gains))
+    assert np.abs(maps[..., :3] - 128 * means[..., :3]).max() < 5  # weights have 5 bits
+    lengths = np.dstack([means[..., 3:TOTAL], means[..., 3:9].sum(axis=2) / 2]) * side / 4
+    assert np.abs((maps[..., 3:] / 127) ** 2 - lengths.clip(max=1)).max() < 0.015
+    assert lengths.max() > 0.15
+
+
+def test_a_mirrored_map_swaps_channels():
+    def maps(labels):
+        regions = shrink_map(labels[:, :32].copy(), labels.max() + 1, 1)
+        planes = Planes.over(np.array([[60, 32]]), [6], 1)
+        gains = np.full((1, regions.slots, CHANNELS), 255, np.uint8)
+        return planes.split(pool_maps(regions, planes, trace_outlines(regions), gains))[0]
+
+    straight, flipped = maps(LEVELS[1]), maps(LEVELS[1, :, 31::-1])
+    assert np.array_equal(flipped[:, ::-1, MIRRORED], straight)
+
+
+def test_huge_cells_do_not_overflow(fast_gpu):
+    def maps(device):
+        regions = shrink_map(device.upload(np.zeros((4200, 800), np.int32)), 1, 4)
+        planes = Planes.over(np.array([[1050, 200]]), [42], 4)
+        gains = device.upload(np.full((1, 1, CHANNELS), 255, np.uint8))
+        return device.download(pool_maps(regions, planes, trace_outlines(regions), gains))
+
+    assert (maps(CPU) == [127] * 3 + [0] * 13).all()
+    assert np.array_equal(maps(fast_gpu), maps(CPU))
+
+
+PLANES = Planes.over(np.array([[37, 21], [15, 4]]), [0, 5], 2)
+
+
+def random_filters(*shape):
+    rng = np.random.default_rng(1)
+    return Filters(rng.integers(-127, 128, (*shape, WINDOW, WINDOW, CHANNELS), np.int8), 999)
+
+
+def random_maps():
+    return np.random.default_rng(2).integers(0, 128, (PLANES.cells, CHANNELS), np.int8)
+
+
+@pytest.mark.parametrize("parts", [1, 3])
+def test_part_scores_are_correlations(parts):
+    maps, filters = random_maps(), random_filters(parts)
+    for scores, weights in zip(part_scores(PLANES, maps, filters), filters.weights, strict=True):
+        for ours, cells in zip(PLANES.split(scores), PLANES.split(maps), strict=True):
+            dots = correlate(cells.astype(int), weights, mode="constant")[..., CHANNELS // 2]
+            assert np.array_equal(ours, dots * filters.scale >> 16)
+
+
+def body(parts, nudge=1):
+    offsets = np.array([(5 * (part - parts // 2), 0) for part in root_last(parts)], np.int32)
+    edges = np.array([[-3, -8, 3, 8], [0, 0, 0, 0]], np.int32) * EDGE_ONE
+    nudges = Filters(random_filters(4, parts).weights * nudge, 60)
+    stiffness = np.full((parts - 1, 2), 100, np.int32)
+    return poses.Body(random_filters(parts), offsets, stiffness, -5, -(10**6), edges, nudges)
+
+
+@pytest.mark.parametrize("down, across", [(0, 0), (1, -2), (-3, 3)])
+def test_the_score_and_the_parts_move_with_the_evidence(down, across):
+    scores = np.zeros((3, PLANES.cells), np.int32)
+    upper, lower, middle = (PLANES.split(layer)[0] for layer in scores)
+    upper[13 + down, 10 + across] = lower[23, 10] = middle[18, 10] = 5000
+    found, model = Rows(CPU, 0, CANDIDATE_COLUMNS), body(3, nudge=0)
+    response = poses.respond(PLANES, random_maps(), scores, model)
+    poses.find_peaks(response, model, 11000, found)
+    (row,) = found.data
+    assert row[SCORE] == 15000 - 5 - 100 * (down**2 + across**2)
+    cells = row[X0:] / (2 * SUBPIXEL)
+    assert cells[4:].tolist() == [10 + across, 13 + down, 10, 18, 10, 23]
+    centre = np.array([10 + across / 3, 18 + down / 3] * 2)
+    assert cells[:4] == pytest.approx(centre + np.array([-3, -8, 3, 8]), abs=0.04)
+    evidence = np.zeros((1, poses.EVIDENCE_COLUMNS), np.int32)
+    poses.look_up(response, model, PLANES, found, evidence)
+    assert evidence[0].tolist() == [row[SCORE], *row[PARTS:]]
+
+
+@pytest.mark.parametrize("parts", [1, 2, 3])
+def test_poses_and_look_ups_on_the_gpu(gpu, parts):
+    model = body(parts)
+
+    def run(device):
+        maps, found = device.upload(random_maps()), Rows(device, 400, CANDIDATE_COLUMNS)
+        response = poses.respond(PLANES, maps, part_scores(PLANES, maps, model.filters), model)
+        poses.find_peaks(response, model, -(2**31), found)
+        evidence = device.zeros((found.capacity, poses.EVIDENCE_COLUMNS), np.int32)
+        poses.look_up(response, model, PLANES, found, evidence)
+        rows = np.hstack([device.download(found.data), device.download(evidence)])
+        return np.unique(rows[: device.download(found.count)[0]], axis=0)
+
+    expected = run(CPU)
+    assert len(expected) > 30 and np.array_equal(run(gpu), expected)

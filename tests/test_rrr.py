@@ -1,0 +1,218 @@
+"""The RRR detector and its two recipes, on drawn figures and with the shipped model."""
+
+import dataclasses
+from functools import cache
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+from skimage.measure import label
+
+import gpuped
+from gpuped.detectors import load_model, rrr
+from gpuped.detectors.model import Run, Search
+from gpuped.detectors.rrr_pictures import explain
+from gpuped.devices import CPU
+from gpuped.errors import InputError
+from gpuped.evaluation import evaluate, silent
+from gpuped.evaluation.matching import iou
+from gpuped.io.datasets import Example
+from gpuped.io.images import as_rgb
+from gpuped.io.model_file import write_model
+from gpuped.samples import sample_paths
+from gpuped.stages.batch import Batch
+from gpuped.stages.rows import PARTS, SCORE
+from gpuped.stages.superpixels import superpixels
+from gpuped.training import rrr as recipe
+from gpuped.training import rrr_paper
+from gpuped.training.rrr_scenes import plan_scenes
+
+STREET = as_rgb(sample_paths()[0])[250:430, 40:200].copy()
+PERSON = np.array([62, 37, 103, 146])
+ALL = {"min_height": 80, "threshold": 0}
+
+
+def drawn(seed, size=(150, 190)):
+    """Clutter, and a figure with a round head, a broad shirt and two thin legs."""
+    rng = np.random.default_rng(seed)
+    picture, mask = Image.new("RGB", size[::-1], "grey"), Image.new("L", size[::-1])
+    pen = ImageDraw.Draw(picture)
+    for x, y, width, height in rng.uniform((0, 0, 15, 4), (*size[::-1], 60, 14), (25, 4)):
+        pen.rectangle([x, y, x + width, y + height], tuple(rng.integers(60, 200, 3)))
+    tall = rng.uniform(90, 110)
+    corner = rng.uniform(4, (size[1] - 0.4 * tall - 4, size[0] - tall - 4))
+    for shape, place, colour in [
+        ("ellipse", (0.08, 0, 0.32, 0.25), "pink"),
+        ("rectangle", (0, 0.25, 0.4, 0.62), "red"),
+        ("rectangle", (0.04, 0.62, 0.15, 1), "navy"),
+        ("rectangle", (0.25, 0.62, 0.36, 1), "navy"),
+    ]:
+        box = (np.tile(corner, 2) + tall * np.array(place)).tolist()
+        getattr(pen, shape)(box, colour)
+        getattr(ImageDraw.Draw(mask), shape)(box, 1)
+    boxes = np.float32([mask.getbbox()])
+    return Example(
+        str(seed), size, lambda: np.array(picture), boxes, read_masks=lambda: np.array(mask)
+    )
+
+
+TRAINING, TESTS = [drawn(seed) for seed in range(8)], [drawn(seed) for seed in range(8, 14)]
+
+
+def fit(module, parts, device=CPU, examples=TRAINING, **options):
+    small = recipe.Settings(parts, trees=4, forest_scenes=16, body_scenes=24, mining_rounds=1)
+    options |= {"settings": small} if module is recipe else {"parts": parts}
+    return module.fit(examples, [], seed=0, device=device, progress=silent, **options)
+
+
+fitted = cache(fit)
+shipped = cache(lambda: load_model("rrr"))
+
+
+@pytest.mark.parametrize(
+    "module, parts", [(recipe, 3), (recipe, 1), (rrr_paper, 3), (rrr_paper, 2)]
+)
+def test_a_recipe_learns_drawn_figures(module, parts, tmp_path):
+    write_model(fitted(module, parts), tmp_path / "model")
+    detector = gpuped.load(tmp_path / "model", "cpu")
+    assert evaluate(detector, TESTS, min_height=85, max_height=115).ap50 > 0.8
+    centres = detector.detect(TESTS[0].read_image(), 85, 115, threshold=0).parts[0]
+    left, top, right, bottom = TESTS[0].boxes[0]
+    assert np.floor((centres[:, 1] - top) / (bottom - top) * parts).tolist() == list(range(parts))
+    assert ((left < centres[:, 0]) & (centres[:, 0] < right)).all()
+
+
+def test_the_papers_forest_only_compares_rays():
+    forest = fitted(rrr_paper, 3).classifier.forest
+    assert len(forest.nodes) == 40 and forest.depth <= 9
+    assert not (forest.nodes >> 16).any() and (forest.nodes.view(np.uint8) < 32).all()
+
+
+def test_the_papers_pipeline_on_the_gpu(gpu):
+    images = [TESTS[0].read_image()[:, :90], STREET[:1, :1], STREET[:99, :50]]
+    ours, theirs = (
+        gpuped.Detector(fitted(rrr_paper, 3), device).detect_batch(images, 95, 105, threshold=0)
+        for device in (CPU, gpu)
+    )
+    assert len(ours[0]) and ours == theirs
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("module", [recipe, rrr_paper])
+def test_one_seed_gives_one_model_on_any_device(module, fast_gpu, tmp_path):
+    write_model(fitted(module, 3), tmp_path / "cpu")
+    write_model(fit(module, 3, fast_gpu), tmp_path / "gpu")
+    assert (tmp_path / "cpu").read_bytes() == (tmp_path / "gpu").read_bytes()
+
+
+@pytest.mark.parametrize("module", [recipe, rrr_paper])
+def test_recipes_refuse_a_base_and_empty_masks(module):
+    with pytest.raises(InputError, match="cannot be adapted"):
+        fit(module, 3, base=shipped())
+    empty = dataclasses.replace(TRAINING[0], read_masks=lambda: np.zeros(TRAINING[0].size, int))
+    with pytest.raises(InputError, match="mask"):
+        fit(module, 3, examples=[empty])
+
+
+def test_scenes_keep_boxes_on_their_masks():
+    portraits = [drawn(seed, (125, 70)) for seed in range(3)]
+    makers = plan_scenes([*TRAINING, *portraits], [], 18, np.random.default_rng(0))
+    scenes = [make() for make in makers]
+    assert max(len(scene.boxes) for scene in scenes) > 1  # portraits were pasted in
+    for scene in scenes:
+        ys, xs = np.nonzero(scene.masks == len(scene.boxes))
+        box = [xs.min(), ys.min(), xs.max() + 1, ys.max() + 1]
+        assert box == pytest.approx(scene.boxes[-1], abs=2)
+
+
+def test_a_person_is_found_in_a_region_map_without_pixels(gpu):
+    labels = superpixels(STREET)[1]
+    found = gpuped.Detector(shipped(), "cpu").detect_regions(labels, **ALL)
+    assert iou(found.xyxy[0], PERSON) > 0.6
+    assert gpuped.Detector(shipped(), gpu).detect_regions(labels, **ALL) == found
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        superpixels(STREET)[1] * 1000 - 5000,
+        superpixels(STREET)[1] % 7,
+        np.zeros((120, 90), int),
+        np.arange(120 * 90).reshape(120, 90)[::-1],
+    ],
+    ids=["gaps and negatives", "not connected", "one region", "one per pixel"],
+)
+def test_a_region_map_equals_its_relabelled_form(labels):
+    # With no floor, even a map of nobody has boxes to compare.
+    body = dataclasses.replace(shipped().body, floor=-(2**29))
+    detector = gpuped.Detector(dataclasses.replace(shipped(), body=body), "cpu")
+    found = detector.detect_regions(labels, **ALL)
+    tidy = label(labels - labels.min() + 1, connectivity=1)
+    assert len(found) and found == detector.detect_regions(tidy, **ALL)
+
+
+def test_too_many_regions_are_refused(monkeypatch):
+    monkeypatch.setattr(rrr, "MAX_REGIONS", 99)
+    with pytest.raises(InputError, match="100 regions"):
+        gpuped.Detector(shipped(), "cpu").detect_regions(np.arange(100).reshape(10, 10))
+
+
+def test_looking_up_the_best_box_gives_its_score_whatever_the_budget():
+    batch, run = Batch.pack([STREET[:20], STREET], CPU), Run(CPU, Search(64))
+    boxes = shipped().find(batch, run)
+    evidence, best = shipped().look_up(batch, run, boxes), boxes.data[:, SCORE].argmax()
+    assert evidence[best, 0] == pytest.approx(boxes.data[best, SCORE], abs=2 * 4096)
+    assert evidence[best, 1:] == pytest.approx(boxes.data[best, PARTS:], abs=8 * 16)
+    assert np.array_equal(shipped().look_up(batch, Run(CPU, Search(64), 1), boxes), evidence)
+
+
+@pytest.mark.parametrize(
+    "part, change",
+    [
+        ("body", {"offsets": np.int32([[-40, 0], [5, 0], [0, 0]])}),
+        ("body", {"stiffness": np.int32([[1, 1]])}),
+        ("body", {"floor": -(2**30)}),
+        ("body", {"edges": np.zeros((2, 4), np.int32)}),
+        ("classifier", {"link": np.zeros(5, np.uint8)}),
+        ("classifier", {"parts": 4}),
+        ("classifier", {"reach": (-(2**15), 0)}),
+        ("segmenter", {"felzenszwalb": (300,)}),
+    ],
+)
+def test_a_model_that_kernels_could_not_follow_is_refused(part, change):
+    with pytest.raises(ValueError):
+        broken = dataclasses.replace(getattr(shipped(), part), **change)
+        dataclasses.replace(shipped(), **{part: broken})
+
+
+def test_pictures_light_up_on_the_person():
+    pictures = explain(shipped(), STREET, Search(64))
+    assert {picture.shape for picture in pictures.values()} == {STREET.shape}
+    left, top, right, bottom = PERSON
+    redness = pictures["Response"][..., 0] - pictures["Response"][..., 1]
+    y, x = np.unravel_index(redness.argmax(), redness.shape)
+    assert left < x < right and top < y < bottom
+    lower = pictures["Part probabilities"][..., 2]
+    assert lower[bottom - 30 : bottom, left:right].mean() > lower.mean()
+    assert explain(shipped(), STREET[:1, :1], Search(64))["Response"].shape == (1, 1, 3)
+
+
+@pytest.mark.slow
+def test_the_papers_reproduction_runs(tmp_path):
+    pytest.importorskip("cv2")
+    from bench import paper_rrr
+
+    trained_on = []
+
+    def fit_rrr(examples):
+        trained_on.append(examples)
+        return gpuped.Detector(fitted(recipe, 3), "cpu")
+
+    results, tables = paper_rrr.reproduce(TESTS[:5], fit_rrr, silent)
+    assert [len(examples) for examples in trained_on] == [4] * 5
+    assert paper_rrr.summary(results["rrr"][paper_rrr.PUBLISHED])["best_box_right"] > 0.5
+    assert tables["class"]["lower"]["auc"] > 0.6
+    ours, theirs = (tables["segmenter"][name] for name in ("gpuped", "Felzenszwalb"))
+    assert ours["regions"] <= theirs["regions"]
+    paper_rrr.plot(results, tmp_path / "roc.png")
+    assert Image.open(tmp_path / "roc.png").width > 500
