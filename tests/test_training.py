@@ -123,6 +123,7 @@ def test_adapting_takes_the_method_from_the_model(street, calls):
     second = gpuped.train(street, base=street.with_name("a"), device="cpu")
     assert np.array_equal(calls[1].base.seen, first.seen)
     assert second.provenance["adapted_from"] == "a"
+    assert second.provenance["before"] == first.provenance["validation"]
     with pytest.raises(InputError, match="a blobs model cannot be adapted by the method cascade"):
         gpuped.train(street, "cascade", base="a")
 

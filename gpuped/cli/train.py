@@ -75,5 +75,6 @@ def train(
             overwrite=overwrite,
             progress=progress,
         )
-    print_figures({output.name: model.provenance["validation"]}, "On held-out images")
+    before = {f"{base}, recalibrated": model.provenance["before"]} if base else {}
+    print_figures(before | {output.name: model.provenance["validation"]}, "On held-out images")
     say(f"wrote {output}")

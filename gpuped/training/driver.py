@@ -78,7 +78,8 @@ def train(
     Returns
     -------
     Model
-        `provenance["validation"]` holds its figures on the held-out images.
+        `provenance["validation"]` holds its figures on the held-out images, and
+        `provenance["before"]` those of `base`.
     """
     start = None if base is None else load_model(base)
     method = method or (start.provenance.get("recipe", start.method) if start else "cascade")
@@ -100,8 +101,9 @@ def train(
     split = hold_out(examples, empty, seed)
     _check_files([*examples, *empty], method, progress)
 
+    held = split.held_examples, split.held_negatives
     if recipe.combines:
-        extra["held"] = split.held_examples, split.held_negatives
+        extra["held"] = held
     model = import_module(f"gpuped.training.{recipe.module}").fit(
         split.examples,
         split.negatives,
@@ -111,9 +113,7 @@ def train(
         base=start,
         **extra,
     )
-    model, figures = calibrate(
-        model, split.held_examples, split.held_negatives, device=device, progress=progress
-    )
+    model, figures = calibrate(model, *held, device=device, progress=progress)
     provenance = model.provenance | {
         "recipe": method,
         "seed": seed,
@@ -121,8 +121,9 @@ def train(
         "negatives": dict(Counter(example.dataset for example in split.negatives)),
         "validation": figures,
     }
-    if base is not None:
+    if base and start:
         provenance["adapted_from"] = Path(base).name
+        provenance["before"] = calibrate(start, *held, device=device, progress=progress)[1]
     model = dataclasses.replace(model, provenance=provenance)
     if output is not None:
         Path(output).parent.mkdir(parents=True, exist_ok=True)

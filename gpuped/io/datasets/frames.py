@@ -1,5 +1,6 @@
 """A labelled video's frames, by number."""
 
+import atexit
 import threading
 from bisect import bisect_right
 from collections import OrderedDict, deque
@@ -19,6 +20,7 @@ _cache: OrderedDict[tuple["Frames", int], np.ndarray] = OrderedDict()
 _reading: dict["Frames", tuple[int, Iterator[Frame]]] = {}  # the next frame's number, and the rest
 # Threads that share a list of frames ask a little out of order; that must not cost a seek.
 _passed: deque[tuple["Frames", int, np.ndarray]] = deque(maxlen=16)
+atexit.register(_reading.clear)  # an open decoder cannot close once PyAV has been unloaded
 
 
 class Frames:
