@@ -19,6 +19,7 @@ from gpuped.devices.selection import is_card
 from gpuped.devices.threads import get_threads
 from gpuped.stages.distance_transform import distance_transform
 from gpuped.stages.forest import forest_scores
+from gpuped.stages.haar import haar_features
 from gpuped.stages.hot import gradient_magnitude, hot_histograms
 from gpuped.stages.integral import integral_image
 from gpuped.stages.pyramid import pyramid_level
@@ -138,6 +139,7 @@ def _cases(suite: Suite) -> Iterator[Case]:
             "cuCIM": lambda cucim, x: cucim.transform.integral_image(x),
         },
     )
+    yield _haar(grey, size)
     yield _svm(grey, suite.scope.rows)
     corners = np.random.default_rng(0).uniform(0, 600, (suite.scope.rows, 2))
     boxes = np.hstack([corners, corners + np.array([41, 100])])
@@ -182,6 +184,18 @@ def _distances(marked: np.ndarray, size: str) -> Case:
         ).distance_transform_edt(x < 0, return_indices=True)
     }
     return Case("distance_transform", size, distance_transform, scores, {"SciPy": peer}, on_gpu)
+
+
+def _haar(grey: np.ndarray, size: str) -> Case:
+    def by_slicing(library: Any, x: Any) -> Any:
+        sums = library.pad(x, (1, 0)).cumsum(0, np.int64).cumsum(1)
+        bands = sums[8:] - sums[:-8]
+        return bands[:, 8:] - 2 * bands[:, 4:-4] + bands[:, :-8]
+
+    edges = partial(haar_features, kind="edge-x", height=8, width=4)
+    require(np.array_equal(edges(grey), by_slicing(np, grey)), "Haar features")
+    peer = partial(by_slicing, np, grey)
+    return Case("haar_features", size, edges, grey, {"NumPy": peer}, {"CuPy": by_slicing})
 
 
 def _svm(grey: np.ndarray, rows: int) -> Case:

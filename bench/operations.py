@@ -28,6 +28,9 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     "cascade.early_trees": lambda k: k.visits.integrals * 3 / 4 + k.visits.nodes / 2,
     "cascade.late_trees": lambda k: k.visits.integrals * 3 / 4 + k.visits.nodes / 2,
     "boxes.fit_boxes": lambda k: k.visits.weights,
+    "cutouts.cut_out": lambda k: 5 * k.boxes,
+    "descriptor.describe": lambda k: k.visits.integrals + 4 * k.features,
+    "fusion.rescore": lambda k: 3 * k.scores,
     "rbf.rbf_sums": lambda k: k.features * k.terms / 2 / 4,  # each row by each support, by dp4a
     "rbf.rbf_scores": lambda k: 2 * k.scores,
     "suppression.deal_candidates": lambda k: k.links,

@@ -4,8 +4,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from gpuped.errors import InputError
-from gpuped.stages.rbf import Svm, rbf_scores, score_rows
-from gpuped.stages.rbf.svm import MAX_FEATURES
+from gpuped.stages.rbf import Projection, Svm, project_rows, rbf_scores, score_rows
+from gpuped.stages.rbf.matrix import MAX_FEATURES
 
 
 def random_bytes(*shape):
@@ -60,3 +60,15 @@ def test_unusable_machines_and_features_are_named():
         Svm(features, np.full(20, np.nan, np.float32), 1.0, 0.0)
     with pytest.raises(InputError, match=r"\(N, 5\) uint8 features, not \(20, 4\)"):
         rbf_scores(features, random_svm(3, 5))
+
+
+@pytest.mark.parametrize(("rows", "outputs", "length"), [(5, 1, 1), (67, 70, 131)])
+def test_a_projection_is_its_linear_map_on_every_device(gpu, rows, outputs, length):
+    rng, features = np.random.default_rng(0), random_bytes(rows, length)
+    axes, mean = rng.normal(0, length**-0.5, (outputs, length)), rng.uniform(100, 150, length)
+    projection, count = Projection.rounded(axes, mean), np.array([rows - 1], np.int32)
+    projected = project_rows(features, count, projection)[:-1]
+    exact = (128 + (features[:-1] - mean) @ axes.T).clip(0, 255)
+    assert np.abs(projected - exact).max() < 3
+    there = project_rows(gpu.upload(features), gpu.upload(count), projection)
+    assert np.array_equal(gpu.download(there)[:-1], projected)

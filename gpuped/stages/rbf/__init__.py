@@ -1,13 +1,22 @@
-"""Scores of a support vector machine with a Gaussian kernel."""
+"""Scores of a support vector machine with a Gaussian kernel, and a projection that feeds it."""
 
 import numpy as np
 
 from gpuped.devices import Array, device_of, public
 from gpuped.errors import InputError
 from gpuped.stages.rbf import cpu, cuda
+from gpuped.stages.rbf.projection import Projection
 from gpuped.stages.rbf.svm import Svm
 
-__all__ = ["Svm", "rbf_scores", "score_rows"]
+__all__ = ["Projection", "Svm", "project_rows", "rbf_scores", "score_rows"]
+
+
+def project_rows(features: Array, count: Array, projection: Projection) -> Array:
+    """Return (N, K) uint8, of which the first `count[0]` rows are written."""
+    device = device_of(features)
+    projected = device.empty((features.shape[0], len(projection.weights)), np.uint8)
+    (cuda if device.is_gpu else cpu).project_rows(features, count, projection, projected)
+    return projected
 
 
 def score_rows(features: Array, count: Array, svm: Svm) -> Array:

@@ -1,21 +1,26 @@
-#include "common.cuh"
+#include "rbf/products.cuh"
 
-constexpr int QUADS = PANEL / 16;  // 16-byte pieces in a panel's row
-static_assert(THREADS == PANEL * QUADS && PANEL == 64, "a thread has 4 x 4 of a panel's products");
-
-__device__ __forceinline__ u32 dot(uint4 a, uint4 b, u32 sum) {
-  return __dp4a(a.x, b.x, __dp4a(a.y, b.y, __dp4a(a.z, b.z, __dp4a(a.w, b.w, sum))));
-}
-
-// Sixteen bytes, with zeros after the first `count`.
-__device__ __forceinline__ uint4 load_quad(const u8* bytes, int count) {
-  if (count >= 16 && (u64)bytes % 16 == 0) return *(const uint4*)bytes;
-  u32 words[4] = {};
-  if (count > 0) {
+// A block makes PANEL outputs of PANEL rows.
+extern "C" __global__ void __launch_bounds__(THREADS)
+    project(const u8* __restrict__ features,  // [capacity, length]
+            const i32* __restrict__ count,    // [1]
+            int capacity, int length,
+            const u8* __restrict__ matrix,  // [outputs, length], both in whole panels
+            const i32* __restrict__ terms,  // [outputs, 2]: centre, gain
+            int outputs,
+            u8* __restrict__ projected) {  // [capacity, outputs]
+  const i64 top = (i64)blockIdx.x * PANEL, live = min(*count, capacity) - top;
+  if (live <= 0) return;
+  const Products all = multiply<false>(features + top * length, live, length, matrix);
 #pragma unroll
-    for (int i = 0; i < 16; ++i) words[i / 4] |= (i < count ? (u32)bytes[i] : 0u) << 8 * (i % 4);
+  for (int at = 0; at < 16; ++at) {
+    const int row = all.y + 16 * (at / 4), output = blockIdx.y * PANEL + all.x + 16 * (at % 4);
+    if (row >= live || output >= outputs) continue;
+    const int2 term = ((const int2*)terms)[output];
+    const i64 sum = (i64)all.dots[at / 4][at % 4] - ZERO * (i64)all.own[at / 4] - term.x;
+    const i64 value = (sum * term.y >> GAIN_BITS) + 128;
+    projected[(top + row) * outputs + output] = (u8)min(max(value, (i64)0), (i64)255);
   }
-  return make_uint4(words[0], words[1], words[2], words[3]);
 }
 
 __device__ int gaussian(int distance, i64 rate, int reach, const u32* __restrict__ halvings) {
@@ -26,63 +31,31 @@ __device__ int gaussian(int distance, i64 rate, int reach, const u32* __restrict
   return value >> min((int)(exponent >> KERNEL_BITS), 31);
 }
 
-// A block multiplies PANEL rows by PANEL supports, PANEL features at a time; the next slices load
-// while the last are multiplied. It then adds those supports' terms to the rows' sums.
+// A block adds the terms of PANEL supports to the sums of PANEL rows.
 extern "C" __global__ void __launch_bounds__(THREADS)
     rbf_sums(const u8* __restrict__ features,  // [capacity, length]
              const i32* __restrict__ count,    // [1]
              int capacity, int length,
-             const u8* __restrict__ supports,   // [PANEL * gridDim.y, length in whole panels]
+             const u8* __restrict__ supports,   // [supports, length], both in whole panels
              const i32* __restrict__ terms,     // [supports, 2]: squared length, weight
              const u32* __restrict__ halvings,  // 2^-x
              i64 rate, int reach,
-             i64* sums) {                                             // [capacity], zeroed
-  __shared__ uint4 rows[PANEL][QUADS + 1], others[PANEL][QUADS + 1];  // padded against conflicts
-  __shared__ u32 norms[PANEL];
+             i64* sums) {  // [capacity], zeroed
   const i64 top = (i64)blockIdx.x * PANEL, live = min(*count, capacity) - top;
   if (live <= 0) return;
-  const int line = threadIdx.x / QUADS, quad = threadIdx.x % QUADS;  // what a thread loads
-  const int y = threadIdx.x / 16, x = threadIdx.x % 16;              // and multiplies
-  const int steps = (length + PANEL - 1) / PANEL;
-  const u8* row = features + (top + line) * length + 16 * quad;
-  const uint4* other =
-      (const uint4*)supports + ((i64)blockIdx.y * PANEL + line) * steps * QUADS + quad;
-  const int rest = line < live ? length - 16 * quad : 0;
-
-  u32 dots[4][4] = {}, norm = 0;
-  uint4 next_row = load_quad(row, rest), next_other = other[0];
-  for (int step = 1; step <= steps; ++step) {
-    norm = dot(next_row, next_row, norm);
-    rows[line][quad] = next_row, others[line][quad] = next_other;
-    __syncthreads();
-    if (step < steps) {
-      next_row = load_quad(row + step * PANEL, rest - step * PANEL);
-      next_other = other[step * QUADS];
-    }
-#pragma unroll
-    for (int k = 0; k < QUADS; ++k)
-#pragma unroll
-      for (int i = 0; i < 4; ++i)
-#pragma unroll
-        for (int j = 0; j < 4; ++j)
-          dots[i][j] = dot(rows[y + 16 * i][k], others[x + 16 * j][k], dots[i][j]);
-    __syncthreads();
-  }
-  for (int step = 1; step < QUADS; step <<= 1) norm += __shfl_xor_sync(FULL_WARP, norm, step);
-  if (quad == 0) norms[line] = norm;
-  __syncthreads();
-
+  const Products all = multiply<true>(features + top * length, live, length, supports);
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
+    const int row = all.y + 16 * i;
     i64 sum = 0;
 #pragma unroll
-    for (int j = 0; j < 4; ++j) {
-      const int2 term = ((const int2*)terms)[blockIdx.y * PANEL + x + 16 * j];
-      const int distance = (int)(norms[y + 16 * i] + term.x - 2 * dots[i][j]);
+    for (int j = 0; j < 4 && row < live; ++j) {
+      const int2 term = ((const int2*)terms)[blockIdx.y * PANEL + all.x + 16 * j];
+      const int distance = (int)(all.own[i] + term.x - 2 * all.dots[i][j]);
       sum += (i64)term.y * gaussian(distance, rate, reach, halvings);
     }
     for (int step = 1; step < 16; step <<= 1) sum += __shfl_xor_sync(FULL_WARP, sum, step);
-    if (x == 0 && y + 16 * i < live) atomicAdd((u64*)sums + top + y + 16 * i, (u64)sum);
+    if (all.x == 0 && row < live) atomicAdd((u64*)sums + top + row, (u64)sum);
   }
 }
 

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from gpuped.errors import InputError
+from gpuped.stages.rbf.matrix import MAX_FEATURES, Matrix
 
-MAX_FEATURES, MAX_SUPPORTS = 1 << 14, 1 << 18  # distances then fit 31 bits, and sums 63
+MAX_SUPPORTS = 1 << 18  # sums then fit 63 bits
 WEIGHT_BITS = 20
 KERNEL_BITS = 24  # of a kernel value, and of the fraction of its exponent
 RATE_BITS = 50  # of the exponent's step for a unit of squared distance
 STEP_BITS = 16  # of that fraction, between two entries of the table
-PANEL = 64  # supports and features are padded to multiples of this
 
 HALVINGS = np.rint(
     2 ** (KERNEL_BITS - np.linspace(0, 1, (1 << KERNEL_BITS - STEP_BITS) + 1))
@@ -60,15 +60,15 @@ class Svm:
         return cls(supports, weights, float(svc._gamma), float(svc.intercept_[0]))
 
     @cached_property
-    def padded(self) -> np.ndarray:
-        """The supports, with zeros up to whole panels each way."""
-        return np.pad(self.supports, [(0, -side % PANEL) for side in self.supports.shape])
+    def matrix(self) -> Matrix:
+        return Matrix(self.supports)
 
     @cached_property
     def terms(self) -> np.ndarray:
         """Each padded support's squared length and whole weight: (M, 2) int32."""
-        terms = np.zeros((len(self.padded), 2), np.int32)
-        terms[:, 0] = np.einsum("md,md->m", self.padded, self.padded, dtype=np.int32)
+        padded = self.matrix.padded
+        terms = np.zeros((len(padded), 2), np.int32)
+        terms[:, 0] = np.einsum("md,md->m", padded, padded, dtype=np.int32)
         terms[: len(self.weights), 1] = np.rint(self.weights / self.unit / 2**KERNEL_BITS)
         return terms
 
@@ -84,9 +84,3 @@ class Svm:
         halvings = self.gamma / math.log(2)
         reach = min((KERNEL_BITS + 1) / halvings + 1, 2**31 - 1)
         return round(halvings * 2**RATE_BITS), int(reach)
-
-    @cached_property
-    def interleaved(self) -> np.ndarray:
-        """The padded supports as (M / 16, D / 2, 16, 2), for the CPU's paired multiply-add."""
-        count, length = self.padded.shape
-        return self.padded.reshape(count // 16, 16, length // 2, 2).transpose(0, 2, 1, 3).copy()

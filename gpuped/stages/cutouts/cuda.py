@@ -1,0 +1,48 @@
+"""Launches for tiles about boxes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gpuped.devices import Array, Device
+from gpuped.devices.kernels import Kernels
+from gpuped.stages.batch import Size
+from gpuped.stages.pyramid.tiles import COLS, GEOMETRY, ROWS, TILE_COLUMNS, Tiles, octave_layout
+from gpuped.stages.rows import COLUMNS, Rows
+
+THREADS = 128
+KERNELS = Kernels(Path(__file__).with_name("kernels.cu"), **COLUMNS, **GEOMETRY)
+
+
+@dataclass(frozen=True, eq=False)
+class PlacedTiles(Tiles):
+    """Tiles whose places only the device knows; the host's table holds just their sizes."""
+
+    placed: Array
+
+    def on(self, device: Device) -> Array:
+        return self.placed
+
+
+def cut_out(
+    boxes: Rows, sizes: Sequence[Size], window: Size, person: int, most: int
+) -> list[Tiles]:
+    device, groups = boxes.device, list[Tiles]()
+    octaves = device.upload(octave_layout(tuple(sizes)).table)
+    for first in range(0, boxes.capacity, most):
+        count = min(most, boxes.capacity - first)
+        table, placed = (
+            np.zeros((count, TILE_COLUMNS), np.int64),
+            device.empty((count, TILE_COLUMNS), np.int64),
+        )
+        table[:, [ROWS, COLS]] = window
+        KERNELS.launch(
+            "cut_out",
+            -(-count // THREADS),
+            THREADS,
+            *(boxes.data, boxes.count, first, count, octaves, *window, person, placed),
+        )
+        groups.append(PlacedTiles(Tiles(table)[:].table, placed))
+    return groups

@@ -1,0 +1,44 @@
+#include "common.cuh"
+
+constexpr int UNUSED = -8;  // rows and columns, which leaves stages nothing to do, margins and all
+
+// The octave in which a spacing is a step under 2.
+__device__ int octave_of(i64 spacing) { return 63 - __clzll(spacing) - (31 - __clz(ONE)); }
+
+// Fills a view, as Tiles.cut does.
+__device__ void aim(i64* view, const i64* __restrict__ octaves, i64 spacing, int finest, i64 left,
+                    i64 top) {
+  const int octave = min(max(octave_of(spacing), finest), OCTAVES - 1);
+  const i64 step = spacing >> octave;
+  for (int column = 0; column < X; ++column) view[column] = octaves[octave * X + column];
+  view[X] = (left >> octave) + ((step - ONE) >> 1);
+  view[Y] = (top >> octave) + ((step - ONE) >> 1);
+  view[STEP] = step;
+}
+
+// A thread places one tile.
+extern "C" __global__ void cut_out(const i32* __restrict__ boxes,  // [capacity, CANDIDATE_COLUMNS]
+                                   const i32* __restrict__ count,  // [1]
+                                   int first, int tile_count,
+                                   const i64* __restrict__ octaves,  // [images, OCTAVES, 3]
+                                   int rows, int cols, int person,
+                                   i64* __restrict__ tiles) {  // [tile_count, TILE_COLUMNS]
+  const i64 index = (i64)blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= tile_count) return;
+  i64* tile = tiles + index * TILE_COLUMNS;
+  for (int column = 0; column < TILE_COLUMNS; ++column) tile[column] = 0;
+  const bool used = first + index < *count;
+  tile[FIRST] = index * (rows + 1);
+  tile[ROWS] = used ? rows : UNUSED, tile[COLS] = used ? cols : UNUSED;
+  if (!used) return;
+
+  const i32* box = boxes + (first + index) * CANDIDATE_COLUMNS;
+  constexpr i64 UNIT = ONE / SUBPIXEL;
+  i64 scale = max((box[Y1] - box[Y0]) * UNIT / (CELL * person), (i64)1);
+  scale &= -((i64)1 << max(octave_of(scale), 0));
+  const i64 left = ((box[X0] + box[X1]) * UNIT - cols * CELL * scale) / 2;
+  const i64 top = ((box[Y0] + box[Y1]) * UNIT - rows * CELL * scale) / 2;
+  tile[SOURCE] = box[IMAGE], tile[SCALE] = scale, tile[LEFT] = left, tile[TOP] = top;
+  aim(tile + LUMA, octaves + (i64)box[IMAGE] * OCTAVES * 3, scale, 0, left, top);
+  aim(tile + CHROMA, octaves + (i64)box[IMAGE] * OCTAVES * 3, CELL * scale, 1, left, top);
+}
