@@ -75,7 +75,7 @@ class Miner:
                 corner = rng.random((each, 2)) * (size - tall * (ASPECT, 1))
                 boxes = np.hstack([corner, corner + tall * (ASPECT, 1)])
                 places.append(places_of(boxes[scene.is_empty(boxes)]))
-            found.append(self._integrals(scenes, places))
+            found.append(self.cut(scenes, places))
         return np.concatenate(found)
 
     def hardest(
@@ -99,7 +99,7 @@ class Miner:
                 empty = np.flatnonzero(scene.is_empty(boxes, bystanders))[:most]
                 places.append(places_of(boxes[empty]))
                 scores.append(rows[empty, SCORE])
-            found.append(self._integrals(scenes, places))
+            found.append(self.cut(scenes, places))
             # Skip what is unlikely to make the final cut, going by the images seen so far.
             done += len(scenes)
             seen, quota = np.sort(np.concatenate(scores)), count * (done + CHUNK) // len(sources)
@@ -107,7 +107,8 @@ class Miner:
         best = np.argsort(-np.concatenate(scores), kind="stable")[:count]
         return np.concatenate(found)[np.sort(best)]
 
-    def _integrals(self, scenes: Sequence[Scene], places: Sequence[np.ndarray]) -> np.ndarray:
+    def cut(self, scenes: Sequence[Scene], places: Sequence[np.ndarray]) -> np.ndarray:
+        """Return what is kept of the windows that were found."""
         images = [scene.pixels for scene in scenes]
         return window_integrals(self.windows, images, places, self.device)
 

@@ -1,0 +1,43 @@
+"""HOT and Haar-like features, scored by an RBF SVM (Chethan and Sohail)."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from gpuped.detectors.cascade import Cascade
+from gpuped.detectors.model import LOWEST_SCORE, Model, Run, Search
+from gpuped.detectors.rescorer import Rescorer
+from gpuped.devices import Array
+from gpuped.stages.batch import Batch, Size
+from gpuped.stages.fusion import Blend, rescore
+from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
+from gpuped.stages.suppression import Overlap, suppress_rows
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class HotHaar(Model):
+    """Boosted trees reject nearly every window, and the SVM scores the rest."""
+
+    method: ClassVar[str] = "hot-haar"
+    first: Cascade
+    rescorer: Rescorer
+    overlap: Overlap
+
+    def working_bytes(self, size: Size, search: Search) -> int:
+        return self.first.working_bytes(size, search) + self.rescorer.working_bytes
+
+    def find(self, batch: Batch, run: Run) -> Rows:
+        unbounded = replace(run, search=replace(run.search, min_score=LOWEST_SCORE))
+        boxes = self.first.find(batch, unbounded)
+        scores = self.rescorer.score(batch, boxes, run)
+        evidence, blend = self._other_sources(batch, run, boxes)
+        rescored = run.rows("rescored", boxes.capacity, CANDIDATE_COLUMNS)
+        rescore(boxes, scores, evidence, blend, run.search.min_score, rescored)
+        run.note("rescoring", rescored)
+        kept = run.rows("final boxes", boxes.capacity, CANDIDATE_COLUMNS)
+        suppress_rows(rescored, kept, batch.sizes, self.overlap)
+        run.note("final boxes", kept)
+        return kept
+
+    def _other_sources(self, batch: Batch, run: Run, boxes: Rows) -> tuple[Array | None, Blend]:
+        """Return any evidence from regions, and the weights of all sources: here, the SVM alone."""
+        return None, Blend()
