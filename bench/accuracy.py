@@ -19,6 +19,7 @@ import numpy as np
 from PIL import Image
 
 import gpuped
+from bench.results import INRIA, NEGATIVES, PENN_FUDAN, PETS, save_json
 from gpuped.cli.terminal import print_table, progress_bar, say
 from gpuped.defaults import DEFAULT_MIN_HEIGHT
 from gpuped.detectors import shipped_models
@@ -26,14 +27,11 @@ from gpuped.devices.threads import get_threads, set_threads
 from gpuped.evaluation import Figures, Progress, evaluate
 from gpuped.evaluation.matching import iou, reshape
 from gpuped.evaluation.protocols import rescaled
-from gpuped.io.atomic import atomic_path
 from gpuped.io.datasets import Example, read_dataset, read_negatives
 from gpuped.training import augment
 from gpuped.training.driver import trained_on
 from gpuped.training.split import held_negatives
 
-INRIA, PENN_FUDAN, PETS = "inria/test", "PennFudanPed", "pets2009"
-NEGATIVES = "inria/train-negatives"
 COLUMNS = {
     "ap50": "AP50",
     "miss_rate": "MR",
@@ -163,8 +161,7 @@ def main(arguments: list[str] | None = None) -> None:
                     results.setdefault(row, {})[Path(name).stem] = figures
                     say(f"{row}, {name}: {figures}")
                 if figures and output:
-                    with atomic_path(output) as draft:
-                        draft.write_text(json.dumps(results, indent=1) + "\n")
+                    save_json(output, results)
     rows = [
         [row, name, *(f"{figures[field]:.3f}" if field in figures else "" for field in COLUMNS)]
         for row in ROWS

@@ -1,18 +1,12 @@
 """Reproduce the RRR paper on Penn-Fudan, and cross-validate the `rrr` recipe beside it.
 
-    python -m bench.paper_rrr DATA [--output DIR]
-
-DATA holds PennFudanPed, ccp and inria/train-negatives, as docs/evaluation.md lays them out.
-DIR gets rrr-paper.json and rrr-roc.png.
+Writes rrr-paper.json and rrr-roc.png.
 """
 
-import argparse
-import json
 import math
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,17 +14,16 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 import gpuped
-from bench.accuracy import NEGATIVES, PENN_FUDAN, degraded
+from bench.accuracy import degraded
 from bench.blind import Blind
 from bench.hog import Hog
-from gpuped.cli.terminal import print_table, progress_bar
+from bench.results import CCP, NEGATIVES, PENN_FUDAN, Table, save_json, save_plot, show, start
+from gpuped.cli.terminal import progress_bar
 from gpuped.detectors.rrr_regions import Segmenter
 from gpuped.devices import CPU
-from gpuped.devices.threads import set_threads
 from gpuped.evaluation import Figures, Progress, detect_all, evaluate, score
 from gpuped.evaluation.plots import plot_precision_recall, plot_roc
 from gpuped.evaluation.protocols import rescaled, split_folds
-from gpuped.io.atomic import atomic_path
 from gpuped.io.datasets import Example, read_dataset
 from gpuped.stages.batch import Batch
 from gpuped.stages.forest import forest_scores
@@ -45,7 +38,6 @@ PUBLISHED, SIZED = "as published", "as published, told the size"
 WIDE, NARROW = {"min_height": 100}, {"min_height": 240, "max_height": 320}
 
 Trials = dict[str, tuple[list[Example], dict[str, Any]]]  # copies of the images, and the search
-Table = dict[str, dict[str, float]]
 Results = dict[str, dict[str, Figures]]  # by detector, then by trial
 
 
@@ -152,7 +144,7 @@ def summary(figures: Figures) -> dict[str, float]:
     }
 
 
-def plot(results: Results, path: Path) -> None:
+def plot(results: Results) -> Figure:
     curves = {name: trials[PUBLISHED] for name, trials in results.items()}
     curves["rrr-paper, told the size"] = results["rrr-paper"][SIZED]
     figure = Figure(figsize=(11, 4.6), layout="constrained")
@@ -163,8 +155,7 @@ def plot(results: Results, path: Path) -> None:
     for axes in (roc, precision):
         axes.get_legend().remove()
     figure.legend(roc.lines, labels, loc="outside lower center", ncols=3, frameon=False)
-    with atomic_path(path) as draft:
-        figure.savefig(draft, format="png", dpi=80)
+    return figure
 
 
 def reproduce(
@@ -191,38 +182,21 @@ def reproduce(
     return results, tables
 
 
-def _print(heads: Sequence[str], rows: Iterable[tuple[Sequence[str], dict[str, float]]]) -> None:
-    print_table(heads, [[*names, *(f"{x:.5g}" for x in row.values())] for names, row in rows])
-
-
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.paper_rrr", description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--output", type=Path, default=Path("build"))
-    parser.add_argument("--threads", type=int)
-    options = parser.parse_args(arguments)
-    set_threads(options.threads)
-    options.output.mkdir(parents=True, exist_ok=True)
-    examples, ccp = (read_dataset(options.data / name) for name in (PENN_FUDAN, "ccp"))
+    data, output = start("paper_rrr", __doc__, arguments)
+    examples, ccp = (read_dataset(data / name) for name in (PENN_FUDAN, CCP))
 
     def fit_rrr(training: list[Example]) -> Any:
         """Train as the shipped model was, less this fold's test images."""
-        return gpuped.Detector(
-            gpuped.train([*training, *ccp], "rrr", negatives=options.data / NEGATIVES)
-        )
+        return gpuped.Detector(gpuped.train([*training, *ccp], "rrr", negatives=data / NEGATIVES))
 
     with progress_bar() as progress:
         results, tables = reproduce(examples, fit_rrr, progress)
     figures = {name: {t: summary(f) for t, f in trials.items()} for name, trials in results.items()}
-    with atomic_path(options.output / "rrr-paper.json") as draft:
-        draft.write_text(json.dumps({"detection": figures} | tables, indent=1) + "\n")
-    plot(results, options.output / "rrr-roc.png")
-    _print(
-        ["detector", "images", "AP50", "MR", "best box right"],
-        (((name, trial), row) for name in figures for trial, row in figures[name].items()),
-    )
-    for kind, table in tables.items():
-        _print([kind, *next(iter(table.values()))], (([name], row) for name, row in table.items()))
+    save_json(output / "rrr-paper.json", {"detection": figures} | tables)
+    save_plot(output / "rrr-roc.png", plot(results))
+    for title, table in (figures | tables).items():
+        show(title, table)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from scipy.special import expit
 from gpuped.devices.threads import parallel_range
 from gpuped.stages.cascade.trees import LEAVES, NODES, SPLIT_COLUMNS, THRESHOLD, pack_splits
 from gpuped.training import split_search
-from gpuped.training.haar_pool import draw_features
+from gpuped.training.haar_pool import KIND_SHARES, draw_features
 
 SCORE_ONE = 1024  # a score counts half log-odds in 1/SCORE_ONE
 RESAMPLE_EVERY = 32  # trees, at the most
@@ -25,6 +25,7 @@ class Boosting:
     rate: float = 0.5
     features: int = 512  # tried for each tree
     samples: int = 6144  # that splits are chosen on; leaves are fitted on all
+    kinds: tuple[float, ...] = KIND_SHARES  # of features, as `draw_features` takes them
 
 
 def boost(
@@ -55,7 +56,9 @@ def boost(
             chosen, chances = _priority_sample(weights, settings.samples, rng)
             subset = np.empty((len(table), len(chosen)), np.int16)
             parallel_range(split_search.gather, len(table), table, chosen, subset)
-        pool = draw_features((corners - 1, channels, pitch - 1), settings.features, rng)
+        pool = draw_features(
+            (corners - 1, channels, pitch - 1), settings.features, rng, settings.kinds
+        )
         packed = pack_splits(pool, channels, pitch)
         picks, thresholds = split_search.grow(
             subset, packed, is_person[chosen], weights[chosen] / chances

@@ -21,7 +21,7 @@ FALSE_PER_NEGATIVE = 0.05
 BOXES_PER_PERSON = 3  # the sigmoid is fitted to the best boxes, not to the many hopeless ones
 
 
-class _Scores(Calibration):
+class RawScores(Calibration):
     """Lets a detector report its scores exactly, moved so that none is negative."""
 
     def confidence(self, scores: np.ndarray) -> np.ndarray:
@@ -36,24 +36,25 @@ def calibrate(
     device: str = "auto",
     progress: Progress = silent,
 ) -> tuple[Model, dict[str, float]]:
-    """Return the model with a new calibration, and its figures on these held-out images.
-
-    It searches from the default height, or from as low as half of it if the people are shorter.
-    """
-    heights = np.concatenate([example.boxes[:, 3] - example.boxes[:, 1] for example in examples])
-    min_height = np.clip(np.quantile(heights, 0.1), DEFAULT_MIN_HEIGHT / 2, DEFAULT_MIN_HEIGHT)
-    detector = Detector(dataclasses.replace(model, calibration=_Scores()), device)
+    """Return the model with a new calibration, and its figures on these held-out images."""
+    detector = Detector(dataclasses.replace(model, calibration=RawScores()), device)
     found = [
         Detections(boxes.xyxy, boxes.confidence + LOWEST_SCORE)
         for boxes in detect_all(
             detector,
             [*examples, *negatives],
             lambda _, done, total: progress("calibrating", done, total),
-            min_height=float(min_height),
+            min_height=search_height(examples),
         )
     ]
     calibration, figures = fit_calibration(examples, found[: len(examples)], found[len(examples) :])
     return dataclasses.replace(model, calibration=calibration), figures
+
+
+def search_height(examples: Sequence[Example]) -> float:
+    """Return the default least height, or as little as half of it if these people are shorter."""
+    heights = np.concatenate([example.boxes[:, 3] - example.boxes[:, 1] for example in examples])
+    return float(np.clip(np.quantile(heights, 0.1), DEFAULT_MIN_HEIGHT / 2, DEFAULT_MIN_HEIGHT))
 
 
 def fit_calibration(
@@ -64,7 +65,7 @@ def fit_calibration(
     Where there are negatives, they alone speak for the background. Labelled photos often show
     bystanders without labels, and counting those as false would make every confidence too low.
     """
-    judged = list(map(_on_people, examples, found)) if on_negatives else found
+    judged = list(map(on_people, examples, found)) if on_negatives else found
     nobody = dataclasses.replace(examples[0], boxes=no_boxes(), ignore=no_boxes())
     pool = score([*examples, *[nobody] * len(on_negatives)], [*judged, *on_negatives])
     sigmoid = _fit_sigmoid(pool.confidence, pool.correct, BOXES_PER_PERSON * pool.people + 10)
@@ -86,7 +87,7 @@ def fit_calibration(
     return dataclasses.replace(sigmoid, threshold=threshold), figures
 
 
-def _on_people(example: Example, found: Detections) -> Detections:
+def on_people(example: Example, found: Detections) -> Detections:
     """Keep the boxes that are on a labelled person: right, misplaced, or round a piece of one."""
     boxes = found.xyxy[:, None]
     near = iou(reshape(found.xyxy)[:, None], reshape(example.boxes)) >= 0.3

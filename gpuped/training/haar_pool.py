@@ -11,7 +11,12 @@ MAX_SIZE = (12, 8)
 UNSIGNED_SHARE = 0.4  # of differences
 
 
-def draw_features(shape: tuple[int, int, int], count: int, rng: np.random.Generator) -> np.ndarray:
+def draw_features(
+    shape: tuple[int, int, int],
+    count: int,
+    rng: np.random.Generator,
+    shares: tuple[float, ...] = KIND_SHARES,
+) -> np.ndarray:
     """Draw splits, without thresholds, for a window of (rows, channels, cols).
 
     A feature is a rectangle's sum, alone or less that of: its neighbour (a Haar edge), a rectangle
@@ -19,7 +24,7 @@ def draw_features(shape: tuple[int, int, int], count: int, rng: np.random.Genera
     """
     rows, channels, cols = shape
     window = np.array([rows, cols])
-    kind = rng.choice(len(KIND_SHARES), (count, 1), p=KIND_SHARES)
+    kind = rng.choice(len(shares), (count, 1), p=shares)
     size = np.minimum(rng.geometric(SIZE_ODDS, (count, 2)), np.minimum(MAX_SIZE, window // 2))
     room = window - size
     # Across the window, favour the middle, where the person is.

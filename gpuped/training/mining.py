@@ -13,13 +13,12 @@ from gpuped.detectors.windows import Windows
 from gpuped.devices import Device
 from gpuped.devices.threads import parallel_map
 from gpuped.evaluation import Progress
-from gpuped.evaluation.matching import iou, reshape
+from gpuped.evaluation.matching import ASPECT, iou, reshape, share_inside
 from gpuped.io.datasets import Example
 from gpuped.stages.rows import PARTS, SCORE, SUBPIXEL, X0
 from gpuped.training.augment import spoil
 from gpuped.training.samples import CHUNK, places_of, window_integrals
 
-ASPECT = 0.41
 MAX_IOU = 0.3  # with any person, for a window to count as empty
 STRETCH = 1.6
 LEVEL_PIXELS = 600_000  # in the first level searched, if the person is 96 px; bounds the time
@@ -40,10 +39,10 @@ class Scene:
         known = np.concatenate([self.people, self.ignore])
         if self.has_bystanders and bystanders is not None:
             known = np.concatenate([known, bystanders])
-        apart = (iou(boxes[:, None], reshape(known, ASPECT)) < MAX_IOU).all(axis=1)
+        apart = (iou(boxes[:, None], reshape(known)) < MAX_IOU).all(axis=1)
         if self.has_bystanders and bystanders is None:
-            apart &= (_share_inside(boxes, self.people) > 0.85).any(axis=1)
-        return apart & (_share_inside(boxes, self.ignore) < 0.5).all(axis=1)
+            apart &= (share_inside(boxes[:, None], self.people) > 0.85).any(axis=1)
+        return apart & (share_inside(boxes[:, None], self.ignore) < 0.5).all(axis=1)
 
 
 @dataclass(frozen=True)
@@ -150,11 +149,3 @@ class Miner:
 
 def _search(detector: Detector, bar: int, scene: Scene) -> np.ndarray:
     return detector.candidates([scene.pixels], Search(scene.least, None, bar))[0]
-
-
-def _share_inside(boxes: np.ndarray, regions: np.ndarray) -> np.ndarray:
-    """Return (boxes, regions): how much of each box lies in each region."""
-    sides = np.minimum(boxes[:, None, 2:], regions[:, 2:]) - np.maximum(
-        boxes[:, None, :2], regions[:, :2]
-    )
-    return sides.clip(0).prod(axis=2) / (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)[:, None]
