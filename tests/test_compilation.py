@@ -18,6 +18,8 @@ def sources_of(file):
     """Return a .cu file with each set of constants that the modules beside it give."""
     found = set()
     for path in (PACKAGE / file).parent.glob("*.py"):
+        if "Kernels(" not in path.read_text("utf-8"):  # others may need packages that are missing
+            continue
         parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
         module = import_module(".".join(parts).removesuffix(".__init__"))
         found |= {value.source for value in vars(module).values() if isinstance(value, Kernels)}

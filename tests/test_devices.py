@@ -64,6 +64,12 @@ def test_cuda_without_nvrtc_says_how_to_get_it(nvrtc, monkeypatch):
     assert "NVRTC, CUDA's compiler, is not installed; run pip install" in refusal("cuda")
 
 
+def test_an_old_nvrtc_is_refused(nvrtc, monkeypatch):
+    monkeypatch.setattr(nvrtc.nvrtc, "getVersion", lambda: (12, 1))
+    with pytest.raises(DeviceError, match=r"older than 12\.4"):
+        selection.cupy_backend().Cuda(0)
+
+
 def test_cuda_without_a_driver_says_so(nvrtc):
     try:
         ctypes.CDLL("libcuda.so.1")

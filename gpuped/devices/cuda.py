@@ -16,6 +16,7 @@ from gpuped.errors import DeviceError, DeviceMemoryError
 
 OUT_OF_MEMORY = 2  # the status in both the runtime and the driver
 OLD_DRIVER = 35
+OLDEST_NVRTC = (12, 4)  # 12.0 and 12.1 cannot link the dot-product intrinsics
 
 
 def _on_card(method: Callable[..., Any]) -> Any:
@@ -89,6 +90,8 @@ class CudaStream(Stream):
 class Cuda(Driver):
     def __init__(self, index: int) -> None:
         self.index = index
+        if cupy.cuda.nvrtc.getVersion() < OLDEST_NVRTC:
+            raise DeviceError("NVRTC is older than 12.4; run pip install -U nvidia-cuda-nvrtc-cu12")
         properties = self._properties()
         self.architecture = 10 * properties["major"] + properties["minor"]
         if self.architecture not in (known := cupy.cuda.nvrtc.getSupportedArchs()):

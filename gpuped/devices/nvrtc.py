@@ -30,8 +30,11 @@ class Compiled:
 def compile_source(source: Source, architecture: int) -> Compiled:
     """Compile for one compute capability, such as 90."""
     program = nvrtc.createProgram(source.text, source.path.name, (), ())
+    options = [*OPTIONS, f"--gpu-architecture=sm_{architecture}"]
+    if nvrtc.getVersion() >= (12, 9):  # a hit in the driver's own cache leaves the log empty
+        options.append("--no-cache")
     try:
-        nvrtc.compileProgram(program, (*OPTIONS, f"--gpu-architecture=sm_{architecture}"))
+        nvrtc.compileProgram(program, options)
         return Compiled(
             nvrtc.getCUBIN(program), nvrtc.getPTX(program), nvrtc.getProgramLog(program)
         )

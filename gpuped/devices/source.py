@@ -21,7 +21,7 @@ _KERNEL = re.compile(
 )
 _PARAMETER = re.compile(r"(const\s+)?(?:volatile\s+)?(\w+)\s*(\*?)\s*(?:__restrict__\s+)?\b(\w+)")
 
-Constant = int | Sequence[int]
+Constant = int | Sequence["Constant"]
 
 
 @dataclass(frozen=True)

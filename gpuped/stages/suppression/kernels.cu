@@ -49,7 +49,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 }
 
 // A block decides one image; a thread walks its own list, and unlinks what is decided.
-extern "C" __global__ void __launch_bounds__(THREADS)
+// Left to fit four blocks on a multiprocessor, NVRTC 13.0 spills.
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
     suppress(const i32* rows,   // [capacity, CANDIDATE_COLUMNS]
              const i32* heads,  // [images, THREADS]
              i32* links,        // [capacity]
