@@ -12,6 +12,9 @@ typedef long long i64;
 
 constexpr u32 FULL_WARP = 0xffffffffu;
 
+// From 0 to `most`; one instruction from sm_90 on.
+__device__ __forceinline__ int clamp(int value, int most) { return __vimin_s32_relu(value, most); }
+
 // The row of a table that owns item `key`: the last whose start is at most `key`. Row r starts at
 // `starts[r * stride]`; starts never fall, and the first is 0.
 template <class T>

@@ -140,6 +140,7 @@ inline sim::Word __umul64hi(sim::Word a, sim::Word b) { return (unsigned __int12
 inline int __mul24(int a, int b) { return (long long)(a << 8 >> 8) * (b << 8 >> 8); }
 inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
 inline unsigned __sad(int a, int b, unsigned sum) { return sum + abs((long long)a - b); }
+inline int __vimin_s32_relu(int a, int b) { return max(min(a, b), 0); }
 inline unsigned __usad(unsigned a, unsigned b, unsigned sum) { return sum + max(a, b) - min(a, b); }
 
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
@@ -162,6 +163,12 @@ inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
 inline int __dp4a(int a, int b, int sum) {
   for (int i = 0; i < 32; i += 8) sum += unsigned((signed char)(a >> i) * (signed char)(b >> i));
   return sum;
+}
+inline unsigned __dp2a_lo(unsigned halves, unsigned bytes, unsigned sum) {
+  return sum + (halves & 0xffff) * (bytes & 255) + (halves >> 16) * (bytes >> 8 & 255);
+}
+inline unsigned __dp2a_hi(unsigned halves, unsigned bytes, unsigned sum) {
+  return __dp2a_lo(halves, bytes >> 16, sum);
 }
 
 // The same operation on each unsigned byte or half of a word.

@@ -1,20 +1,106 @@
 #include "pyramid/sample.cuh"
+#include "pyramid/sobel.cuh"
 
 constexpr int THREADS = BLOCK_ROWS * BLOCK_COLS;
-constexpr int PATCH_HEIGHT = CELL * BLOCK_ROWS + 2 * MARGIN;
-constexpr int PATCH_WIDTH = CELL * BLOCK_COLS + 2 * MARGIN;
+static_assert(CELL == 4 && MARGIN == 2, "a word holds one row of a cell, or of both margins");
 static_assert(BINS == 32 && BLOCK_COLS == 32, "a lane for each bin, and a warp for each row");
 
-// `at(dy, dx)` gives a pixel's neighbours. The root is exact, as the square is under 2^24.
-template <class At>
-__device__ __forceinline__ int magnitude(At at) {
-  const int falling = at(1, 1) - at(-1, -1), rising = at(-1, 1) - at(1, -1);
-  const int gx = falling + rising + 2 * (at(0, 1) - at(0, -1));
-  const int gy = falling - rising + 2 * (at(1, 0) - at(-1, 0));
-  return (int)__fsqrt_rn((float)(gx * gx + gy * gy));
+// The root is exact, as the square is under 2^24.
+__device__ __forceinline__ u32 magnitude(int2 gradient) {
+  return (u32)__fsqrt_rn((float)(gradient.x * gradient.x + gradient.y * gradient.y));
 }
 
-// Applies one plane's two formulas to a pixel: calls `count(bin, whether it is met)` for each bin.
+// Cells are counted two pixels at a time, in the halves of words. Values and their sums stay under
+// GUARD, so that `a + (GUARD - 1) - b` has that bit set just where a > b.
+constexpr u32 ONES = 0x10001, GUARD = 1 << 12, GUARDS = GUARD * ONES;
+
+// Writes one plane's channels of a cell. `pairs(y, x)` gives pixels 2x and 2x + 1 of row y, counted
+// from the neighbour above and left of the cell.
+template <class Pairs>
+__device__ __forceinline__ void count_cell(Pairs pairs, int plane, u8* cell) {
+  u32 values[CELL + 2][CELL + 1];  // pixels x and x + 1
+#pragma unroll
+  for (int y = 0; y < CELL + 2; ++y) {
+#pragma unroll
+    for (int x = 0; x <= CELL; x += 2) {
+      values[y][x] = pairs(y, x / 2);
+      if (x) values[y][x - 1] = __funnelshift_r(values[y][x - 2], values[y][x], 16);
+    }
+  }
+  u32 counts[2 * TEMPLATE_COUNT] = {}, total = 8;  // counts are in GUARDs, up to 8 in each half
+#pragma unroll
+  for (int i = 0; i < CELL * CELL; i += 2) {
+    const auto at = [&](int dy, int dx) { return values[1 + i / CELL + dy][1 + i % CELL + dx]; };
+    const u32 centre = at(0, 0) + GUARDS - ONES;
+    u32 sums[TEMPLATE_COUNT], greatest = 0, least = 0;
+#pragma unroll
+    for (int k = 0; k < TEMPLATE_COUNT; ++k) {
+      const u32 first = at(TEMPLATES[k][0], TEMPLATES[k][1]);
+      const u32 second = at(TEMPLATES[k][2], TEMPLATES[k][3]);
+      counts[k] += (centre - first) & (centre - second) & GUARDS;
+      sums[k] = first + second;
+      greatest = k ? __vmaxu2(greatest, sums[k]) : sums[k];
+      least = k ? __vminu2(least, sums[k]) : sums[k];
+    }
+    const u32 lift = GUARDS - __vmaxu2(greatest, least + ONES);  // equal sums all lose
+#pragma unroll
+    for (int k = 0; k < TEMPLATE_COUNT; ++k)
+      counts[TEMPLATE_COUNT + k] += (sums[k] + lift) & GUARDS;
+    total += at(0, 0);
+  }
+#pragma unroll
+  for (int bin = 0; bin < 2 * TEMPLATE_COUNT; ++bin)
+    cell[(2 * plane * TEMPLATE_COUNT + bin) * PITCH] = (u8)(counts[bin] / GUARD * ONES >> 16);
+  cell[(BRIGHTNESS + plane) * PITCH] = (u8)min(total * ONES >> 20, 255u);
+}
+
+// A block resamples a patch of one tile and takes its gradient, both in shared memory. A thread
+// then counts one cell.
+extern "C" __global__ void __launch_bounds__(THREADS)
+    hot_cells(const u8* __restrict__ octaves,
+              const i64* __restrict__ tiles,   // [tiles, TILE_COLUMNS]
+              const i32* __restrict__ blocks,  // [blocks, 3]: tile, row, column
+              int channels, int first,
+              u8* __restrict__ cells) {  // [rows, channels, PITCH]
+  constexpr int WORDS = BLOCK_COLS + 1;
+  __shared__ u32 luma[CELL * BLOCK_ROWS + 4][WORDS];          // from two pixels before the cells
+  __shared__ uint2 magnitudes[CELL * BLOCK_ROWS + 2][WORDS];  // from one before; four in each
+  const i32* block = blocks + 3 * (i64)blockIdx.x;
+  const i64* tile = tiles + (i64)block[0] * TILE_COLUMNS;
+  const int top = block[1], left = block[2], row = threadIdx.y, col = threadIdx.x;
+  const int rows = min(BLOCK_ROWS, (int)tile[ROWS] - top);
+  const int cols = min(BLOCK_COLS, (int)tile[COLS] - left);
+  if (rows <= 0) return;
+  sample_patch(octaves, tile, CELL * top - 2, CELL * left - 2, CELL * rows + 4, cols + 1, luma);
+
+  for (int i = thread_rank(); i < (CELL * rows + 2) * WORDS; i += THREADS) {
+    const int y = i / WORDS, x = i % WORDS;
+    if (x > cols) continue;
+    Strip strips[3];  // no cell reads the last two magnitudes of a row, which lack their pixels
+#pragma unroll
+    for (int dy = 0; dy < 3; ++dy)
+      strips[dy] = Strip(luma[y + dy][x], luma[y + dy][min(x + 1, cols)]);
+    magnitudes[y][x] = make_uint2(magnitude(sobel(strips, 0)) | magnitude(sobel(strips, 1)) << 16,
+                                  magnitude(sobel(strips, 2)) | magnitude(sobel(strips, 3)) << 16);
+  }
+  __syncthreads();
+  if (row >= rows || col >= cols) return;
+
+  u8* cell = cells + ((tile[FIRST] + top + row) * channels + first) * PITCH + left + col;
+  const auto brightness = [&](int y, int x) {
+    const u32* words = luma[CELL * row + 1 + y] + col;
+    return __byte_perm(words[0], words[1], 0x201 + 0x202 * x) & 0xFF00FF;
+  };
+  const auto contrast = [&](int y, int x) {
+    const uint2 four = magnitudes[CELL * row + y][col + x / 2];
+    return x % 2 ? four.y : four.x;
+  };
+  count_cell(brightness, 0, cell);
+  count_cell(contrast, 1, cell);
+}
+
+// Applies one plane's two formulas to a pixel, whose neighbours `at(dy, dx)` gives: calls
+// `count(bin, whether it is met)` for each bin.
 template <class At, class Count>
 __device__ __forceinline__ void apply_formulas(At at, Count count) {
   int sums[TEMPLATE_COUNT], greatest = 0, least = 0x7FFF;
@@ -31,59 +117,6 @@ __device__ __forceinline__ void apply_formulas(At at, Count count) {
     count(TEMPLATE_COUNT + k, sums[k] > max(greatest - 1, least));
 }
 
-// Writes one plane's channels of a cell. `patch` points at the cell's first pixel.
-template <class T>
-__device__ __forceinline__ void count_cell(const T* patch, int plane, u8* cell) {
-  int values[CELL + 2][CELL + 2], counts[2 * TEMPLATE_COUNT] = {}, sum = 8;
-#pragma unroll
-  for (int i = 0; i < (CELL + 2) * (CELL + 2); ++i) {
-    const int y = i / (CELL + 2), x = i % (CELL + 2);
-    values[y][x] = patch[(y - 1) * PATCH_WIDTH + x - 1];
-  }
-#pragma unroll
-  for (int i = 0; i < CELL * CELL; ++i) {
-    const auto at = [&](int dy, int dx) { return values[1 + i / CELL + dy][1 + i % CELL + dx]; };
-    apply_formulas(at, [&](int bin, bool met) { counts[bin] += met; });
-    sum += at(0, 0);
-  }
-#pragma unroll
-  for (int bin = 0; bin < 2 * TEMPLATE_COUNT; ++bin)
-    cell[(2 * plane * TEMPLATE_COUNT + bin) * PITCH] = (u8)counts[bin];
-  cell[(BRIGHTNESS + plane) * PITCH] = (u8)min(sum >> 4, 255);
-}
-
-// A block resamples a patch of one tile and takes its gradient, both in shared memory. A thread
-// then counts one cell.
-extern "C" __global__ void __launch_bounds__(THREADS)
-    hot_cells(const u8* __restrict__ octaves,
-              const i64* __restrict__ tiles,   // [tiles, TILE_COLUMNS]
-              const i32* __restrict__ blocks,  // [blocks, 3]: tile, row, column
-              int channels, int first,
-              u8* __restrict__ cells) {  // [rows, channels, PITCH]
-  __shared__ u8 luma[PATCH_HEIGHT][PATCH_WIDTH];
-  __shared__ i16 magnitudes[PATCH_HEIGHT][PATCH_WIDTH];
-  const i32* block = blocks + 3 * (i64)blockIdx.x;
-  const i64* tile = tiles + (i64)block[0] * TILE_COLUMNS;
-  const int top = block[1], left = block[2], row = threadIdx.y, col = threadIdx.x;
-  const int rows = min(BLOCK_ROWS, (int)tile[ROWS] - top);
-  const int cols = min(BLOCK_COLS, (int)tile[COLS] - left);
-  const int height = CELL * rows + 2 * MARGIN, width = CELL * cols + 2 * MARGIN;
-  sample_patch<PATCH_HEIGHT, PATCH_WIDTH>(octaves, tile, CELL * top - MARGIN, CELL * left - MARGIN,
-                                          height, width, luma);
-  for (int i = thread_rank(); i < (height - 2) * (PATCH_WIDTH - 2); i += THREADS) {
-    const int y = 1 + i / (PATCH_WIDTH - 2), x = 1 + i % (PATCH_WIDTH - 2);
-    if (x < width - 1)
-      magnitudes[y][x] = (i16)magnitude([&](int dy, int dx) { return (int)luma[y + dy][x + dx]; });
-  }
-  __syncthreads();
-  if (row >= rows || col >= cols) return;
-
-  u8* cell = cells + ((tile[FIRST] + top + row) * channels + first) * PITCH + left + col;
-  const int corner = (CELL * row + MARGIN) * PATCH_WIDTH + CELL * col + MARGIN;
-  count_cell((const u8*)luma + corner, 0, cell);
-  count_cell((const i16*)magnitudes + corner, 1, cell);
-}
-
 // An image whose edge pixels repeat.
 struct Plane {
   const u8* pixels;
@@ -93,7 +126,10 @@ struct Plane {
     return pixels[(i64)min(max(y, 0), height - 1) * width + min(max(x, 0), width - 1)];
   }
   __device__ int gradient(int y, int x) const {
-    return magnitude([&](int dy, int dx) { return brightness(y + dy, x + dx); });
+    const auto at = [&](int dy, int dx) { return brightness(y + dy, x + dx); };
+    const int falling = at(1, 1) - at(-1, -1), rising = at(-1, 1) - at(1, -1);
+    return magnitude(make_int2(falling + rising + 2 * (at(0, 1) - at(0, -1)),
+                               falling - rising + 2 * (at(1, 0) - at(-1, 0))));
   }
 };
 

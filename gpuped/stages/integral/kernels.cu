@@ -25,6 +25,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS)
   const i64* tile = tiles + (i64)blockIdx.x * TILE_COLUMNS;
   const int lane = threadIdx.x, warp = threadIdx.y, below = gridDim.y * PITCH;
   const int rows = (int)tile[ROWS], cols = (int)tile[COLS] - RUN * lane;
+  if (rows <= 0) return;
   const int band = rows / WARPS + 1, top = warp * band;
   const i64 corner = tile[FIRST] * below + blockIdx.y * PITCH + RUN * lane;
 

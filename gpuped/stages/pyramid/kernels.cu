@@ -32,8 +32,8 @@ extern "C" __global__ void __launch_bounds__(PATCH_ROWS* PATCH_COLS)
     const int luma = (RED * rgb[0] + GREEN * rgb[1] + BLUE * rgb[2] + 128) >> 8;
     if (row < height && column < width) octaves[octave[OFFSET] + at] = (u8)luma;
     sums[0] += luma;
-    sums[1] += min(max(128 + rgb[2] - luma, 0), 255);
-    sums[2] += min(max(128 + rgb[0] - luma, 0), 255);
+    sums[1] += clamp(128 + rgb[2] - luma, 255);
+    sums[2] += clamp(128 + rgb[0] - luma, 255);
   }
 
   int fine_rows = 0, fine_cols = 0;

@@ -10,8 +10,7 @@ struct Taps {
 __device__ inline Taps taps(i64 start, i64 step, int index, int size) {
   const i64 position = start + index * step;
   const int first = (int)(position >> 16);
-  return {min(max(first, 0), size - 1), min(max(first + 1, 0), size - 1),
-          (int)(position >> 8) & 255};
+  return {clamp(first, size - 1), clamp(first + 1, size - 1), (int)(position >> 8) & 255};
 }
 
 __device__ inline Taps row_taps(const i64* view, int y) {
@@ -27,30 +26,73 @@ __device__ inline const u8* plane_of(const u8* octaves, const i64* view, int pla
 }
 
 // Blends down, both columns at once in the halves of a word, and then across.
-__device__ inline int sample(const u8* __restrict__ plane, int width, Taps row, Taps column) {
-  const u8 *upper = plane + (i64)row.first * width, *lower = plane + (i64)row.second * width;
-  const u32 above = upper[column.first] | (u32)upper[column.second] << 16;
-  const u32 below = lower[column.first] | (u32)lower[column.second] << 16;
+__device__ inline int sample(const u8* __restrict__ plane, u32 width, Taps row, Taps column) {
+  const u32 upper = row.first * width, lower = row.second * width;
+  const u32 above = plane[upper + column.first] | (u32)plane[upper + column.second] << 16;
+  const u32 below = plane[lower + column.first] | (u32)plane[lower + column.second] << 16;
   const u32 pair = above * (256 - row.weight) + below * row.weight + 0x00800080u;
   return ((pair >> 8 & 255) * (256 - column.weight) + (pair >> 24) * column.weight + 128) >> 8;
 }
 
-// The block fills patch[PATCH_HEIGHT][PATCH_WIDTH] with a tile's luma from (top, left) on, as far
-// as `height` rows and `width` columns, and waits. Taps are worked out once a row and column.
-template <int PATCH_HEIGHT, int PATCH_WIDTH>
+// The eight bytes at any offset from an aligned address. It touches up to four more.
+__device__ __forceinline__ uint2 eight_bytes(const u32* __restrict__ words, u32 offset) {
+  const u32* at = words + offset / 4;
+  return make_uint2(__funnelshift_r(at[0], at[1], 8 * offset),
+                    __funnelshift_r(at[1], at[2], 8 * offset));
+}
+
+// Blends each of a word's four bytes with the one below it.
+__device__ __forceinline__ u32 blend_down(u32 above, u32 below, u32 weight) {
+  const auto blend = [weight](u32 a, u32 b) { return a * (256 - weight) + b * weight + 0x800080; };
+  return __byte_perm(blend(above & 0xFF00FF, below & 0xFF00FF),
+                     blend(__byte_perm(above, 0, 0x4341), __byte_perm(below, 0, 0x4341)), 0x7351);
+}
+
+// The block fills `patch` with a tile's luma from (top, left) on, as far as `height` rows and
+// `words` words of four samples, and waits. A thread walks down a column of words. As the step is
+// under 2, the taps of a word lie within eight bytes of each of two rows.
+template <int PATCH_HEIGHT, int PATCH_WORDS>
 __device__ void sample_patch(const u8* __restrict__ octaves, const i64* __restrict__ tile, int top,
-                             int left, int height, int width, u8 (*patch)[PATCH_WIDTH]) {
-  __shared__ Taps rows[PATCH_HEIGHT], columns[PATCH_WIDTH];
-  const int thread = threadIdx.y * blockDim.x + threadIdx.x, threads = blockDim.x * blockDim.y;
+                             int left, int height, int words,
+                             u32 (&patch)[PATCH_HEIGHT][PATCH_WORDS]) {
+  __shared__ uint4 rows[PATCH_HEIGHT];   // where the upper and the lower start, and the weight
+  __shared__ uint4 shares[PATCH_WORDS];  // for each sample, its two weights in a word's halves
+  __shared__ u32 picks[PATCH_WORDS];     // for each sample, its two taps in a byte's halves
+  __shared__ u32 firsts[PATCH_WORDS];    // the column that picks count from
+  const int threads = blockDim.x * blockDim.y;
   const i64* view = tile + LUMA;
-  for (int y = thread; y < height; y += threads) rows[y] = row_taps(view, top + y);
-  for (int x = thread; x < width; x += threads) columns[x] = column_taps(view, left + x);
+  const u32 width = (u32)view[WIDTH], skew = (u32)view[OFFSET] % 4;
+#pragma unroll 1
+  for (int x = thread_rank(); x < 4 * words; x += threads) {
+    const Taps column = column_taps(view, left + x);
+    const int first = column_taps(view, left + (x & ~3)).first;
+    ((u32*)shares)[x] = (256 - column.weight) | column.weight << 16;
+    ((u8*)picks)[x] = (u8)((column.first - first) | (column.second - first) << 4);
+    if (x % 4 == 0) firsts[x / 4] = skew + first;
+  }
+#pragma unroll 1
+  for (int y = threads - 1 - thread_rank(); y < height; y += threads) {
+    const Taps row = row_taps(view, top + y);
+    rows[y] = make_uint4(row.first * width, row.second * width, row.weight, 0);
+  }
   __syncthreads();
-  const u8* plane = plane_of(octaves, view, 0);
-  const int plane_width = (int)view[WIDTH];
-  for (int i = thread; i < height * PATCH_WIDTH; i += threads) {
-    const int y = i / PATCH_WIDTH, x = i % PATCH_WIDTH;
-    if (x < width) patch[y][x] = (u8)sample(plane, plane_width, rows[y], columns[x]);
+
+  const u32* plane = (const u32*)(octaves + view[OFFSET] - skew);
+  const int stride = (u32)threads / words, start = (u32)thread_rank() / words;
+  const int x = thread_rank() - start * words;
+  const uint4 share = shares[x];
+  const u32 pick = picks[x], first = firsts[x];
+#pragma unroll 2
+  for (int y = start < stride ? start : height; y < height; y += stride) {
+    const uint4 row = rows[y];
+    const uint2 above = eight_bytes(plane, row.x + first),
+                below = eight_bytes(plane, row.y + first);
+    const u32 low = blend_down(above.x, below.x, row.z), high = blend_down(above.y, below.y, row.z);
+    const u32 former = __byte_perm(low, high, pick), latter = __byte_perm(low, high, pick >> 16);
+    patch[y][x] = __byte_perm(
+        __byte_perm(__dp2a_lo(share.x, former, 128u), __dp2a_hi(share.y, former, 128u), 0x51),
+        __byte_perm(__dp2a_lo(share.z, latter, 128u), __dp2a_hi(share.w, latter, 128u), 0x51),
+        0x5410);
   }
   __syncthreads();
 }
