@@ -16,7 +16,7 @@ from gpuped.samples import sample_paths
 from gpuped.stages.batch import Batch
 from gpuped.stages.boxes import fit_boxes
 from gpuped.stages.boxes.fit import CELL_UNITS
-from gpuped.stages.cascade import Trees, scan_windows
+from gpuped.stages.cascade import Trees, cuda, scan_windows
 from gpuped.stages.cascade.trees import MINUS, PLUS, THRESHOLD, WIDE
 from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.pyramid.tiles import Tiles
@@ -102,8 +102,10 @@ def trace(model, images, device, **options):
     return run.trace
 
 
-@pytest.mark.parametrize("count", [3, 131])
-def test_kernels_equal_twins(gpu, sheet, count):
+@pytest.mark.parametrize(("count", "is_copied"), [(3, True), (171, True), (171, False)])
+def test_kernels_equal_twins(gpu, sheet, count, is_copied, monkeypatch):
+    if not is_copied:
+        monkeypatch.setattr(cuda, "MAX_COPY", 0)
     model, images = (
         random_model(sheet, count),
         [FRAME[200:275, 240:391], FRAME[:9, :9], FRAME[:61, :43]],

@@ -8,11 +8,11 @@ from gpuped.stages.boxes.fit import CELL_UNITS, EDGE_UNITS, MAX_COLS, BoxFit
 from gpuped.stages.pyramid.tiles import GEOMETRY, Tiles
 from gpuped.stages.rows import COLUMNS, Rows
 
-WARPS = 4
+THREADS = 128
 MAX_BLOCKS = 2048
 KERNELS = Kernels(
     Path(__file__).with_name("kernels.cu"),
-    WARPS=WARPS,
+    THREADS=THREADS,
     CELL_UNITS=CELL_UNITS,
     EDGE_UNITS=EDGE_UNITS,
     MAX_COLS=MAX_COLS,
@@ -26,8 +26,8 @@ def fit_boxes(cells: Array, tiles: Tiles, hits: Rows, fit: BoxFit, candidates: R
     _, rows, channels, cols = fit.weights.shape
     KERNELS.launch(
         "fit_boxes",
-        min(MAX_BLOCKS, -(-hits.capacity // WARPS)),
-        (32, WARPS),
+        min(MAX_BLOCKS, -(-hits.capacity // 4)),
+        THREADS,
         *(cells, channels, tiles.on(device), hits.data, hits.count, hits.capacity),
         *(device.resident(fit.padded), device.resident(fit.limits), rows * channels, cols),
         *(candidates.data, candidates.count, candidates.capacity),

@@ -3,8 +3,8 @@
 // Rounds down, as Python does; the divisor is a power of two.
 __device__ i64 floor_divide(i64 value, i64 divisor) { return (value & -divisor) / divisor; }
 
-// A warp takes one hit after another; its lanes share the cells of the window.
-extern "C" __global__ void __launch_bounds__(32 * WARPS)
+// A block takes one hit after another; its threads share the cells of the window.
+extern "C" __global__ void __launch_bounds__(THREADS)
     fit_boxes(const u8* __restrict__ cells,  // [rows, channels, PITCH]
               int channels,
               const i64* __restrict__ tiles,      // [tiles, TILE_COLUMNS]
@@ -17,15 +17,15 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS)
               i32* __restrict__ candidates,  // [capacity, CANDIDATE_COLUMNS]
               i32* count,                    // [1]
               int capacity) {
-  const int lane = threadIdx.x, total = min(*hit_count, hit_capacity);
-  for (int i = blockIdx.x * WARPS + threadIdx.y; i < total; i += gridDim.x * WARPS) {
+  const int total = min(*hit_count, hit_capacity);
+  for (int i = blockIdx.x; i < total; i += gridDim.x) {
     const int4 hit = ((const int4*)hits)[i];
     const i64* tile = tiles + (i64)hit.x * TILE_COLUMNS;
     const u8* window = cells + (tile[FIRST] + hit.y) * channels * PITCH + hit.z;
     int sums[4] = {};
-    if (lane % MAX_COLS < cols) {
+    if ((int)threadIdx.x % MAX_COLS < cols) {
 #pragma unroll 4
-      for (int at = lane; at < lines * MAX_COLS; at += 32) {
+      for (int at = threadIdx.x; at < lines * MAX_COLS; at += THREADS) {
         const int value = window[at / MAX_COLS * PITCH + at % MAX_COLS];
 #pragma unroll
         for (int edge = 0; edge < 4; ++edge)
@@ -33,8 +33,8 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS)
       }
     }
 #pragma unroll
-    for (int edge = 0; edge < 4; ++edge) sums[edge] = warp_sum(sums[edge]);
-    if (lane != 0) continue;
+    for (int edge = 0; edge < 4; ++edge) sums[edge] = block_sum(sums[edge]);
+    if (threadIdx.x != 0) continue;
 
     const i64 slot = atomicAdd(count, 1);
     if (slot >= capacity) continue;

@@ -1,21 +1,21 @@
 // Most windows drop out within a few trees, and a few need them all. So a thread takes a window
-// through the early trees, with the living packed together as the others drop out; a warp then
-// takes each survivor through the rest, 32 trees at a time.
+// through the early trees, with the living packed together as the others drop out; a block then
+// takes each survivor through the rest, a tree to a thread.
 #include "common.cuh"
 
 constexpr int THREADS = 32 * WARPS;
 
-__device__ int rectangle(const i16* __restrict__ corner, int down, int across) {
+__device__ __forceinline__ int rectangle(const i16* corner, int down, int across) {
   return corner[0] - corner[across] - corner[down] + corner[down + across];
 }
 
 // Returns the value of the leaf that a window reaches in one tree.
-__device__ int leaf_of(const i16* __restrict__ window, const i32* __restrict__ nodes,
-                       const i16* __restrict__ leaves, int tree) {
+__device__ __forceinline__ int leaf_of(const i16* window, const i32* __restrict__ nodes,
+                                       const i16* __restrict__ leaves, int trees, int tree) {
   int node = 0;
 #pragma unroll
   for (int level = 0; level < DEPTH; ++level) {
-    const int4 split = ((const int4*)nodes)[tree * NODES + node];  // as pack_splits writes it
+    const int4 split = ((const int4*)nodes)[node * trees + tree];  // as pack_splits writes it
     const int down = split.z >> 8, across = split.z & 127;
     int feature = rectangle(window + split.x, down, across);
     if (split.y >= 0) feature -= rectangle(window + split.y, down, across);
@@ -32,10 +32,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                 const i64* __restrict__ tiles,   // [tiles, TILE_COLUMNS]
                 const i32* __restrict__ blocks,  // [blocks, 3]: tile, row, column
                 int window_rows, int window_cols,
-                const i32* __restrict__ nodes,   // [trees, NODES, 4]
+                const i32* __restrict__ nodes,   // [NODES, trees, 4]
                 const i16* __restrict__ leaves,  // [trees, LEAVES]
                 const i32* __restrict__ floors,  // [trees]
-                int early,
+                int early, int trees,
                 i32* __restrict__ survivors,  // [capacity, 4]: tile, row, column, score
                 i32* count,                   // [1]
                 int capacity) {
@@ -52,7 +52,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   for (int stop = min(4, early);; tree = stop, stop = min(2 * stop, early)) {
     const i16* window = corner + place / 32 * below + place % 32;
     for (; alive && tree < stop; ++tree) {
-      score += leaf_of(window, nodes, leaves, tree);
+      score += leaf_of(window, nodes, leaves, trees, tree);
       alive = score >= floors[tree];
     }
     if (stop == early) break;
@@ -79,34 +79,60 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         make_int4(block[0], block[1] + place / 32, block[2] + place % 32, score);
 }
 
-// A warp takes one survivor after another; a lane evaluates every 32nd tree.
-extern "C" __global__ void __launch_bounds__(THREADS)
+// The block copies the first `used` words of lines that are PITCH values apart, to `words` apart.
+__device__ void stage(const u32* __restrict__ corner, int lines, int used, u32 words, u32* copy) {
+  constexpr int IN_FLIGHT = 8;
+  const int stride = LATE_THREADS / words, start = threadIdx.x / words, word = threadIdx.x % words;
+  for (int line = start < stride && word < used ? start : lines; line < lines;
+       line += IN_FLIGHT * stride) {
+    u32 loaded[IN_FLIGHT];
+#pragma unroll
+    for (int i = 0; i < IN_FLIGHT; ++i)
+      loaded[i] = corner[(u32)(min(line + i * stride, lines - 1) * (PITCH / 2) + word)];
+#pragma unroll
+    for (int i = 0; i < IN_FLIGHT; ++i)
+      if (line + i * stride < lines) copy[(line + i * stride) * words + word] = loaded[i];
+  }
+  __syncthreads();
+}
+
+// A block takes one survivor after another. Each tree reads its own corners, which in global memory
+// costs a cache line apiece, so the window's integrals are first copied to shared memory. With
+// `words` 0 they are too many, and are read in place.
+extern "C" __global__ void __launch_bounds__(LATE_THREADS)
     late_trees(const i16* __restrict__ integrals,  // [rows, channels, PITCH]
                int channels,
                const i64* __restrict__ tiles,      // [tiles, TILE_COLUMNS]
                const i32* __restrict__ survivors,  // [capacity, 4]
                const i32* __restrict__ count,      // [1]
-               int capacity,
-               const i32* __restrict__ nodes,   // [trees, NODES, 4]
+               int capacity, int lines, int cols, int words,
+               const i32* __restrict__ nodes,   // [NODES, trees, 4], for the pitch that is read
                const i16* __restrict__ leaves,  // [trees, LEAVES]
                const i32* __restrict__ floors,  // [trees]
                int early, int trees, int min_score,
                i32* __restrict__ hits,  // [hit_capacity, 4]
                i32* hit_count,          // [1]
                int hit_capacity) {
-  const int lane = threadIdx.x % 32, total = min(*count, capacity);
-  for (int i = blockIdx.x * WARPS + threadIdx.x / 32; i < total; i += gridDim.x * WARPS) {
+  extern __shared__ u32 copy[];  // [lines, words]
+  const int total = min(*count, capacity);
+  for (int i = blockIdx.x; i < total; i += gridDim.x) {
     int4 hit = ((const int4*)survivors)[i];
     const i64 row = tiles[(i64)hit.x * TILE_COLUMNS + FIRST] + hit.y;
     const i16* window = integrals + row * channels * PITCH + hit.z;
+    const int skew = hit.z & 1;  // words start at even columns
+    if (words) stage((const u32*)(window - skew), lines, (skew + cols) / 2 + 1, words, copy);
     bool alive = true;
-    for (int first = early; alive && first < trees; first += 32) {
-      const int tree = first + lane;
-      const int sum = hit.w + warp_scan(tree < trees ? leaf_of(window, nodes, leaves, tree) : 0);
-      alive = __all_sync(FULL_WARP, tree >= trees || sum >= floors[tree]);
-      hit.w = __shfl_sync(FULL_WARP, sum, 31);
+    for (int first = early; alive && first < trees; first += LATE_THREADS) {
+      const int tree = first + threadIdx.x;
+      int leaf = 0, all;
+      if (tree < trees)
+        leaf = words ? leaf_of((const i16*)copy + skew, nodes, leaves, trees, tree)
+                     : leaf_of(window, nodes, leaves, trees, tree);
+      const int sum = hit.w + block_exclusive_scan(leaf, all) + leaf;
+      alive = __syncthreads_and(tree >= trees || sum >= floors[tree]);
+      hit.w += all;
     }
-    if (lane == 0 && alive && hit.w >= min_score) {
+    if (threadIdx.x == 0 && alive && hit.w >= min_score) {
       const int slot = atomicAdd(hit_count, 1);
       if (slot < hit_capacity) ((int4*)hits)[slot] = hit;
     }
