@@ -100,14 +100,14 @@ extern "C" __global__ void pool(const i64* planes, const i64* first_blocks, int 
   int top = first_past(row - 1, cell, frames[HEIGHT]),
       bottom = first_past(row + 1, cell, frames[HEIGHT]);
   int end = first_past(left + filled, cell, width);
+  labels += frames[FIRST_PIXEL], codes += frames[FIRST_PIXEL];
   for (int x = first_past(left - 1, cell, width) + threadIdx.x; x < end; x += POOL_THREADS) {
     u32 column[CHANNELS] = {};
+#pragma unroll 2
     for (int y = top; y < bottom; ++y) {
-      i64 pixel = frames[FIRST_PIXEL] + (i64)y * width + x;
+      u32 pixel = y * width + x;
       Cell add = adds[codes[pixel]], factor = factors[labels[pixel]];
-      u32 weight = WEIGHT - abs(place(y, cell, row) - WEIGHT);
-#pragma unroll
-      for (int c = 0; c < CHANNELS; ++c) column[c] += add[c] * factor[c] * weight;
+      add.add_products(factor, WEIGHT - abs(place(y, cell, row) - WEIGHT), column);
     }
     int at = place(x, cell, left), before = at >> WEIGHT_BITS, share = at & (WEIGHT - 1);
 #pragma unroll

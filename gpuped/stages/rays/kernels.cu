@@ -105,12 +105,14 @@ extern "C" __global__ void cast(const i32* labels, const i32* ancestors, const i
     labels += home.frame[FIRST_PIXEL];
     y = (u32)nearest[slot] / width, x = (u32)nearest[slot] % width;
     int across = steps[3 * ray], down = steps[3 * ray + 1], count = 1;
+    i64 within = -1;  // the last finest region that was found to lie in this one
     for (; count < MAX_STEPS; ++count) {
       u32 column = x + ((count * across + (1 << (SLOPE_BITS - 1))) >> SLOPE_BITS);
       u32 row = y + ((count * down + (1 << (SLOPE_BITS - 1))) >> SLOPE_BITS);
       if (column >= width || row >= height) break;
       i64 label = labels[row * width + column];
-      if (label < 0 || ancestors[label * levels + home.level] != slot) break;
+      if (label < 0 || (label != within && ancestors[label * levels + home.level] != slot)) break;
+      within = label;
     }
     length = logs[count] + steps[3 * ray + 2];
     mean = logs[min(warp_sum(count) * 4 / RAYS, MAX_STEPS)] - logs[4];

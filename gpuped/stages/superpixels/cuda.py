@@ -34,7 +34,7 @@ def segment(pixels: Array, tiling: np.ndarray, thresholds: np.ndarray, regions: 
         IMAGE_THREADS,
         *(*tables, device.upload(regions.starts), device.upload(thresholds), regions.levels),
         *(labels, *graph),
-        *(device.empty(nodes, kind) for kind in (np.uint64, np.uint64, np.uint32, np.uint32)),
+        *(device.empty(nodes, kind) for kind in [np.uint64] * 2 + [np.uint32] * 3),
         *(device.empty(regions.slots, np.uint32), finest, regions.ancestors),
     )
     KERNELS.launch("label_pixels", blocks(labels.size), THREADS, *tables, images, finest, labels)

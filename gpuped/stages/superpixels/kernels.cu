@@ -1,6 +1,6 @@
 #include "superpixels/ward.cuh"
 
-constexpr int TILE_NODES = TILE * TILE;
+constexpr int TILE_NODES = TILE * TILE, IMAGE_RECENT = 4096;
 
 // A block merges one tile, from its pixels to at most TILE_REGIONS nodes of the image's graph.
 extern "C" __global__ void merge_tiles(const u8* pixels,   // packed RGB images
@@ -13,9 +13,9 @@ extern "C" __global__ void merge_tiles(const u8* pixels,   // packed RGB images
   __shared__ u32 sums[4 * TILE_NODES];
   __shared__ Mean means[TILE_NODES];
   __shared__ u64 picks[TILE_NODES];
-  __shared__ u16 parents[TILE_NODES], targets[TILE_NODES];
+  __shared__ u16 parents[TILE_NODES], members[TILE_NODES];
+  __shared__ __align__(4) u16 targets[TILE_NODES];
   __shared__ Edge<u16> edges[2 * TILE_NODES];
-  __shared__ u32 touching[TILE_REGIONS * TILE_REGIONS / 32];
   __shared__ int written;
 
   int image = find_row(tiling + FIRST_TILE, images, blockIdx.x, TILING_COLUMNS);
@@ -26,17 +26,9 @@ extern "C" __global__ void merge_tiles(const u8* pixels,   // packed RGB images
   int rows = min(TILE, height - top), columns = min(TILE, width - left);
 
   constexpr int WARP_EDGES = 2 * TILE_NODES / (THREADS / 32);
-  Graph<u32, u16> graph = {TILE_NODES,
-                           sums,
-                           means,
-                           picks,
-                           parents,
-                           targets,
-                           edges + threadIdx.x / 32 * WARP_EDGES,
-                           WARP_EDGES,
-                           rows * columns,
-                           TILE_THRESHOLD,
-                           0};
+  const WarpList<Edge<u16>> own_edges = {edges + threadIdx.x / 32 * WARP_EDGES, WARP_EDGES};
+  Graph<u32, u16, TILE_NODES / 2> graph = {
+      TILE_NODES, sums, means, picks, parents, targets, (u32*)targets, own_edges, TILE_THRESHOLD};
   for (int node = threadIdx.x; node < TILE_NODES; node += THREADS) {
     int y = node / TILE, x = node % TILE, rgb[3] = {};
     bool inside = y < rows && x < columns;
@@ -60,11 +52,13 @@ extern "C" __global__ void merge_tiles(const u8* pixels,   // packed RGB images
     edges[node] = {(u16)node, (u16)(node + (inside && x + 1 < columns))};
     edges[TILE_NODES + node] = {(u16)node, (u16)(node + TILE * (inside && y + 1 < rows))};
   }
+  graph.enlist(members);
+  graph.merge(TILE_REGIONS);
+  u32* touching = (u32*)picks;  // which are spent; a bit for each pair of regions
   for (int word = threadIdx.x; word < TILE_REGIONS * TILE_REGIONS / 32; word += THREADS) {
     touching[word] = 0;
   }
   if (threadIdx.x == 0) written = 0;
-  graph.merge(TILE_REGIONS);
   graph.rank();
 
   u32 first_node = number * TILE_REGIONS;
@@ -79,13 +73,13 @@ extern "C" __global__ void merge_tiles(const u8* pixels,   // packed RGB images
     for (int c = 0; c < 4; ++c) image_sums[c * nodes + region] = graph.sum(c, node);
   }
   Edge<u32>* kept = (Edge<u32>*)all_edges + (i64)blockIdx.x * TILE_EDGES;
-  for (int index = lane_id(); index < graph.edge_count; index += 32) {
-    u32 a = targets[parents[graph.edges[index].a]], b = targets[parents[graph.edges[index].b]];
+  graph.edges.for_each([&](Edge<u16> edge) {
+    u32 a = targets[parents[edge.a]], b = targets[parents[edge.b]];
     u32 pair = min(a, b) * TILE_REGIONS + max(a, b), bit = 1u << pair % 32;
     if (a != b && !(atomicOr(touching + pair / 32, bit) & bit)) {
       kept[atomicAdd(&written, 1)] = {first_node + a, first_node + b};
     }
-  }
+  });
 }
 
 // A block merges one image's graph, and notes its regions at each level.
@@ -94,10 +88,11 @@ extern "C" __global__ void __launch_bounds__(IMAGE_THREADS)
                  const i64* starts,      // (images, levels + 1)
                  const i64* thresholds,  // (levels)
                  int levels, const i32* labels, u64* sums, u32* all_edges, u64* means, u64* picks,
-                 u32* parents, u32* targets,  // (nodes): scratch
-                 u32* founders,               // (slots): scratch; the node of each finest region
-                 i32* finest,                 // (nodes): the slot of each node's finest region
-                 i32* ancestors) {            // (slots, levels); zeroed
+                 u32* parents, u32* targets, u32* members,  // (nodes): scratch
+                 u32* founders,     // (slots): scratch; the node of each finest region
+                 i32* finest,       // (nodes): the slot of each node's finest region
+                 i32* ancestors) {  // (slots, levels); zeroed
+  __shared__ u64 recent[IMAGE_RECENT];
   const i64* frame = frames + blockIdx.x * FRAME_COLUMNS;
   i64 first_tile = tiling[blockIdx.x * TILING_COLUMNS + FIRST_TILE];
   int tiles = tiling[(blockIdx.x + 1) * TILING_COLUMNS + FIRST_TILE] - first_tile;
@@ -119,24 +114,21 @@ extern "C" __global__ void __launch_bounds__(IMAGE_THREADS)
   static_assert(TILE_EDGES % (IMAGE_THREADS / 32) == 0, "every warp takes as many edges");
   int share = tiles * (TILE_EDGES / (IMAGE_THREADS / 32));
   i64 first = first_tile * TILE_REGIONS;
-  Graph<u64, u32> graph = {tiles * TILE_REGIONS,
-                           sums + 4 * first,
-                           (Mean*)means + first,
-                           picks + first,
-                           parents + first,
-                           targets + first,
-                           edges + (i64)(threadIdx.x / 32) * share,
-                           share,
-                           0,
-                           0,
-                           0};
+  Graph<u64, u32, IMAGE_RECENT> graph = {tiles * TILE_REGIONS,
+                                         sums + 4 * first,
+                                         (Mean*)means + first,
+                                         picks + first,
+                                         parents + first,
+                                         targets + first,
+                                         recent,
+                                         {edges + (i64)(threadIdx.x / 32) * share, share},
+                                         0};
   for (int node = threadIdx.x; node < graph.nodes; node += IMAGE_THREADS) {
     graph.set_mean(node);
     graph.picks[node] = NO_PICK;
     graph.parents[node] = node;
-    graph.live += graph.sum(3, node) > 0;
   }
-  graph.live = block_sum(graph.live);
+  graph.enlist(members + first);
 
   int end = 0;  // of the finest regions' slots
   for (int level = 0; level < levels; ++level) {
