@@ -109,6 +109,18 @@ def test_growth_is_remembered(simulator):
     assert counted(simulator, lambda: detector.detect(other))["launches"] == 2
 
 
+def test_a_crowded_batch_does_not_burden_single_frames(simulator):
+    detector = Detector(MODEL, simulator)
+    detector.detect_batch(np.full((16, 20, 20, 3), 255, np.uint8))
+    assert counted(simulator, lambda: detector.detect(noise(1)[0]))["downloaded bytes"] < 4096
+
+
+def test_a_large_image_is_staged_in_bands(simulator, monkeypatch):
+    monkeypatch.setattr(chunks, "BAND_BYTES", 4 * 21 * 3)
+    images = [*noise(2)[:, ::-1], *noise(1, 3, 90)]
+    assert Detector(MODEL, simulator).detect_batch(images) == ON_CPU.detect_batch(images)
+
+
 def test_short_memory_means_smaller_batches(simulator):
     detector, images = Detector(MODEL, simulator), noise(40)
     simulator.driver.memory_cap = 10 * IMAGE_BYTES

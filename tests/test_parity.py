@@ -55,7 +55,7 @@ def test_lists_that_overflow_lose_nothing(name, gpu, monkeypatch):
     monkeypatch.setattr(Run, "rows", lambda run, name, _, columns: rows(run, name, 1, columns))
     detector = Detector(model(name), gpu)
     assert detector.detect(PERSON, **OPTIONS) == expected(name)
-    assert detector.workspace.grown
+    assert any(detector.workspace.grown.values())
 
 
 def test_launches_grow_with_neither_images_nor_levels(name, simulator):

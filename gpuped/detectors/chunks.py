@@ -14,6 +14,7 @@ from gpuped.stages.batch import Batch, Size, pixel_offsets
 
 MAX_IMAGES = 256  # enough for kernels with one block per image to fill a card
 MAX_UPLOAD = 64 << 20  # bytes; a batch from the host is cut up, so that uploads overlap work
+BAND_BYTES = 2 << 20  # threads share the copy of an image that is larger
 
 
 @dataclass
@@ -41,11 +42,15 @@ class Chunk:
             target.view(np.int64)[:] = view_table(views).ravel()
             return
 
-        def copy(pair: tuple[Stack, int]) -> None:
-            image, start = np.asarray(pair[0]), pair[1]
-            target[start : start + image.size].reshape(image.shape)[...] = image
-
-        parallel_map(copy, list(zip(self.stacks, pixel_offsets(self.sizes).tolist(), strict=False)))
+        bands = []
+        for stack, start in zip(self.stacks, pixel_offsets(self.sizes).tolist(), strict=False):
+            image = np.asarray(stack)[0]
+            place = target[start : start + image.size].reshape(image.shape)
+            rows = max(BAND_BYTES // image[0].size, 1)
+            bands += [
+                (place[y : y + rows], image[y : y + rows]) for y in range(0, len(image), rows)
+            ]
+        parallel_map(lambda band: np.copyto(*band), bands)
 
     def batch(self, source: DeviceArray) -> Batch:
         """Return the images on the device, given the uploaded source."""

@@ -1,7 +1,7 @@
 """Drive one model on one GPU: keep its plans and its memory, and keep the card fed."""
 
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -43,7 +43,8 @@ class Workspace:
         self.model, self.gpu, self.memory_budget = model, gpu, memory_budget
         self.plans: dict[object, Plan] = {}  # least recently used first
         self._buffers: dict[object, Any] = {}
-        self.grown: dict[str, int] = {}
+        # By `_scale`: the lists of a crowded batch would slow every later single frame.
+        self.grown: dict[int, dict[str, int]] = defaultdict(dict)
         self._work, self._uploads = gpu.driver.new_stream(), gpu.driver.new_stream()
         self._lock = threading.Lock()
 
@@ -76,14 +77,14 @@ class Workspace:
         try:
             while chunks or flights:
                 if chunks and len(flights) < IN_FLIGHT:
-                    slot = (flights[-1].slot + 1) % IN_FLIGHT if flights else 0
-                    flights.append(self._start(chunks.popleft(), search, slot))
+                    previous = flights[-1] if flights else None
+                    flights.append(self._start(chunks.popleft(), search, previous))
                     continue
                 flight = flights.popleft()
                 self.gpu.driver.wait(flight.done)
                 rows, overflows = flight.plan.read(flight.reply)
                 if overflows:
-                    grow(self.grown, overflows)
+                    grow(self.grown[_scale(flight.chunk)], overflows)
                     self.plans = {
                         k: plan for k, plan in self.plans.items() if plan is not flight.plan
                     }
@@ -97,13 +98,15 @@ class Workspace:
             raise
         return blocks
 
-    def _start(self, chunk: Chunk, search: Search, slot: int) -> Flight:
+    def _start(self, chunk: Chunk, search: Search, previous: Flight | None) -> Flight:
         plan = self._plan(chunk, search)
+        slot = (previous.slot + 1) % IN_FLIGHT if previous else 0
         staged = self._pinned(("source", slot), plan.source.nbytes)
         reply = self._pinned(("reply", slot), plan.reply.nbytes)
         chunk.write_source(staged)
         if chunk.is_on_gpu:
             self._work.follow(self.gpu.driver.current_stream().mark())  # it may yet be drawing them
+        if chunk.is_on_gpu or not previous:
             self._work.submit(Copy(plan.source, staged))
         else:  # the arena is busy, so the pixels land beside it
             landing = self._memory(("landing", slot), staged.nbytes).part(0, staged.nbytes)
@@ -118,7 +121,8 @@ class Workspace:
         key = (chunk.sizes, chunk.is_on_gpu, search)
         plan = self.plans.pop(key, None)
         if plan is None:
-            run = Run(Recorder(self.gpu), search, self.memory_budget, grown=self.grown)
+            grown = self.grown[_scale(chunk)]
+            run = Run(Recorder(self.gpu), search, self.memory_budget, grown=grown)
             plan = Plan(self.model, chunk, run, self._arena)
             if len(self.plans) == MAX_PLANS:
                 del self.plans[next(iter(self.plans))]
@@ -130,7 +134,7 @@ class Workspace:
         for chunk in chunks:
             source = np.zeros(chunk.source_bytes(), np.uint8)
             chunk.write_source(source)
-            run = Run(self.gpu, search, self.memory_budget, grown=self.grown)
+            run = Run(self.gpu, search, self.memory_budget, grown=self.grown[_scale(chunk)])
             rows = run.complete(self.model.find, chunk.batch(self.gpu.upload(source)))
             rows[:, IMAGE] += chunk.first
             blocks.append(rows)
@@ -152,6 +156,11 @@ class Workspace:
         if len(self._buffers.get(name, ())) < nbytes:
             self._buffers[name] = self.gpu.driver.allocate_pinned(_size_class(nbytes))
         return self._buffers[name][:nbytes]
+
+
+def _scale(chunk: Chunk) -> int:
+    """Return a number that chunks of about as many images share."""
+    return len(chunk.sizes).bit_length()
 
 
 def _size_class(nbytes: int) -> int:
