@@ -5,10 +5,11 @@ operations that must be done, over the rate at which the card issues them.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,11 +22,21 @@ from gpuped.devices.gpu import Gpu
 from gpuped.devices.kernels import Kernels
 from gpuped.devices.selection import is_card
 from gpuped.devices.simulator import Simulator, execution
-from gpuped.diagnostics.profile import operation_seconds, operations_of, stage_of
+from gpuped.devices.simulator.build import missing_tools
+from gpuped.devices.strided import Strided
+from gpuped.diagnostics.profile import _Tap, operation_seconds, operations_of, stage_of
+from gpuped.io.device_images import as_rgb_stacks, pack_views, view_table
+from gpuped.stages.haar import haar_features
+from gpuped.stages.hot import gradient_magnitude, hot_histograms
+from gpuped.stages.pyramid import pyramid_level
+from gpuped.stages.superpixels import SHRINK, shrink_map, superpixels
 
 CHAINS = 8
 KERNELS = Kernels(Path(__file__).with_name("ceilings.cu"), CHAINS=CHAINS)
 TIMED_FRAMES = 64
+
+Frames = Sequence[np.ndarray]
+Job = Callable[[Gpu, Frames], list[Operation]]
 
 
 class Ceilings(NamedTuple):
@@ -39,27 +50,22 @@ H100 = Ceilings(3.35e12, 132 * 128 * 1.98e9)
 
 
 def floors(suite: Suite) -> Iterator[Row]:
-    """Per frame. A kernel that several models use is listed under the first."""
+    """Per frame. A kernel that several jobs launch in the same way is listed under the first."""
+    if reason := missing_tools():
+        yield {"model": f"skipped: {reason}"}
+        return
     frames = suite.frames.take(suite.scope.base, min(TIMED_FRAMES, suite.scope.batches[-1]))
     ceilings = measure_ceilings(suite.gpu) if suite.gpu else H100
-    simulator = Gpu("cuda-sim", Simulator())
-    listed: set[str] = set()
-    for model, (cpu, _) in suite.detectors.items():
-        search, _ = cpu.search(MIN_HEIGHT, None, None)
-        needs: dict[str, Counter[str]] = defaultdict(Counter)
-        for operation in operations_of(cpu.model, simulator, frames[:1], search):
-            if isinstance(operation, Launch) and _name(operation) not in listed:
-                needs[_name(operation)].update(need(operation))
-            else:
-                execution.execute(operation, False, ())
-        listed |= needs.keys()
+    simulator, listed = Gpu("cuda-sim", Simulator()), set[object]()
+    for title, job, timed in _jobs(suite, frames):
+        needs = new_needs(job(simulator, frames[:1]), listed)
         measured: dict[str, float] = defaultdict(float)
         if suite.gpu:
-            operations = operations_of(cpu.model, suite.gpu, frames, search)
+            operations = job(suite.gpu, timed)
             for operation, seconds in zip(
                 operations, operation_seconds(suite.gpu, operations), strict=True
             ):
-                measured[_name(operation)] += seconds / len(frames)
+                measured[_name(operation)] += seconds / len(timed)
         for name, total in needs.items():
             times = {
                 "bytes": total["bytes"] / ceilings.bytes_per_second,
@@ -67,7 +73,7 @@ def floors(suite: Suite) -> Iterator[Row]:
             }
             floor = max(times.values())
             yield {
-                "model": model,
+                "model": title,
                 "kernel": name,
                 "kB": total["bytes"] / 1e3,
                 "k operations": total["operations"] / 1e3,
@@ -76,6 +82,49 @@ def floors(suite: Suite) -> Iterator[Row]:
                 "GPU ns": 1e9 * measured[name] if suite.gpu else NOT_MEASURED,
                 "× floor": measured[name] / floor if suite.gpu and floor else NOT_MEASURED,
             }
+
+
+def _jobs(suite: Suite, frames: Frames) -> Iterator[tuple[str, Job, Frames]]:
+    """Yield each job's title, the job, and the frames to time it on."""
+    for name in sorted(suite.detectors, key="fused".__eq__):  # last, as it is made of the others
+        cpu, _ = suite.detectors[name]
+        search, _ = cpu.search(MIN_HEIGHT, None, None)
+        yield name, partial(operations_of, cpu.model, search=search), frames
+    yield "none (one call)", lone_operations, frames[:1]
+
+
+def lone_operations(gpu: Gpu, frames: Frames) -> list[Operation]:
+    """Return the work of the kernels that are in no model's pipeline, on the first frame."""
+    tap, frame = _Tap(gpu), frames[0]
+    image = tap.upload(frame)
+    grey = pyramid_level(image, 1)
+    gradient_magnitude(grey)
+    hot_histograms(grey)
+    haar_features(grey, kind="edge-x", height=8, width=4)
+    superpixels(image)
+    shrink_map(tap.zeros(grey.shape, np.int32), 1, SHRINK)
+    Strided.of(image)[::-1].packed()
+    (stack,) = as_rgb_stacks(Strided.of(tap.upload(frame[None] / np.float32(255))))
+    pack_views(tap.upload(view_table([stack])), [frame.shape[:2]])
+    return tap.operations
+
+
+def new_needs(operations: list[Operation], listed: set[object]) -> dict[str, Counter[str]]:
+    """Run simulated work again, and add up the needs of each kernel that is not yet listed."""
+    shapes = defaultdict(list)
+    for launch in operations:
+        if isinstance(launch, Launch):
+            sizes = (getattr(value, "shape", ()) or value for value in launch.arguments)
+            shapes[_name(launch)].append((launch.grid, *sizes))
+    keys = {name: (name, *launches) for name, launches in shapes.items()}
+    needs = {name: Counter[str]() for name, key in keys.items() if key not in listed}
+    listed.update(keys.values())
+    for operation in operations:
+        if isinstance(operation, Launch) and _name(operation) in needs:
+            needs[_name(operation)].update(need(operation))
+        else:
+            execution.execute(operation, False, ())
+    return needs
 
 
 def need(launch: Launch) -> dict[str, float]:
@@ -88,14 +137,18 @@ def need(launch: Launch) -> dict[str, float]:
     arguments = dict(zip(names, launch.arguments, strict=True))
     arrays = {name: value for name, value in arguments.items() if isinstance(value, DeviceArray)}
     flags = {name: execution.contents(array)[1] for name, array in arrays.items()}
-    for of_array in flags.values():
+    card: Any = next(iter(arrays.values())).device.driver
+    given = {array.memory for array in arrays.values()}
+    others = set(card.allocations) - given if launch.indirect else set()
+    for of_array in (*flags.values(), *(memory.flags for memory in others)):
         of_array[:] = execution.WRITTEN
-    accessed = dict(zip(names, execution.run_kernel(launch, checking=True), strict=True))
+    accessed = dict(zip(names, execution.run_kernel(launch, True, others), strict=True))
 
     values = {
         name: int(value) for name, value in arguments.items() if isinstance(value, np.integer)
     }
-    visits, nbytes = {}, 0
+    visits = {}
+    nbytes = sum(int(np.count_nonzero(memory.flags & execution.LOADED)) for memory in others)
     for name, array in arrays.items():
         values[name] = int((flags[name] != execution.WRITTEN).sum()) // array.dtype.itemsize
         visits[name] = accessed[name] // array.dtype.itemsize

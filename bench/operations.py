@@ -12,6 +12,8 @@ from typing import Any
 CELL_PIXELS = 16
 RESAMPLE = 6  # three blends
 SOBEL = 8
+MAGNITUDE = SOBEL + 3
+TEMPLATES = 2 * 8 * 7  # on two planes, 7 for each of 8
 
 OPERATIONS: dict[str, Callable[[Any], float]] = {
     # For each pixel: luma 3, two chromas 6, and three sums for the next octave.
@@ -21,16 +23,16 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     "channels.gradient_cells": lambda k: (
         k.cells / 10 * (CELL_PIXELS * (RESAMPLE + SOBEL + 14) + 40)
     ),
-    # For each pixel, a magnitude; and on two planes, 7 for each of 8 templates. 34 channels.
-    "hot.hot_cells": lambda k: k.cells / 34 * CELL_PIXELS * (RESAMPLE + SOBEL + 3 + 2 * 8 * 7),
+    "hot.hot_cells": lambda k: k.cells / 34 * CELL_PIXELS * (RESAMPLE + MAGNITUDE + TEMPLATES),
     "integral.cell_integrals": lambda k: 2 * k.cells,
     # A rectangle is four corners and three sums; a node, of four words, compares and steps.
     "cascade.early_trees": lambda k: k.visits.integrals * 3 / 4 + k.visits.nodes / 2,
-    "cascade.late_trees": lambda k: k.visits.integrals * 3 / 4 + k.visits.nodes / 2,
+    "cascade.late_trees": lambda k: k.visits.nodes / 4 * (3 + 2),  # its corners are in a copy
     "boxes.fit_boxes": lambda k: k.visits.weights,
     "cutouts.cut_out": lambda k: 5 * k.boxes,
     "descriptor.describe": lambda k: k.visits.integrals + 4 * k.features,
     "fusion.rescore": lambda k: 3 * k.scores,
+    "rbf.project": lambda k: k.features * k.outputs / 4 + 5 * k.projected,
     "rbf.rbf_sums": lambda k: k.features * k.terms / 2 / 4,  # each row by each support, by dp4a
     "rbf.rbf_scores": lambda k: 2 * k.scores,
     "suppression.deal_candidates": lambda k: k.links,
@@ -54,4 +56,17 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     "poses.respond": lambda k: k.totals * k.parts,
     "poses.find_peaks": lambda k: k.totals + k.visits.nudges / 4,
     "poses.look_up": lambda k: k.visits.totals,
+    # The rest serve the public stage functions, and images that are already on a GPU.
+    "pyramid.render": lambda k: RESAMPLE * k.level,
+    "hot.gradient_magnitude": lambda k: MAGNITUDE * k.magnitudes,
+    "hot.hot_histograms": lambda k: k.counts / 32 * k.side**2 * (MAGNITUDE + TEMPLATES),
+    "integral.sum_rows": lambda k: k.sums,
+    "integral.sum_columns": lambda k: k.sums,
+    "haar.haar_features": lambda k: k.visits.sums,  # a multiply-add for each corner
+    "superpixels.expand": lambda k: k.maps,
+    "superpixels.subsample": lambda k: k.shrunk,
+    "devices.gather": lambda k: 0,
+    "io.pack_images": lambda k: 0,
+    "io.count_levels": lambda k: 4 * k.levels,  # a level, its count, and the two extremes
+    "io.look_up_levels": lambda k: 0,
 }

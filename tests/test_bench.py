@@ -14,6 +14,7 @@ from bench.report import update_docs
 from gpuped.detectors.model import Search
 from gpuped.diagnostics.profile import operations_of
 from tests.dots import Dots, noise
+from tests.test_compilation import FILES, sources_of
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
@@ -55,6 +56,25 @@ def test_a_kernels_bytes_are_those_it_touches(simulator, monkeypatch):
     monkeypatch.setitem(floors.OPERATIONS, "kernels.find_dots", lambda k: k.visits.count + k.dots)
     # 100 red bytes, and the rest of two pixels; the table; two rows; the count, read and written.
     assert floors.need(launch) == {"bytes": 104 + 24 + 32 + 8, "operations": 2 + 8}
+
+
+def test_every_kernel_has_a_formula():
+    kernels = {
+        f"{source.path.parent.name}.{name}"
+        for file in FILES
+        for source in sources_of(file)
+        for name in source.signatures
+    }
+    assert kernels == floors.OPERATIONS.keys()
+
+
+def test_kernels_outside_the_models_have_floors(simulator):
+    listed = set()
+    operations = floors.lone_operations(simulator, noise(1, 24, 32))
+    needs = floors.new_needs(operations, listed)
+    assert needs["io.pack_images"]["bytes"] >= 2 * 24 * 32 * 3  # read by address, and written
+    assert needs["haar.haar_features"]["operations"] > 0
+    assert floors.new_needs(operations, listed) == {}
 
 
 def test_simulated_or_quick_figures_cannot_reach_the_docs(simulator, capsys):
