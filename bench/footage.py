@@ -17,7 +17,6 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import av
 from PIL import Image
 
 import gpuped
@@ -52,6 +51,8 @@ class Bench(NamedTuple):
         return cost
 
     def frame_count(self) -> int:
+        import av
+
         with av.open(str(self.video)) as container:
             return sum(packet.size > 0 for packet in container.demux(video=0))
 
@@ -97,6 +98,8 @@ def rate(bench: Bench) -> Figures:
 
 def memory(bench: Bench) -> Figures:
     """Peak memory on the video, and on its packets ten times over."""
+    import av
+
     count, longer = bench.frame_count(), bench.scratch / f"longer{bench.video.suffix}"
     with av.open(str(longer), "w") as output:
         for repeat in range(10):

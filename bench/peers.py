@@ -57,6 +57,8 @@ def _hog() -> Peer:
 
     from bench.hog import Hog
 
+    if not hasattr(cv2, "HOGDescriptor"):  # which OpenCV 5's main wheel lacks
+        raise ImportError(name="opencv-python<5")
     cv2.setNumThreads(get_threads())
     return partial(partial, Hog().detect, min_height=MIN_HEIGHT)
 

@@ -19,6 +19,17 @@ def require(tool):
         pytest.skip(str(error))
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skip a test that reaches a reader whose package is missing, but never in CI."""
+    try:
+        return (yield)
+    except ModuleNotFoundError as error:
+        if os.environ.get("CI") or error.name not in ("av", "pillow_heif", "pycocotools"):
+            raise
+        pytest.skip(str(error))
+
+
 @pytest.fixture
 def simulator():
     """A fresh simulated card that does not check kernels, and so is quicker."""
@@ -51,6 +62,12 @@ def gpu(request):
 def fast_gpu(request):
     """Like `gpu`, for tests of the logic around kernels."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def opencv_hog():
+    if not hasattr(pytest.importorskip("cv2"), "HOGDescriptor"):
+        pytest.skip("this OpenCV has no HOG detector")
 
 
 @pytest.fixture

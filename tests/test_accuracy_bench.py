@@ -26,8 +26,7 @@ def test_the_blind_baseline_picks_the_commonest_places():
     np.testing.assert_allclose(found.confidence, [3 / 6, 2 / 6])
 
 
-def test_a_run_adds_its_rows_to_the_output_file(tmp_path):
-    pytest.importorskip("cv2")
+def test_a_run_adds_its_rows_to_the_output_file(tmp_path, opencv_hog):
     sets.voc(tmp_path / "PennFudanPed")
     output = sets.save(tmp_path / "figures.json", '{"inria": {"hog": {"ap50": 0.7}}}')
     accuracy.main([str(tmp_path), "--model=hog", "--row=penn-fudan", f"--output={output}"])
@@ -50,8 +49,7 @@ def test_degraded_copies_are_seeded_by_their_place():
     assert not np.array_equal(first.read_image(), second.read_image())
 
 
-def test_hog_boxes_a_person_in_the_sample():
-    pytest.importorskip("cv2")
+def test_hog_boxes_a_person_in_the_sample(opencv_hog):
     from bench.hog import Hog
 
     found = Hog().detect(sample_paths()[0], min_height=90, max_height=130)

@@ -198,8 +198,7 @@ def test_pictures_light_up_on_the_person():
 
 
 @pytest.mark.slow
-def test_the_papers_reproduction_runs(tmp_path):
-    pytest.importorskip("cv2")
+def test_the_papers_reproduction_runs(tmp_path, opencv_hog):
     from bench import paper_rrr
 
     trained_on = []

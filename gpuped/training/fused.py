@@ -1,7 +1,7 @@
 """The recipe of `fused`: teach an SVM the cascade's mistakes, then weigh the three sources."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -26,6 +26,7 @@ from gpuped.stages import channels, hot
 from gpuped.stages.batch import Batch
 from gpuped.stages.fusion import Blend
 from gpuped.stages.rows import PARTS, SCORE, SUBPIXEL, X0
+from gpuped.stages.suppression import Overlap, suppress
 from gpuped.training import cascade, rescorer
 from gpuped.training.boosting import SCORE_ONE
 from gpuped.training.calibration import on_people, search_height
@@ -35,6 +36,8 @@ SECOND = rescorer.Recipe(
     windows=Windows(("hot", "gradient")),
     others=tuple(range(hot.CHANNELS, hot.CHANNELS + channels.CHANNELS)),
 )
+# The cascade passes fainter candidates than it would report, and several for each person.
+PATIENCE, FIRST_OVERLAP = 1.0, Overlap(union=0.6, smaller=1.0)
 LEAST_CASES = 5  # of right boxes and of wrong ones, for the weights to be fitted
 COPIES = 3  # rescaled, of each held-out image: alone they hold too few hard cases
 
@@ -58,19 +61,23 @@ def fit(
     if len(given) < len(using) or not given.keys() <= {Cascade.method, Rrr.method}:
         raise InputError("fused builds on one cascade model, one rrr model, or one of each")
     fitting: dict[str, Any] = {"seed": seed, "device": device, "progress": progress}
-    first, rrr = given.get(Cascade.method), given.get(Rrr.method)
-    if base:
-        first, rrr = (
-            first or cascade.fit(examples, negatives, base=base.first, **fitting),
-            rrr or base.rrr,
-        )
-    first, rrr = first or load_model(Cascade.method), rrr or load_model(Rrr.method)
+    first = given.get(Cascade.method) or (base.first if base else load_model(Cascade.method))
+    rrr = given.get(Rrr.method) or (base.rrr if base else load_model(Rrr.method))
     assert isinstance(first, Cascade) and isinstance(rrr, Rrr)
+    patience = PATIENCE
+    if base and first is base.first:
+        first, patience = cascade.fit(examples, negatives, base=first, **fitting), 0
     recipe = rescorer.ADAPTATION if base else SECOND
     second = rescorer.fit_rescorer(
         first, examples, negatives, recipe, base=base.rescorer if base else None, **fitting
     )
-    model = Fused(first=first, rescorer=second, rrr=rrr, blend=Blend(), overlap=first.overlap)
+    model = Fused(
+        first=replace(rescorer.patient(first, patience), overlap=FIRST_OVERLAP),
+        rescorer=second,
+        rrr=rrr,
+        blend=Blend(),
+        overlap=first.overlap,
+    )
     return replace(model, blend=weigh(*_judged(model, *held, progress)))
 
 
@@ -103,8 +110,9 @@ def _judged(
     for start in range(0, len(images), CHUNK):
         some = images[start : start + CHUNK]
         for example, (boxes, three) in zip(some, parallel_map(find, some), strict=True):
-            three = three[order := np.argsort(-three[:, 0], kind="stable")]
-            found = Detections(boxes[order], -np.arange(len(order)))  # the confidence is an index
+            # A second box on one person is wrong, but through no fault that a source could see.
+            best = suppress(boxes, three[:, 0], **asdict(model.overlap))
+            three, found = three[best], Detections(boxes[best], -np.arange(len(best)))  # an index
             judged = match(
                 example, on_people(example, found) if negatives and len(example.boxes) else found
             )
