@@ -24,7 +24,7 @@ from gpuped.devices.selection import is_card
 from gpuped.devices.simulator import Simulator, execution
 from gpuped.devices.simulator.build import missing_tools
 from gpuped.devices.strided import Strided
-from gpuped.diagnostics.profile import _Tap, operation_seconds, operations_of, stage_of
+from gpuped.diagnostics.profile import Tap, operation_seconds, operations_of, stage_of
 from gpuped.io.device_images import as_rgb_stacks, pack_views, view_table
 from gpuped.stages.haar import haar_features
 from gpuped.stages.hot import gradient_magnitude, hot_histograms
@@ -95,7 +95,7 @@ def _jobs(suite: Suite, frames: Frames) -> Iterator[tuple[str, Job, Frames]]:
 
 def lone_operations(gpu: Gpu, frames: Frames) -> list[Operation]:
     """Return the work of the kernels that are in no model's pipeline, on the first frame."""
-    tap, frame = _Tap(gpu), frames[0]
+    tap, frame = Tap(gpu), frames[0]
     image = tap.upload(frame)
     grey = pyramid_level(image, 1)
     gradient_magnitude(grey)

@@ -33,7 +33,7 @@ def crop(picture: Image.Image, x: float, y: float, zoom: float) -> np.ndarray:
     x0, y0, x1, y1 = np.rint([x - half[0], y - half[1], x + half[0], y + half[1]]).astype(int)
     inside = max(x0, 0), max(y0, 0), min(x1, picture.width), min(y1, picture.height)
     beyond = (inside[1] - y0, y1 - inside[3]), (inside[0] - x0, x1 - inside[2]), (0, 0)
-    padded = Image.fromarray(np.pad(picture.crop(inside), beyond, "edge"))
+    padded = Image.fromarray(np.pad(np.asarray(picture.crop(inside)), beyond, "edge"))
     return np.asarray(padded.resize(WINDOW, Image.Resampling.BILINEAR))
 
 
@@ -150,7 +150,7 @@ def main(arguments: list[str] | None = None) -> None:
     )
     test, truth = windows(INRIA, held, TEST_NEGATIVES)
     table: Table = {}
-    scores = {}
+    scores: dict[str, np.ndarray] = {}
     with progress_bar() as progress:
         for name, features in training.items():
             progress("fitting", len(scores), len(training))

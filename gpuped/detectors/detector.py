@@ -24,7 +24,7 @@ from gpuped.errors import InputError
 from gpuped.stages.batch import Batch, Size
 from gpuped.stages.rows import CANDIDATE_COLUMNS, IMAGE
 
-GPU_MEMORY_BUDGET = 4 << 30
+GPU_MEMORY_BUDGET = 16 << 30
 
 
 class Detector:
@@ -37,7 +37,7 @@ class Detector:
     memory_budget : int, optional
         About how many bytes of working buffers to use; the boxes do not depend on it. By default,
         256 MiB for each image in progress on the CPU, and on a GPU a quarter of its free memory,
-        up to 4 GiB.
+        up to 16 GiB.
     """
 
     def __init__(

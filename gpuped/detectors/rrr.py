@@ -15,7 +15,7 @@ from gpuped.stages import poses
 from gpuped.stages.batch import Batch, Size
 from gpuped.stages.part_maps import pool_maps, trace_outlines
 from gpuped.stages.part_scores import part_scores
-from gpuped.stages.planes import Planes, nearest_step
+from gpuped.stages.planes import CELLS_PER_HEIGHT, Planes, nearest_step, step_height
 from gpuped.stages.rays import rays_of
 from gpuped.stages.regions import FIRST_PIXEL, Regions, frame_table
 from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
@@ -24,6 +24,7 @@ from gpuped.stages.suppression import Overlap, suppress_rows
 
 OVERLAP = Overlap(union=0.4, smaller=0.6)
 MAX_REGIONS = 1 << 23  # in a user's map: enough for one to each pixel of a 4K frame
+MAX_PLANE_CELLS = 1 << 25  # a 100-megapixel photo at the least height has 25 million
 MAX_FELZENSZWALB_PIXELS = 1 << 24  # scikit-image needs some hundred bytes for each
 # Bytes of buffers: for a pixel of a label map, a cell of a plane, and a region in a band.
 PIXEL_BYTES, CELL_BYTES, VERDICT_BYTES = 32, 76, 24
@@ -116,5 +117,11 @@ class Rrr(Model):
             limit = f"{MAX_FELZENSZWALB_PIXELS / 1e6:.0f} megapixels"
             raise InputError(f"an rrr-paper model takes images of up to {limit}; use rrr")
         frames = frame_table([size], self.segmenter.shrink)
-        cells = self._ladder(frames, search).cells
-        return PIXEL_BYTES * int(frames[-1, FIRST_PIXEL]) + CELL_BYTES * cells
+        planes = self._ladder(frames, search)
+        if planes.shapes.prod(axis=1).max(initial=0) > MAX_PLANE_CELLS:
+            needed = CELLS_PER_HEIGHT * math.sqrt(size[0] * size[1] / MAX_PLANE_CELLS)
+            raise InputError(
+                f"min_height={search.min_height:g} makes too fine a grid for a {size[1]}×{size[0]} "
+                f"image; use {math.ceil(step_height(nearest_step(needed) + 1))} or more"
+            )
+        return PIXEL_BYTES * int(frames[-1, FIRST_PIXEL]) + CELL_BYTES * planes.cells

@@ -13,12 +13,14 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 Lanes: TypeAlias = Any
 """A vector, in a twin's annotations."""
+
+intrinsic: Any = extending.intrinsic  # its stubs describe the typing function, not the call made
 
 
 class Vector(types.Type):

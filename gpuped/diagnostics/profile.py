@@ -23,7 +23,7 @@ PROFILED_BYTES = 2 << 30  # of working buffers
 PROFILED_ON_CPU = 4  # images
 
 
-class _Tap(Gpu):
+class Tap(Gpu):
     """A GPU that keeps its work, and with it every buffer, so that the work can be done again."""
 
     def __init__(self, gpu: Gpu) -> None:
@@ -40,7 +40,7 @@ def operations_of(
     model: Model, gpu: Gpu, images: Sequence[np.ndarray], search: Search
 ) -> list[Operation]:
     """Run a batch; return its launches and memsets, ready to be submitted again."""
-    tap = _Tap(gpu)
+    tap = Tap(gpu)
 
     def find(batch: Batch, run: Run) -> Rows:
         tap.operations.clear()  # of a pass that overflowed

@@ -55,7 +55,7 @@ def open_video(source: str, timeout: float, check: SizeCheck | None = None) -> I
     except (av.InvalidDataError, av.EOFError):
         reason = "it is damaged, or not a video"
     except av.FFmpegError as error:
-        reason = error.strerror  # the whole message would show a URL's password
+        reason = str(error.strerror)  # the whole message would show a URL's password
         if is_url(source) and error.errno == errno.EIO:
             reason = "cannot connect; check its address, and any TLS certificate"
     except InputError as error:

@@ -70,7 +70,8 @@ class Decoder:
 
         reformatter = VideoReformatter()
         rate = Fraction(self.fps).limit_denominator(1_000_000) if self.fps else None
-        slot = matrix = None
+        slot: int | None = None
+        matrix = None
         with open_video(self.source, self.timeout, self.check) as stream:
             self.length = (stream.container.duration or 0) / 1e6
             self.size = (stream.height, stream.width)

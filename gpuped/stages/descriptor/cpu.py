@@ -41,7 +41,7 @@ def _describe(
     for window in range(start, stop):
         corner, contrast = corners[window], CONTRAST_FLOOR * rows * cols
         for row in range(corner + CONTRAST * pitch, corner + rows * below, below):
-            contrast += np.int16(haar_value(integrals, np.int64(SUM), row, below, cols))
+            contrast += int(np.int16(haar_value(integrals, np.int64(SUM), row, below, cols)))
         scale = np.float32(rows * cols) / np.float32(contrast)
         for index in range(len(packed)):
             at, down = corner + item(packed, 4 * index), np.int64(item(packed, 4 * index + 1))

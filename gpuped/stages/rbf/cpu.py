@@ -86,7 +86,7 @@ def _gaussian(distance: int, rate: int, reach: int) -> int:
     entry = (exponent & (1 << KERNEL_BITS) - 1) >> STEP_BITS
     above, below = np.int64(item(HALVINGS, entry)), np.int64(item(HALVINGS, entry + 1))
     value = above - ((above - below) * (exponent & (1 << STEP_BITS) - 1) >> STEP_BITS)
-    return value >> min(exponent >> KERNEL_BITS, 31)
+    return int(value >> min(exponent >> KERNEL_BITS, 31))
 
 
 @jit
