@@ -16,7 +16,7 @@ from gpuped.stages.cascade.trees import Trees, pack_splits
 from gpuped.stages.suppression import Overlap
 from gpuped.training.boosting import SCORE_ONE, Boosting, boost
 from gpuped.training.box_regression import centred_boxes, regress_boxes
-from gpuped.training.mining import Miner
+from gpuped.training.mining import MAX_IOU, Miner
 from gpuped.training.samples import LEAST_HEIGHT, Variation, people
 from gpuped.training.split_search import leaf_indices
 
@@ -54,15 +54,22 @@ class Recipe:
     trust: float = 0.5  # in the first trees' score, as the later ones' starting point
     floors: Floors = Floors(lost=0.05, slack=0.1)  # of the result; mining is more patient
     overlap: Overlap = Overlap(union=0.4, smaller=0.65)
+    mining_overlap: Overlap = MINING_OVERLAP
+    max_iou: float = MAX_IOU  # of a mined window with any person
 
 
+# One camera has one look, so its people are varied little. Its labels are complete, so a box that
+# sits beside a person, the commonest mistake in a crowd, can be mined as a negative.
 ADAPTATION = Recipe(
-    variation=Variation(heights=(48, 400), spoilt=0.15),
+    variation=Variation(stretch=0.08, heights=(150, 400), spoilt=0.05, at_edge=0.02),
     people=12_000,
-    random=16_000,
-    mined=5000,
+    random=8000,
+    mined=6000,
     rounds=(Boosting(96), Boosting(192), Boosting(512, rate=0.25)),
-    floors=Floors(lost=0.01, slack=1.0),
+    trust=1.0,
+    floors=Floors(lost=0.03, slack=0.3),
+    mining_overlap=Overlap(union=0.65, smaller=1.0),
+    max_iou=0.42,
 )
 
 
@@ -79,14 +86,16 @@ def fit(
     """Train a cascade, or adapt `base` by adding trees to it."""
     recipe = recipe or (ADAPTATION if base else Recipe())
     windows = base.windows if base else recipe.windows
-    miner = Miner(windows, examples, negatives, device, progress, recipe.variation.spoilt)
+    spoilt = recipe.variation.spoilt
+    miner = Miner(windows, examples, negatives, device, progress, spoilt, recipe.max_iou)
     cut = partial(people, windows, examples, device=device, progress=progress)
     positives, _ = cut(recipe.people, recipe.variation, seed=(seed, 0))
     if not len(positives):
         raise InputError(f"no labelled person is as much as {LEAST_HEIGHT} px tall")
     trees, _ = fit_trees(miner, positives, recipe, seed, base.trees if base else None)
     loose = replace(recipe.variation, shift=1.0, zoom=0.09, stretch=0.2)
-    boxes = regress_boxes(windows, *cut(recipe.people // 2, loose, seed=(seed, 1)))
+    samples = cut(recipe.people // 2, loose, seed=(seed, 1))
+    boxes = regress_boxes(windows, *samples, base.boxes if base else None)
     return Cascade(windows=windows, trees=trees, boxes=boxes, overlap=recipe.overlap)
 
 
@@ -104,18 +113,17 @@ def fit_trees(
     trees, first = first, _weaken(first, recipe.trust)
     hard, convincing = [], None
     for index, boosting in enumerate(recipe.rounds, 1):
-        model = mining_model(miner.windows, trees)
+        model = Cascade(
+            windows=miner.windows,
+            trees=trees,
+            boxes=centred_boxes(miner.windows),
+            overlap=recipe.mining_overlap,
+        )
         hard.append(miner.hardest(model, recipe.mined, (seed, 3 + index), convincing))
         floors = recipe.floors if index == len(recipe.rounds) else Floors()
         trees, scores = extend(first, [background, *hard], boosting, floors)
         convincing = int(np.quantile(scores, 0.2)) if len(trees) >= JUDGE_TREES else None
     return trees, np.concatenate(hard)
-
-
-def mining_model(windows: Windows, trees: Trees) -> Cascade:
-    """Wrap trees for `Miner.hardest`."""
-    boxes = centred_boxes(windows)
-    return Cascade(windows=windows, trees=trees, boxes=boxes, overlap=MINING_OVERLAP)
 
 
 def _weaken(trees: Trees, trust: float) -> Trees:

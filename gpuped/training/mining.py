@@ -19,7 +19,7 @@ from gpuped.stages.rows import PARTS, SCORE, SUBPIXEL, X0
 from gpuped.training.augment import spoil
 from gpuped.training.samples import CHUNK, places_of, window_integrals
 
-MAX_IOU = 0.3  # with any person, for a window to count as empty
+MAX_IOU = 0.3
 STRETCH = 1.6
 LEVEL_PIXELS = 600_000  # in the first level searched, if the person is 96 px; bounds the time
 
@@ -33,16 +33,17 @@ class Scene:
     ignore: np.ndarray
     least: float  # the least height to search
     has_bystanders: bool  # people without labels
+    max_iou: float = MAX_IOU  # with any person, for a window to count as empty
 
     def is_empty(self, boxes: np.ndarray, bystanders: np.ndarray | None = None) -> np.ndarray:
         """Return which boxes hold no person, or only a piece of one."""
         known = np.concatenate([self.people, self.ignore])
         if self.has_bystanders and bystanders is not None:
             known = np.concatenate([known, bystanders])
-        apart = (iou(boxes[:, None], reshape(known)) < MAX_IOU).all(axis=1)
+        apart = (iou(boxes[:, None], reshape(known)) < self.max_iou).all(axis=1)
         if self.has_bystanders and bystanders is None:
             apart &= (share_inside(boxes[:, None], self.people) > 0.85).any(axis=1)
-        return apart & (share_inside(boxes[:, None], self.ignore) < 0.5).all(axis=1)
+        return np.asarray(apart & (share_inside(boxes[:, None], self.ignore) < 0.5).all(axis=1))
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Miner:
     device: Device
     progress: Progress
     spoilt: float = 0.35  # the share of images that is degraded
+    max_iou: float = MAX_IOU
 
     def random(self, count: int, seed: Sequence[int]) -> np.ndarray:
         """Return the integrals of about `count` random windows."""
@@ -144,7 +146,8 @@ class Miner:
             wanted = 0.35 * heights.max() if has_bystanders else min(least, 0.7 * heights.min())
             least = max(wanted, least / 2, 40)
         least *= 2 ** (rng.random() / 4)
-        return Scene(spoil(pixels, rng, self.spoilt), people, ignore, float(least), has_bystanders)
+        pixels = spoil(pixels, rng, self.spoilt)
+        return Scene(pixels, people, ignore, float(least), has_bystanders, self.max_iou)
 
 
 def _search(detector: Detector, bar: int, scene: Scene) -> np.ndarray:
