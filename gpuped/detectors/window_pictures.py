@@ -33,10 +33,11 @@ def explain(model: Model, image: np.ndarray, search: Search) -> dict[str, np.nda
 
 
 def _response(model: Model, image: np.ndarray, grey: np.ndarray, search: Search) -> np.ndarray:
-    """Paint each window that passed the cascade, before suppression, as a glow about its centre."""
+    """Paint each window that got a final score, before suppression, as a glow about its centre."""
     run = Run(CPU, search)
     model.find(Batch.pack([image], CPU), run)
-    rows = dict(run.lists)["candidates"].download()
+    lists = dict(run.lists)
+    rows = lists.get("rescored", lists["candidates"]).download()
     response = np.zeros(grey.shape, np.float32)
     boxes, confidences = (
         rows[:, X0 : Y1 + 1] / SUBPIXEL,
