@@ -89,9 +89,7 @@ def paper(trials: Trials, segmenter: Segmenter, progress: Progress) -> tuple[Res
         "rrr-paper": cross_validate_trials("rrr-paper", trials, len(examples), fit, progress)
     }
     detector = fit(examples)
-    results["rrr-paper on its training images"] = {
-        trial: evaluate(detector, examples, **trials[trial][1]) for trial in (PUBLISHED, SIZED)
-    }
+    results["rrr-paper on its training images"] = {PUBLISHED: evaluate(detector, examples, **WIDE)}
     return results, part_figures(np.concatenate(truth), np.concatenate(votes))
 
 
@@ -146,7 +144,6 @@ def summary(figures: Figures) -> dict[str, float]:
 
 def plot(results: Results) -> Figure:
     curves = {name: trials[PUBLISHED] for name, trials in results.items()}
-    curves["rrr-paper, told the size"] = results["rrr-paper"][SIZED]
     figure = Figure(figsize=(11, 4.6), layout="constrained")
     roc, precision = figure.subplots(1, 2)
     plot_roc(roc, curves)
@@ -169,7 +166,7 @@ def reproduce(
     }
     trials = wide | {SIZED: (examples, NARROW)}
     segmenter = Remembering(felzenszwalb=rrr_paper.SEGMENTER.felzenszwalb)
-    results, parts = paper(trials, segmenter, progress)
+    results, parts = paper(wide, segmenter, progress)
     tables = {"class": parts, "segmenter": compare_segmenters(examples, segmenter)}
     results["rrr"] = cross_validate_trials("rrr", wide, 5, fit_rrr, progress)
     results["blind"] = cross_validate_trials("blind", wide, 5, Blind, progress)

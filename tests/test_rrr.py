@@ -88,6 +88,12 @@ def test_the_papers_forest_only_compares_rays():
     assert not (forest.nodes >> 16).any() and (forest.nodes.view(np.uint8) < 32).all()
 
 
+def test_the_papers_model_keeps_to_its_training_size():
+    found = gpuped.Detector(fitted(rrr_paper, 3), CPU).detect(TESTS[0].read_image(), 32, None, 0)
+    heights = found.xyxy[:, 3] - found.xyxy[:, 1]
+    assert 80 < np.median(heights) <= heights.max() < 125
+
+
 def test_the_papers_pipeline_on_the_gpu(gpu):
     images = [TESTS[0].read_image()[:, :90], STREET[:1, :1], STREET[:99, :50]]
     ours, theirs = (
@@ -213,5 +219,5 @@ def test_the_papers_reproduction_runs(tmp_path, opencv_hog):
     assert tables["class"]["lower"]["auc"] > 0.6
     ours, theirs = (tables["segmenter"][name] for name in ("gpuped", "Felzenszwalb"))
     assert ours["regions"] <= theirs["regions"]
-    paper_rrr.plot(results, tmp_path / "roc.png")
+    paper_rrr.plot(results).savefig(tmp_path / "roc.png")
     assert Image.open(tmp_path / "roc.png").width > 500

@@ -15,7 +15,7 @@ from gpuped.stages import poses
 from gpuped.stages.batch import Batch, Size
 from gpuped.stages.part_maps import pool_maps, trace_outlines
 from gpuped.stages.part_scores import part_scores
-from gpuped.stages.planes import CELLS_PER_HEIGHT, Planes, nearest_step, step_height
+from gpuped.stages.planes import CELLS_PER_HEIGHT, LAST_STEP, Planes, nearest_step, step_height
 from gpuped.stages.rays import rays_of
 from gpuped.stages.regions import FIRST_PIXEL, Regions, frame_table
 from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
@@ -39,10 +39,14 @@ class Rrr(Model):
     segmenter: Segmenter
     classifier: Classifier
     body: poses.Body
+    steps: tuple[int, ...] = (0, LAST_STEP)  # the first and last heights that it can search
 
     def __post_init__(self) -> None:
         if self.classifier.parts != self.body.parts:
             raise ValueError("the forest and the body disagree on the number of parts")
+        first, last = self.steps
+        if not (isinstance(first + last, int) and 0 <= first <= last <= LAST_STEP):
+            raise ValueError("its range of heights is out of order or out of range")
 
     def find(self, batch: Batch, run: Run) -> Rows:
         return self._find(self.segmenter.segment(batch), batch.sizes, run)
@@ -101,8 +105,9 @@ class Rrr(Model):
 
     def _ladder(self, frames: np.ndarray, search: Search) -> Planes:
         tallest = math.inf if search.max_height is None else search.max_height
-        steps = range(nearest_step(search.min_height), nearest_step(tallest) + 1)
-        return Planes.over(frames[:-1, :FIRST_PIXEL], steps, self.segmenter.shrink)
+        first = max(nearest_step(search.min_height), self.steps[0])
+        last = min(nearest_step(tallest), self.steps[1])
+        return Planes.over(frames[:-1, :FIRST_PIXEL], range(first, last + 1), self.segmenter.shrink)
 
     @property
     def part_count(self) -> int:

@@ -16,7 +16,7 @@ from gpuped.io.datasets import Example
 from gpuped.stages.batch import Batch
 from gpuped.stages.part_maps import CHANNELS, LINK_SCORES
 from gpuped.stages.part_scores import WINDOW, Filters
-from gpuped.stages.planes import CELLS_PER_HEIGHT
+from gpuped.stages.planes import CELLS_PER_HEIGHT, nearest_step
 from gpuped.stages.poses.body import EDGE_ONE, SCORE_ONE, root_last
 from gpuped.stages.rays import RAY_FEATURES, RAYS
 from gpuped.training.forests import differences, export_trees
@@ -34,6 +34,8 @@ TREES, DEPTH = 40, 9
 SEGMENTER = Segmenter(felzenszwalb=(300, 0.8, 20))
 PAIRS = np.array(list(combinations(range(RAYS), 2)))
 BACKGROUND_SAMPLES = 8000
+# The paper's Gaussians are in pixels, so it finds people of its training size: these quantiles.
+USUAL_HEIGHTS = 0.1, 0.9
 CERTAIN = 8000  # the forest's score for a probability of 1
 LOG_RANGE = 4  # the part maps hold log probabilities from minus this to 0
 
@@ -85,7 +87,10 @@ def fit_regions(images: Sequence[LabelledRegions], segmenter: Segmenter, seed: i
     link = np.rint(255 * (1 + logs / LOG_RANGE)).astype(np.uint8)
     # A part at chance then scores 0.
     bias = round(parts * (np.log(parts + 1) - LOG_RANGE) * SCORE_ONE)
+    corners = np.concatenate([image.skeletons[:, -2:, 0] for image in images])
+    heights = np.quantile(np.diff(corners), USUAL_HEIGHTS)
     return Rrr(
+        steps=tuple(map(nearest_step, heights.tolist())),
         segmenter=segmenter,
         classifier=Classifier(forest, parts, link, (-MAX_REACH, MAX_REACH)),
         body=layout.body(_mean_log_probability(layout), bias),
