@@ -32,7 +32,7 @@ class Recipe:
     fitting: Fitting = Fitting()
 
 
-ADAPTATION = Recipe(variation=Variation(shift=0.7, zoom=0.09, spoilt=0.15), people=5000, mined=8000)
+ADAPTATION = Recipe(variation=Variation(shift=0.7, zoom=0.09, spoilt=0.5), people=5000, mined=8000)
 
 
 @dataclass(frozen=True, kw_only=True)
