@@ -37,6 +37,9 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     "rbf.rbf_scores": lambda k: 2 * k.scores,
     "suppression.deal_candidates": lambda k: k.links,
     "suppression.suppress": lambda k: 12 * k.links,  # one overlap for each candidate
+    "suppression.list_kept": lambda k: 6 * k.links,
+    "suppression.cast_votes": lambda k: 2 * k.rows,  # an overlap and five sums for a row of 12
+    "suppression.move_kept": lambda k: k.sums,
     # For each pixel: colour 14, and one round of two edges at 8 each.
     "superpixels.merge_tiles": lambda k: 30 * k.labels,
     "superpixels.merge_images": lambda k: 4 * k.visits.means,  # an edge's cost reads two means

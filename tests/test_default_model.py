@@ -41,6 +41,12 @@ def test_people_side_by_side_are_all_found(detector):
     assert (iou(people[:, None], found.xyxy).max(axis=1) > 0.6).all()
 
 
+def test_no_threshold_moves_a_box(detector):
+    every = detector.detect(FRAME, threshold=0)
+    for threshold in (0.5, 0.95, 0.999):
+        assert detector.detect(FRAME, threshold=threshold) == every[every.confidence >= threshold]
+
+
 def test_the_range_of_heights_is_kept_to(detector):
     assert len(detector.detect(CROP, min_height=100, max_height=120)) == 1
     assert len(detector.detect(CROP, min_height=170)) == 0

@@ -3,6 +3,7 @@ import pytest
 
 from gpuped.devices import CPU
 from gpuped.errors import InputError
+from gpuped.evaluation.matching import iou
 from gpuped.stages.rows import CANDIDATE_COLUMNS, IMAGE, PARTS, SCORE, SUBPIXEL, X0, Rows
 from gpuped.stages.suppression import Overlap, suppress, suppress_rows
 
@@ -46,11 +47,11 @@ def test_bad_boxes_are_refused(boxes, scores, cause):
         suppress(boxes, scores)
 
 
-def survivors(device, rows, sizes, capacity):
+def survivors(device, rows, sizes, capacity, span=6):
     candidates, kept = Rows(device, 1, CANDIDATE_COLUMNS), Rows(device, capacity, CANDIDATE_COLUMNS)
     candidates.data = device.upload(rows)
     candidates.count = device.upload(np.array([len(rows)], np.int32))
-    suppress_rows(candidates, kept, sizes, Overlap(0.4, 0.65))
+    suppress_rows(candidates, kept, sizes, Overlap(0.4, 0.65, span))
     return kept
 
 
@@ -63,6 +64,17 @@ def tied_batch():
     rows[:, X0:PARTS] = crowd(rng, len(rows), (500, 700)) * SUBPIXEL
     rows[:40] = rows[40:80]
     return rows, [(500, 700), (10, 10), (500, 6000)]
+
+
+def test_votes_give_the_weighted_mean(tied_batch):
+    rows = tied_batch[0]
+    plain, voted = (survivors(CPU, *tied_batch, 0, span).data for span in (0, 6))
+    near = iou(plain[:, None, X0:PARTS].astype(float), rows[:, X0:PARTS].astype(float)) > 0.5
+    lacks = (plain[:, SCORE, None] - rows[:, SCORE]).clip(0, 6)
+    weights = near * (plain[:, IMAGE, None] == rows[:, IMAGE]) * (6 - lacks)
+    means = weights @ rows[:, X0:PARTS] / weights.sum(axis=1, keepdims=True)
+    assert np.abs(voted[:, X0:PARTS] - means).max() < 1 < np.abs(plain[:, X0:PARTS] - means).mean()
+    np.testing.assert_array_equal(voted[:, :X0], plain[:, :X0])
 
 
 def test_kernel_equals_twin(gpu, tied_batch):

@@ -36,11 +36,10 @@ class Cascade(Model):
     def find(self, batch: Batch, run: Run) -> Rows:
         candidates = run.rows("candidates", CANDIDATES * len(batch.sizes), CANDIDATE_COLUMNS)
         kept = run.rows("kept", KEPT * len(batch.sizes), CANDIDATE_COLUMNS)
+        least = run.search.least_voter(self.overlap.span)
 
         def scan(sheet: Sheet) -> None:
-            hits = scan_windows(
-                sheet.integrals, sheet.tiles, self.trees, run.search.min_score, run.rows
-            )
+            hits = scan_windows(sheet.integrals, sheet.tiles, self.trees, least, run.rows)
             run.note("cascade", hits)
             fit_boxes(sheet.cells, sheet.tiles, hits, self.boxes, candidates)
 

@@ -31,7 +31,7 @@ class HotHaar(Model):
         scores = self.rescorer.score(batch, boxes, run)
         evidence, blend = self._other_sources(batch, run, boxes)
         rescored = run.rows("rescored", boxes.capacity, CANDIDATE_COLUMNS)
-        rescore(boxes, scores, evidence, blend, run.search.min_score, rescored)
+        rescore(boxes, scores, evidence, blend, run.search.least_voter(self.overlap.span), rescored)
         run.note("rescoring", rescored)
         kept = run.rows("final boxes", boxes.capacity, CANDIDATE_COLUMNS)
         suppress_rows(rescored, kept, batch.sizes, self.overlap)

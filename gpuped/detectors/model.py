@@ -51,6 +51,10 @@ class Search:
     max_height: float | None = None
     min_score: int = LOWEST_SCORE
 
+    def least_voter(self, span: int) -> int:
+        """Return the least score that can move a reported box, so that no threshold changes it."""
+        return max(self.min_score - span, LOWEST_SCORE)
+
 
 @dataclass
 class Run:

@@ -53,7 +53,7 @@ class Recipe:
     )
     trust: float = 0.5  # in the first trees' score, as the later ones' starting point
     floors: Floors = Floors(lost=0.05, slack=0.1)  # of the result; mining is more patient
-    overlap: Overlap = Overlap(union=0.4, smaller=0.65)
+    overlap: Overlap = Overlap(union=0.4, smaller=0.65, span=3 * SCORE_ONE // 2)
     mining_overlap: Overlap = MINING_OVERLAP
     max_iou: float = MAX_IOU  # of a mined window with any person
 
@@ -69,8 +69,8 @@ ADAPTATION = Recipe(
     rounds=(Boosting(96), Boosting(192), Boosting(512, rate=0.25)),
     trust=1.0,
     floors=Floors(lost=0.03, slack=0.3),
-    mining_overlap=Overlap(union=0.55, smaller=1.0),
-    max_iou=0.38,
+    mining_overlap=Overlap(union=0.65, smaller=1.0),
+    max_iou=0.45,
 )
 
 

@@ -30,6 +30,7 @@ from gpuped.stages.suppression import Overlap, suppress
 from gpuped.training import cascade, rescorer
 from gpuped.training.boosting import SCORE_ONE
 from gpuped.training.calibration import on_people, search_height
+from gpuped.training.hot_haar import OVERLAP
 from gpuped.training.samples import CHUNK
 
 SECOND = rescorer.Recipe(
@@ -76,7 +77,7 @@ def fit(
         rescorer=second,
         rrr=rrr,
         blend=Blend(),
-        overlap=first.overlap,
+        overlap=OVERLAP,
     )
     return replace(model, blend=weigh(*_judged(model, *held, progress)))
 

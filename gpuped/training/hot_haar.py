@@ -8,9 +8,11 @@ from gpuped.detectors.windows import Windows
 from gpuped.devices import Device
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
+from gpuped.stages.suppression import Overlap
 from gpuped.training import cascade, rescorer
 from gpuped.training.boosting import Boosting
 
+OVERLAP = Overlap(union=0.4, smaller=0.65)  # votes gain nothing once an SVM gives the scores
 FIRST = cascade.Recipe(
     windows=Windows(("hot",)),
     people=16_000,
@@ -23,6 +25,7 @@ FIRST = cascade.Recipe(
         Boosting(984, rate=0.3, features=1024),
     ),
     floors=cascade.Floors(lost=0.04, slack=0.1),
+    overlap=OVERLAP,
 )
 SECOND = rescorer.Recipe()
 # The HOT channels make a sample three times the size of the default cascade's.
@@ -58,4 +61,4 @@ def fit(
         progress=progress,
         base=base.rescorer if base else None,
     )
-    return HotHaar(first=first, rescorer=second, overlap=first.overlap)
+    return HotHaar(first=first, rescorer=second, overlap=OVERLAP)

@@ -1,4 +1,7 @@
-"""Greedy suppression: going down the scores, keep a box unless a kept one overlaps it too much."""
+"""Greedy suppression: going down the scores, keep a box unless a kept one overlaps it too much.
+
+The boxes about a kept one may then vote on where it lies.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,18 +16,26 @@ from gpuped.stages.suppression import cpu, cuda
 from gpuped.stages.suppression.grid import RATIO_ONE, bucket_sides
 
 MAX_COORDINATE = 1 << 20  # pixels; areas times RATIO_ONE then fit 64 bits
+MAX_SPAN = 1 << 16
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """Boxes clash when their intersection exceeds either of these shares."""
+    """Boxes clash when their intersection exceeds either of these shares.
+
+    With a `span`, each kept box moves to the weighted mean of the candidates whose IoU with it is
+    over a half. A weight is `span`, less what that candidate's score lacks of the kept one's.
+    """
 
     union: float = 1.0
     smaller: float = 0.65  # of the smaller box's area
+    span: int = 0
 
     def __post_init__(self) -> None:
         if not (0 <= self.union <= 1 and 0 <= self.smaller <= 1):
             raise InputError("overlap shares must lie in [0, 1]")
+        if not 0 <= self.span <= MAX_SPAN:
+            raise InputError(f"the span of the votes must be from 0 to {MAX_SPAN}")
 
 
 def suppress_rows(candidates: Rows, kept: Rows, sizes: Sequence[Size], overlap: Overlap) -> None:
@@ -34,7 +45,10 @@ def suppress_rows(candidates: Rows, kept: Rows, sizes: Sequence[Size], overlap: 
     """
     shares = round(overlap.union * RATIO_ONE), round(overlap.smaller * RATIO_ONE)
     twin = cuda if candidates.device.is_gpu else cpu
-    twin.suppress(candidates, kept, bucket_sides(sizes), *shares)
+    sides = bucket_sides(sizes)
+    twin.suppress(candidates, kept, sides, *shares)
+    if overlap.span:
+        twin.vote(candidates, kept, sides, overlap.span)
 
 
 def suppress(

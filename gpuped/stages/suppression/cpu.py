@@ -14,20 +14,24 @@ def suppress(candidates: Rows, kept: Rows, sides: np.ndarray, union: int, smalle
         kept.extend([rows[_survivors(rows, sides, union, smaller)]])
 
 
+def vote(candidates: Rows, kept: Rows, sides: np.ndarray, span: int) -> None:
+    _vote(candidates.data, kept.data, sides, span)
+
+
 @inline
 def _bucket(coordinate: int, side: int) -> int:
     return min(max(coordinate, 0) // side, BUCKETS - 1)
 
 
 @inline
-def _clash(rows: np.ndarray, a: int, b: int, union: int, smaller: int) -> bool:
-    width = min(rows[a, X1], rows[b, X1]) - max(rows[a, X0], rows[b, X0])
-    height = min(rows[a, Y1], rows[b, Y1]) - max(rows[a, Y0], rows[b, Y0])
+def _clash(a: np.ndarray, b: np.ndarray, union: int, smaller: int) -> bool:
+    width = min(a[X1], b[X1]) - max(a[X0], b[X0])
+    height = min(a[Y1], b[Y1]) - max(a[Y0], b[Y0])
     if width <= 0 or height <= 0:
         return False
     shared = width * height
-    area_a = (rows[a, X1] - rows[a, X0]) * (rows[a, Y1] - rows[a, Y0])
-    area_b = (rows[b, X1] - rows[b, X0]) * (rows[b, Y1] - rows[b, Y0])
+    area_a = (a[X1] - a[X0]) * (a[Y1] - a[Y0])
+    area_b = (b[X1] - b[X0]) * (b[Y1] - b[Y0])
     limit = min(union * (area_a + area_b - shared), smaller * min(area_a, area_b))
     return shared * RATIO_ONE > limit
 
@@ -49,7 +53,7 @@ def _survivors(rows: np.ndarray, sides: np.ndarray, union: int, smaller: int) ->
                 entry = newest[y, x]
                 while alive and entry >= 0:
                     other, entry = entries[entry]
-                    alive = not _clash(rows, row, other, union, smaller)
+                    alive = not _clash(rows[row], rows[other], union, smaller)
         survives[row] = alive
         if alive:
             for y in ys:
@@ -57,3 +61,34 @@ def _survivors(rows: np.ndarray, sides: np.ndarray, union: int, smaller: int) ->
                     entries.append((row, newest[y, x]))
                     newest[y, x] = len(entries) - 1
     return survives
+
+
+@jit
+def _vote(rows: np.ndarray, kept: np.ndarray, sides: np.ndarray, span: int) -> None:
+    # A box with an IoU over a half holds the other's centre, so each is listed in that one bucket.
+    heads, links = (
+        np.full((len(sides), BUCKETS, BUCKETS), -1, np.int32),
+        np.empty(len(kept), np.int32),
+    )
+    for slot, box in enumerate(kept):
+        side = sides[box[IMAGE]]
+        y, x = _bucket((box[Y0] + box[Y1]) >> 1, side), _bucket((box[X0] + box[X1]) >> 1, side)
+        links[slot], heads[box[IMAGE], y, x] = heads[box[IMAGE], y, x], slot
+    sums = np.zeros((len(kept), 5), np.int64)  # four weighted shifts, and the weight
+    for row in rows:
+        side = sides[row[IMAGE]]
+        for y in range(_bucket(row[Y0], side), _bucket(row[Y1], side) + 1):
+            for x in range(_bucket(row[X0], side), _bucket(row[X1], side) + 1):
+                slot = heads[row[IMAGE], y, x]
+                while slot >= 0:
+                    box = kept[slot]
+                    weight = span + min(row[SCORE] - box[SCORE], 0)
+                    if weight > 0 and _clash(row, box, RATIO_ONE // 2, RATIO_ONE):
+                        for edge in range(4):
+                            sums[slot, edge] += weight * (row[X0 + edge] - box[X0 + edge])
+                        sums[slot, 4] += weight
+                    slot = links[slot]
+    for slot, box in enumerate(kept):
+        for edge in range(4):  # toward zero, as C divides
+            shift = sums[slot, edge]
+            box[X0 + edge] += np.sign(shift) * (abs(shift) // max(sums[slot, 4], 1))

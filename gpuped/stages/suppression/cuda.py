@@ -9,7 +9,7 @@ from gpuped.stages import rows
 from gpuped.stages.rows import Rows
 from gpuped.stages.suppression.grid import BUCKETS, RATIO_ONE
 
-THREADS = 512
+THREADS, VOTE_THREADS = 512, 128
 KERNELS = Kernels(
     Path(__file__).with_name("kernels.cu"),
     BUCKETS=BUCKETS,
@@ -37,3 +37,19 @@ def suppress(candidates: Rows, kept: Rows, sides: np.ndarray, union: int, smalle
         *(candidates.data, heads, links, device.upload(sides), union, smaller),
         *(kept.data, kept.count, kept.capacity),
     )
+
+
+def vote(candidates: Rows, kept: Rows, sides: np.ndarray, span: int) -> None:
+    device, boxes = kept.device, (kept.data, kept.count, kept.capacity)
+    heads = device.zeros((len(sides), BUCKETS * BUCKETS), np.int32)
+    links, sums = device.empty(kept.capacity, np.int32), device.empty((kept.capacity, 5), np.uint64)
+    grid, table = -(-kept.capacity // VOTE_THREADS), device.upload(sides)
+    KERNELS.launch("list_kept", grid, VOTE_THREADS, *boxes, table, heads, links, sums)
+    KERNELS.launch(
+        "cast_votes",
+        -(-candidates.capacity // VOTE_THREADS),
+        VOTE_THREADS,
+        *(candidates.data, candidates.count, candidates.capacity),
+        *(kept.data, table, heads, links, span, sums),
+    )
+    KERNELS.launch("move_kept", grid, VOTE_THREADS, sums, *boxes)

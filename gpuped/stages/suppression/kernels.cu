@@ -26,12 +26,16 @@ __device__ bool clash(const i32* a, const i32* b, int union_share, int smaller_s
          min(union_share * (area_a + area_b - shared), smaller_share * min(area_a, area_b));
 }
 
+__device__ int bucket_of(int coordinate, int side) {
+  return min(max(coordinate, 0) / side, BUCKETS - 1);
+}
+
 // Calls visit(bucket) for each bucket that the box touches.
 template <class Visit>
 __device__ void for_buckets(const i32* box, int side, Visit visit) {
-  auto bucket = [side](int coordinate) { return min(max(coordinate, 0) / side, BUCKETS - 1); };
-  const int left = bucket(box[X0]), right = bucket(box[X1]), bottom = bucket(box[Y1]);
-  for (int y = bucket(box[Y0]); y <= bottom; ++y)
+  const int left = bucket_of(box[X0], side), right = bucket_of(box[X1], side);
+  const int bottom = bucket_of(box[Y1], side);
+  for (int y = bucket_of(box[Y0], side); y <= bottom; ++y)
     for (int x = left; x <= right; ++x) visit(y * BUCKETS + x);
 }
 
@@ -108,4 +112,62 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
         head = links[me - 1];
     }
   }
+}
+
+// A thread pushes one kept box on the list of the bucket that holds its centre. Every box whose
+// IoU with it is over a half touches that bucket.
+extern "C" __global__ void list_kept(const i32* kept,   // [capacity, CANDIDATE_COLUMNS]
+                                     const i32* count,  // [1]
+                                     int capacity,
+                                     const i32* sides,  // [images]
+                                     i32* heads,        // [images, BUCKETS * BUCKETS], zeros
+                                     i32* links,        // [capacity]
+                                     u64* sums) {       // [capacity, 5], to be cleared
+  const i64 slot = (i64)blockIdx.x * blockDim.x + threadIdx.x;
+  if (slot >= min(*count, capacity)) return;
+  const i32* box = row_of(kept, slot + 1);
+  const int side = sides[box[IMAGE]];
+  const int y = bucket_of((box[Y0] + box[Y1]) >> 1, side),
+            x = bucket_of((box[X0] + box[X1]) >> 1, side);
+  links[slot] = atomicExch(heads + (box[IMAGE] * BUCKETS + y) * BUCKETS + x, (int)slot + 1);
+  for (int column = 0; column < 5; ++column) sums[5 * slot + column] = 0;
+}
+
+// A thread adds one candidate's vote to each kept box that it lies on.
+extern "C" __global__ void cast_votes(const i32* rows,   // [capacity, CANDIDATE_COLUMNS]
+                                      const i32* count,  // [1]
+                                      int capacity,
+                                      const i32* kept,   // [kept capacity, CANDIDATE_COLUMNS]
+                                      const i32* sides,  // [images]
+                                      const i32* heads,  // [images, BUCKETS * BUCKETS]
+                                      const i32* links,  // [kept capacity]
+                                      int span,
+                                      u64* sums) {  // [kept capacity, 5]: signed shifts, and weight
+  const i64 slot = (i64)blockIdx.x * blockDim.x + threadIdx.x;
+  if (slot >= min(*count, capacity)) return;
+  const i32* row = row_of(rows, slot + 1);
+  heads += row[IMAGE] * BUCKETS * BUCKETS;
+  for_buckets(row, sides[row[IMAGE]], [&](int bucket) {
+    for (int other = heads[bucket]; other; other = links[other - 1]) {
+      const i32* box = row_of(kept, other);
+      const i64 weight = span + min((i64)row[SCORE] - box[SCORE], (i64)0);
+      if (weight <= 0 || !clash(row, box, RATIO_ONE / 2, RATIO_ONE)) continue;
+      u64* total = sums + (i64)5 * (other - 1);
+      for (int edge = 0; edge < 4; ++edge)
+        atomicAdd(total + edge, (u64)(weight * (row[X0 + edge] - box[X0 + edge])));
+      atomicAdd(total + 4, (u64)weight);
+    }
+  });
+}
+
+// A thread moves one kept box by the mean of its votes.
+extern "C" __global__ void move_kept(const u64* sums,   // [capacity, 5]
+                                     i32* kept,         // [capacity, CANDIDATE_COLUMNS]
+                                     const i32* count,  // [1]
+                                     int capacity) {
+  const i64 slot = (i64)blockIdx.x * blockDim.x + threadIdx.x;
+  if (slot >= min(*count, capacity)) return;
+  const i64 weight = max((i64)sums[5 * slot + 4], (i64)1);
+  for (int edge = 0; edge < 4; ++edge)
+    kept[slot * CANDIDATE_COLUMNS + X0 + edge] += (int)((i64)sums[5 * slot + edge] / weight);
 }
