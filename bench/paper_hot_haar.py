@@ -23,7 +23,7 @@ from gpuped.transformer import HotHaarFeatures
 WINDOW, PERSON = (64, 128), 96
 TRAINING_NEGATIVES, TEST_NEGATIVES = 12_180, 40_000
 RATES = 1e-2, 1e-3, 1e-4  # false alarms for each window
-WIDTHS, COSTS = (0.1, 0.3, 1.0), (1, 10)  # gamma times the total variance, and C
+WIDTHS, COSTS = (0.5, 1.0, 2.0, 4.0), (1, 10)  # gamma times the total variance, and C
 BLOCK = 4096  # test windows in one kernel matrix
 
 

@@ -26,6 +26,7 @@ class Boosting:
     features: int = 512  # tried for each tree
     samples: int = 6144  # that splits are chosen on; leaves are fitted on all
     kinds: tuple[float, ...] = KIND_SHARES  # of features, as `draw_features` takes them
+    shrink: float = 1.0  # of the leaves, once all trees are fitted
 
 
 def boost(
@@ -71,7 +72,7 @@ def boost(
         leaves[tree] = np.rint(SCORE_ONE * settings.rate * np.log(mass[1::2] / mass[::2]) / 2)
         margins = margins + leaves[tree, reached] / SCORE_ONE
         progress(tree + 1, settings.trees)
-    return splits, leaves
+    return splits, np.rint(leaves * settings.shrink).astype(np.int16)
 
 
 def _priority_sample(

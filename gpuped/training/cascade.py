@@ -58,17 +58,17 @@ class Recipe:
     max_iou: float = MAX_IOU  # of a mined window with any person
 
 
-# A camera's frames show the same few people again and again. Half their copies are degraded, or
-# the new trees would learn their clothes. Its labels are complete, so a box that sits beside a
-# person, the commonest mistake in a crowd, can be mined as a negative.
+# A camera's frames show the same few people again and again. Half their copies are degraded, and
+# the new trees get half their say, or their clothes would be learned. The labels are complete, so
+# a box that sits beside a person, the commonest mistake in a crowd, can be mined as a negative.
 ADAPTATION = Recipe(
     variation=Variation(heights=(48, 400), spoilt=0.5, at_edge=0.02),
     people=12_000,
     random=8000,
     mined=6000,
-    rounds=(Boosting(96), Boosting(192), Boosting(512, rate=0.25)),
+    rounds=(Boosting(96), Boosting(192), Boosting(512, rate=0.25, shrink=0.5)),
     trust=1.0,
-    floors=Floors(lost=0.03, slack=0.3),
+    floors=Floors(lost=0.03, slack=1.5),
     mining_overlap=Overlap(union=0.65, smaller=1.0),
     max_iou=0.45,
 )

@@ -26,7 +26,7 @@ from gpuped.stages import channels, hot
 from gpuped.stages.batch import Batch
 from gpuped.stages.fusion import Blend
 from gpuped.stages.rows import PARTS, SCORE, SUBPIXEL, X0
-from gpuped.stages.suppression import Overlap, suppress
+from gpuped.stages.suppression import suppress
 from gpuped.training import cascade, rescorer
 from gpuped.training.boosting import SCORE_ONE
 from gpuped.training.calibration import on_people, search_height
@@ -38,7 +38,7 @@ SECOND = rescorer.Recipe(
     others=tuple(range(hot.CHANNELS, hot.CHANNELS + channels.CHANNELS)),
 )
 # The cascade passes fainter candidates than it would report, and several for each person.
-PATIENCE, FIRST_OVERLAP = 1.0, Overlap(union=0.6, smaller=1.0)
+PATIENCE, FIRST_OVERLAP = 1.0, replace(cascade.Recipe().overlap, union=0.6, smaller=1.0)
 LEAST_CASES = 5  # of right boxes and of wrong ones, for the weights to be fitted
 COPIES = 3  # rescaled, of each held-out image: alone they hold too few hard cases
 

@@ -12,7 +12,7 @@ from gpuped.stages.suppression import Overlap
 from gpuped.training import cascade, rescorer
 from gpuped.training.boosting import Boosting
 
-OVERLAP = Overlap(union=0.4, smaller=0.65)  # votes gain nothing once an SVM gives the scores
+OVERLAP = Overlap(union=0.4, smaller=0.65)  # without votes, which did not help here
 FIRST = cascade.Recipe(
     windows=Windows(("hot",)),
     people=16_000,
