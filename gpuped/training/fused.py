@@ -1,7 +1,7 @@
 """The recipe of `fused`: teach an SVM the cascade's mistakes, then weigh the three sources."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -112,7 +112,7 @@ def _judged(
         some = images[start : start + CHUNK]
         for example, (boxes, three) in zip(some, parallel_map(find, some), strict=True):
             # A second box on one person is wrong, but through no fault that a source could see.
-            best = suppress(boxes, three[:, 0], **asdict(model.overlap))
+            best = suppress(boxes, three[:, 0], union=OVERLAP.union, smaller=OVERLAP.smaller)
             three, found = three[best], Detections(boxes[best], -np.arange(len(best)))  # an index
             judged = match(
                 example, on_people(example, found) if negatives and len(example.boxes) else found
