@@ -275,3 +275,11 @@ def test_negatives(tmp_path):
     assert [(e.dataset, e.size, e.is_occupied) for e in negatives] == [
         ("empty street", (96, 128), False)
     ] * 3
+
+
+@pytest.mark.parametrize("cells", ["#VALUE!,20,40,100", "#N/A,#N/A,#N/A,#N/A", "9,9,#DIV/0!,9"])
+def test_a_spreadsheet_error_is_neither_a_comment_nor_a_header(tmp_path, cells):
+    save(tmp_path / "1.png", np.zeros((160, 200), np.uint8))
+    save(tmp_path / "gt.txt", f"# exported\n1,1,{cells},1\n1,2,80,22,41,101,1  # a note\n")
+    with pytest.raises(InputError, match=r"line 2: '#.*' is not a number"):
+        read_dataset(tmp_path)

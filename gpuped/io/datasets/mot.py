@@ -40,7 +40,8 @@ def read_rows(path: Path) -> Iterator[tuple[str, int, Box, list[float]]]:
     """Yield each row's place, frame (from 0), box and further columns."""
     started = False
     for place, fields in rows(path):
-        if not started and sum(bool(re.fullmatch(r"[-+.\d]+", field)) for field in fields) < 4:
+        numeric = [bool(re.fullmatch(r"[-+.\d]+", field)) for field in fields]
+        if not started and sum(numeric) < 4 and numeric[:2] != [True, True]:
             if {"x2", "xmax", "x_max", "right"} & set(map(str.lower, fields)):
                 raise InputError(f"{path}: {place}: MOT gives a width and a height, not corners")
             continue  # a title or a header

@@ -11,6 +11,7 @@ from typing import Any
 from gpuped.errors import InputError
 
 MAX_FILE_BYTES = 2 << 30
+COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # but a spreadsheet's #VALUE! is a bad cell
 
 
 def read_text(path: Path) -> str:
@@ -24,7 +25,7 @@ def read_text(path: Path) -> str:
 def rows(path: Path) -> Iterator[tuple[str, list[str]]]:
     """Yield the place and the fields of each line that is neither blank nor a comment."""
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        line = line.partition("#")[0].replace('"', "").strip()
+        line = COMMENT.sub("", line).replace('"', "").strip()
         # Beside any other separator, a comma between digits is a decimal mark.
         if ";" in line or not re.match(r"[^\s,]*\s*,", line):
             line = re.sub(r"(?<=\d),(?=\d)", ".", line)
