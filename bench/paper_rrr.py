@@ -35,7 +35,8 @@ from gpuped.training.rrr_scenes import Scene
 
 CLASSES = "upper", "middle", "lower", "background"
 PUBLISHED, SIZED = "as published", "as published, told the size"
-WIDE, NARROW = {"min_height": 100}, {"min_height": 240, "max_height": 320}
+WIDE: dict[str, Any] = {"min_height": 100}
+NARROW = {"min_height": 240, "max_height": 320}
 
 Trials = dict[str, tuple[list[Example], dict[str, Any]]]  # copies of the images, and the search
 Results = dict[str, dict[str, Figures]]  # by detector, then by trial
