@@ -24,7 +24,7 @@ GROUPS: dict[str, tuple[int, Callable[[Array, Tiles, Array, int], None]]] = {
 }
 MAX_LEVEL_PIXELS = 10**9
 TALLEST = 1.1  # of the image's height: a person may be cut off a little
-CPU_SHEET_BYTES = 1 << 20  # so that a sheet's buffers stay in cache, and threads have many to share
+CPU_SHEET_BYTES = 2 << 20  # so that a sheet stays in cache, and threads have several to share
 
 
 @dataclass(frozen=True)
