@@ -1,6 +1,7 @@
 """Fixtures that run the `gpuped` command in an empty folder."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -66,7 +67,10 @@ def spawn():
         environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
         line = [sys.executable, "-m", module, *map(str, arguments)]
+        # A shell's background job ignores Ctrl-C, and children inherit that; a handler they do not.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
         started.append(subprocess.Popen(line, env=environment, **options))
+        signal.signal(signal.SIGINT, before)
         return started[-1]
 
     yield start

@@ -110,7 +110,7 @@ def test_stopping_a_live_stream_keeps_its_results_and_its_video(camera, detect, 
     process = spawn("tests.footage", "detect", *reader, *options)
     wait_until(lambda: Path("r.jsonl").exists() and Path("r.jsonl").read_text().count("\n") > 99)
     process.send_signal(signal.SIGINT)
-    assert "Traceback" not in process.communicate()[1]
+    assert "Traceback" not in process.communicate(timeout=300)[1]
     saved = Path("r.jsonl").read_text()
     assert len(list(read_frames("out/stream.mp4"))) >= len(records(saved))
     assert "cannot be read twice" in detect(*options, "--resume").err
