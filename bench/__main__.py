@@ -27,7 +27,13 @@ SECTIONS = {
     section.__name__: section
     for section in (
         *(peers.peers, speed.latency, speed.batches, speed.sizes, speed.threads, speed.stages),
-        *(functions.functions, floors.floors, processes.start, processes.memory),
+        *(
+            speed.odd_pictures,
+            functions.functions,
+            floors.floors,
+            processes.start,
+            processes.memory,
+        ),
     )
 }
 SOURCE_FRAMES = 256

@@ -56,3 +56,12 @@ def mosaic(pictures: Sequence[np.ndarray], size: Size) -> np.ndarray:
             left, height = left + piece.shape[1], min(height, piece.shape[0])
         top += height
     return frame
+
+
+def patterns(height: int, width: int) -> dict[str, np.ndarray]:
+    """Pictures that have made other libraries slow."""
+    dots = np.zeros((height, width), np.uint8)
+    dots[::4, ::4] = 255
+    noise = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
+    ramp = np.linspace(0, 255, width).astype(np.uint8) + np.zeros((height, 1), np.uint8)
+    return {"dots": dots, "noise": noise, "ramp": ramp}

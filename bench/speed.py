@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from bench.frames import patterns
 from bench.report import Row
 from bench.suite import MIN_HEIGHT, NOT_MEASURED, TURNS, Suite, label, require
 from gpuped import Detector
@@ -98,6 +99,17 @@ def threads(suite: Suite) -> Iterator[Row]:
             row[f"{count} × {label(size)}"] = float(np.median(ratios))
         yield row
     set_threads(usual)
+
+
+def odd_pictures(suite: Suite) -> Iterator[Row]:
+    """The CPU's time on patterns, at a threshold of 0, over its time on a photo."""
+    size = suite.scope.base
+    images = {"photo": suite.frames.take(size, 1)[0]} | patterns(*size)
+    for name, (cpu, _) in suite.detectors.items():
+        detect = partial(cpu.detect, min_height=MIN_HEIGHT, threshold=0)
+        seconds = suite.race({kind: partial(detect, image) for kind, image in images.items()})
+        photo = seconds.pop("photo")
+        yield {"model": name, **{kind: spent / photo for kind, spent in seconds.items()}}
 
 
 def stages(suite: Suite) -> Iterator[Row]:

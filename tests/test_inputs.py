@@ -1,6 +1,5 @@
 """Inputs that broke other libraries, with every shipped model."""
 
-import time
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
@@ -10,12 +9,15 @@ import pytest
 from PIL import Image
 
 import gpuped
+from bench.frames import patterns
 from gpuped.detectors import shipped_models
+from gpuped.detectors.model import Run, Search
+from gpuped.devices import CPU
 from gpuped.errors import InputError
 from gpuped.evaluation.matching import iou
 from gpuped.io.images import as_rgb
 from gpuped.io.video import read_frames
-from gpuped.samples import sample_paths
+from gpuped.stages.batch import Batch
 from tests.footage import PERSON, crop, records, save_video
 
 pytest_plugins = "tests.command_fixtures"
@@ -155,33 +157,21 @@ def test_one_input_many_times_over(model):
     assert [find(model, RGB) for _ in range(3)] == [first] * 3
 
 
-def patterns(height, width):
-    dots = np.zeros((height, width), np.uint8)
-    dots[::4, ::4] = 255
-    noise = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
-    ramp = np.linspace(0, 255, width).astype(np.uint8) + np.zeros((height, 1), np.uint8)
-    return {"dots": dots, "noise": noise, "ramp": ramp}
-
-
 def test_patterns_give_valid_results(model):
     for image in patterns(160, 128).values():
         assert_valid(find(model, image), 160, 128)
 
 
 @pytest.mark.slow
-def test_patterns_and_crowds_cost_about_as_much_as_a_photo(model):
-    """Processor time, and a wide margin: this catches a blow-up, not a slow-down."""
-
-    def seconds(image):
-        start = time.process_time()
-        assert_valid(find(model, image), *image.shape[:2])
-        return (time.process_time() - start) / (image.shape[0] * image.shape[1])
-
-    photo = as_rgb(sample_paths()[0])
-    usual = min(seconds(photo) for _ in range(3))
+def test_patterns_and_crowds_flood_no_list(model):
+    """What could make them slow is a flood of candidates. The benchmark has their times."""
     crowd = np.tile(RGB[12:-12, 25:-25], (17, 52, 1))[:2160, :3840]
-    for name, image in (patterns(*photo.shape[:2]) | {"crowd": crowd}).items():
-        assert seconds(image) < 10 * usual, name
+    for name, image in (patterns(576, 768) | {"crowd": crowd}).items():
+        pixels, run = as_rgb(image), Run(CPU, Search(80))
+        detector(model).model.find(Batch.pack([pixels], CPU), run)
+        lengths = [rows.length() for _, rows in run.lists]
+        assert sum(lengths) < pixels[..., 0].size / 30, name
+    assert max(lengths) > 500  # the crowd was seen
 
 
 def test_a_folder_as_users_have_it(model, command):
