@@ -5,9 +5,11 @@ from typing import ClassVar
 
 from gpuped.detectors.model import Model, Run, Search
 from gpuped.detectors.windows import Sheet, Windows
+from gpuped.devices import Array
 from gpuped.stages.batch import Batch, Size
 from gpuped.stages.boxes import BoxFit, fit_boxes
 from gpuped.stages.cascade import Trees, scan_windows
+from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
 from gpuped.stages.suppression import Overlap, suppress_rows
 
@@ -34,6 +36,10 @@ class Cascade(Model):
         return self.windows.working_bytes(size, search)
 
     def find(self, batch: Batch, run: Run) -> Rows:
+        return self.find_in(build_octaves(batch), batch, run)
+
+    def find_in(self, octaves: Array, batch: Batch, run: Run) -> Rows:
+        """`find`, for a caller that needs the batch's octaves too."""
         candidates = run.rows("candidates", CANDIDATES * len(batch.sizes), CANDIDATE_COLUMNS)
         kept = run.rows("kept", KEPT * len(batch.sizes), CANDIDATE_COLUMNS)
         least = run.search.least_voter(self.overlap.span)
@@ -43,7 +49,7 @@ class Cascade(Model):
             run.note("cascade", hits)
             fit_boxes(sheet.cells, sheet.tiles, hits, self.boxes, candidates)
 
-        self.windows.sweep(batch, run, scan)
+        self.windows.sweep(octaves, batch, run, scan)
         run.note("boxes", candidates)
         suppress_rows(candidates, kept, batch.sizes, self.overlap)
         run.note("suppression", kept)

@@ -12,7 +12,6 @@ from gpuped.devices.threads import parallel_map
 from gpuped.stages.batch import Batch
 from gpuped.stages.cutouts import cut_out
 from gpuped.stages.descriptor import Descriptor, describe
-from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.pyramid.tiles import FIRST, PITCH
 from gpuped.stages.rbf import Projection, Svm, project_rows, score_rows
 from gpuped.stages.rows import Rows
@@ -39,12 +38,11 @@ class Rescorer:
         """The buffers for as many candidates as one image is first guessed to have."""
         return KEPT * self._window_bytes
 
-    def score(self, batch: Batch, boxes: Rows, run: Run) -> Array:
+    def score(self, octaves: Array, batch: Batch, boxes: Rows, run: Run) -> Array:
         """Return the SVM's float32 score for a window about each box, row for row."""
         device, windows = run.device, self.windows
         most = max(run.memory_budget // self._window_bytes, 1) if device.is_gpu else CPU_WINDOWS
         groups = cut_out(boxes, batch.sizes, (windows.rows, windows.cols), windows.person, most)
-        octaves = build_octaves(batch)
         features = device.empty((boxes.capacity, len(self.descriptor)), np.uint8)
 
         def describe_group(index: int) -> None:

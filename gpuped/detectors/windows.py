@@ -15,7 +15,7 @@ from gpuped.stages import channels, hot
 from gpuped.stages.batch import Batch, Size
 from gpuped.stages.boxes.fit import MAX_COLS
 from gpuped.stages.integral import cell_integrals
-from gpuped.stages.pyramid import MIN_SCALE, build_octaves
+from gpuped.stages.pyramid import MIN_SCALE
 from gpuped.stages.pyramid.tiles import CELL, PITCH, ROWS, SLACK, TILE_COLS, TILE_ROWS, Tiles
 
 GROUPS: dict[str, tuple[int, Callable[[Array, Tiles, Array, int], None]]] = {
@@ -78,12 +78,11 @@ class Windows:
             first += count
         return Sheet(tiles, cells, cell_integrals(cells, tiles))
 
-    def sweep(self, batch: Batch, run: Run, visit: Callable[[Sheet], None]) -> Array:
-        """Call `visit` with sheets that hold each window of the search once; return the octaves.
+    def sweep(self, octaves: Array, batch: Batch, run: Run, visit: Callable[[Sheet], None]) -> None:
+        """Call `visit` with sheets that hold each window of the search once.
 
         On the CPU, `visit` is called from several threads at once.
         """
-        octaves = build_octaves(batch)
         run.note("pyramid", octaves, lambda host: host[:-SLACK])
 
         def step(tiles: Tiles) -> None:
@@ -100,7 +99,6 @@ class Windows:
             parallel_map(
                 step, _sheets(self, batch.sizes, heights, run.memory_budget, CPU_SHEET_BYTES)
             )
-        return octaves
 
     def working_bytes(self, size: Size, search: Search) -> int:
         """Return the bytes of one image's octaves and sheets."""

@@ -93,7 +93,7 @@ def fit(
     positives, _ = cut(recipe.people, recipe.variation, seed=(seed, 0))
     if not len(positives):
         raise InputError(f"no labelled person is as much as {LEAST_HEIGHT} px tall")
-    trees, _ = fit_trees(miner, positives, recipe, seed, base.trees if base else None)
+    trees = fit_trees(miner, positives, recipe, seed, base.trees if base else None)
     loose = replace(recipe.variation, shift=1.0, zoom=0.09, stretch=0.2)
     samples = cut(recipe.people // 2, loose, seed=(seed, 1))
     boxes = regress_boxes(windows, *samples, base.boxes if base else None)
@@ -102,8 +102,8 @@ def fit(
 
 def fit_trees(
     miner: Miner, positives: np.ndarray, recipe: Recipe, seed: int, first: Trees | None = None
-) -> tuple[Trees, np.ndarray]:
-    """Return a soft cascade, and the integrals of the hard negatives that it was fitted to."""
+) -> Trees:
+    """Return a soft cascade."""
     extend = partial(_extend, miner, positives, np.random.default_rng([seed, 2]))
     background = miner.random(recipe.random, (seed, 3))
     if not len(background):
@@ -124,7 +124,7 @@ def fit_trees(
         floors = recipe.floors if index == len(recipe.rounds) else Floors()
         trees, scores = extend(first, [background, *hard], boosting, floors)
         convincing = int(np.quantile(scores, 0.2)) if len(trees) >= JUDGE_TREES else None
-    return trees, np.concatenate(hard)
+    return trees
 
 
 def _weaken(trees: Trees, trust: float) -> Trees:

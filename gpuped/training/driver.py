@@ -11,13 +11,13 @@ from typing import Any
 from gpuped.detectors import load_model
 from gpuped.detectors.model import Model
 from gpuped.devices import get_device
-from gpuped.devices.threads import parallel_map
 from gpuped.errors import InputError
 from gpuped.evaluation import Progress, silent
 from gpuped.io.datasets import Data, Example, Location, read_datasets, read_negatives
 from gpuped.io.model_file import write_model
 from gpuped.io.targets import check_target
 from gpuped.training.calibration import calibrate
+from gpuped.training.chunked import map_with_progress
 from gpuped.training.split import hold_out
 
 
@@ -175,6 +175,4 @@ def _check_files(examples: Sequence[Example], method: str, progress: Progress) -
         if needs_masks and example.read_masks:
             example.read_masks()
 
-    for start in range(0, len(examples), 16):
-        parallel_map(read, examples[start : start + 16])
-        progress("checking images", min(start + 16, len(examples)), len(examples))
+    map_with_progress(read, examples, "checking images", progress)

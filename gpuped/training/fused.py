@@ -16,7 +16,6 @@ from gpuped.detectors.model import Model, Run, Search
 from gpuped.detectors.rrr import Rrr
 from gpuped.detectors.windows import Windows
 from gpuped.devices import CPU, Device
-from gpuped.devices.threads import parallel_map
 from gpuped.errors import InputError
 from gpuped.evaluation import Progress
 from gpuped.evaluation.matching import match
@@ -30,8 +29,8 @@ from gpuped.stages.suppression import suppress
 from gpuped.training import cascade, rescorer
 from gpuped.training.boosting import SCORE_ONE
 from gpuped.training.calibration import on_people, search_height
+from gpuped.training.chunked import map_with_progress
 from gpuped.training.hot_haar import OVERLAP
-from gpuped.training.samples import CHUNK
 
 SECOND = rescorer.Recipe(
     windows=Windows(("hot", "gradient")),
@@ -73,7 +72,7 @@ def fit(
         first, examples, negatives, recipe, base=base.rescorer if base else None, **fitting
     )
     model = Fused(
-        first=replace(rescorer.patient(first, patience), overlap=FIRST_OVERLAP),
+        first=rescorer.patient(first, patience, FIRST_OVERLAP),
         rescorer=second,
         rrr=rrr,
         blend=Blend(),
@@ -85,8 +84,8 @@ def fit(
 def sources(model: Fused, search: Search, example: Example) -> tuple[np.ndarray, np.ndarray]:
     """Return an image's candidate boxes, and their scores in the order of `Blend`'s fields."""
     batch, run = Batch.pack([example.read_image()], CPU), Run(CPU, search)
-    boxes = model.first.find(batch, run)
-    svm, regions = model.rescorer.score(batch, boxes, run), model.rrr.look_up(batch, run, boxes)
+    boxes, svm = model.score_candidates(batch, run)
+    regions = model.rrr.look_up(batch, run, boxes)
     scores = np.column_stack([boxes.data[:, SCORE], svm, regions[:, 0]])
     return boxes.data[:, X0:PARTS] / SUBPIXEL, scores
 
@@ -108,16 +107,14 @@ def _judged(
     images = [*examples, *copies, *negatives]
     find = partial(sources, model, Search(search_height(examples)))
     scores, correct = [], []
-    for start in range(0, len(images), CHUNK):
-        some = images[start : start + CHUNK]
-        for example, (boxes, three) in zip(some, parallel_map(find, some), strict=True):
-            # A second box on one person is wrong, but through no fault that a source could see.
-            best = suppress(boxes, three[:, 0], union=OVERLAP.union, smaller=OVERLAP.smaller)
-            three, found = three[best], Detections(boxes[best], -np.arange(len(best)))  # an index
-            judged = match(
-                example, on_people(example, found) if negatives and len(example.boxes) else found
-            )
-            scores.append(three[-judged.found.confidence])
-            correct.append(judged.correct)
-        progress("weighing the sources", start + len(some), len(images))
+    candidates = map_with_progress(find, images, "weighing the sources", progress)
+    for example, (boxes, three) in zip(images, candidates, strict=True):
+        # A second box on one person is wrong, but through no fault that a source could see.
+        best = suppress(boxes, three[:, 0], union=OVERLAP.union, smaller=OVERLAP.smaller)
+        found = Detections(boxes[best], -np.arange(len(best)))  # the confidence is an index
+        if negatives and len(example.boxes):
+            found = on_people(example, found)
+        judged = match(example, found)
+        scores.append(three[best[-judged.found.confidence]])
+        correct.append(judged.correct)
     return np.concatenate(scores), np.concatenate(correct)

@@ -14,6 +14,7 @@ from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
 from gpuped.stages.descriptor import Descriptor, describe_stack
 from gpuped.stages.rbf import project_rows
+from gpuped.stages.suppression import Overlap
 from gpuped.training.boosting import SCORE_ONE
 from gpuped.training.cascade import MINING_OVERLAP
 from gpuped.training.mining import Miner, Scene
@@ -82,7 +83,7 @@ def fit_rescorer(
         recipe.variation.spoilt,
         descriptor=descriptor,
     )
-    hard = miner.hardest(patient(first, recipe.patience), recipe.mined, (seed, 21))
+    hard = miner.hardest(patient(first, recipe.patience, MINING_OVERLAP), recipe.mined, (seed, 21))
     if len(hard) < len(positives) // 4:
         hard = np.concatenate([hard, miner.random(len(positives) // 4 + 1, (seed, 22))])
     if not (len(positives) and len(hard)):
@@ -99,9 +100,9 @@ def fit_rescorer(
     return Rescorer(windows, descriptor, projection, svm)
 
 
-def patient(cascade: Cascade, patience: float) -> Cascade:
-    """Return a cascade for mining, whose floors sink by `patience` half log-odds along the way."""
+def patient(cascade: Cascade, patience: float, overlap: Overlap) -> Cascade:
+    """Return a cascade whose floors sink by `patience` half log-odds along the way."""
     trees = cascade.trees
     drops = patience * SCORE_ONE * np.minimum(np.arange(len(trees)) / 128, 1)
     trees = replace(trees, floors=trees.floors - drops.astype(np.int32))
-    return replace(cascade, trees=trees, overlap=MINING_OVERLAP)
+    return replace(cascade, trees=trees, overlap=overlap)

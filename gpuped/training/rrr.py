@@ -21,12 +21,12 @@ from gpuped.stages.poses import SCORE_ONE
 from gpuped.stages.rays import rays_of
 from gpuped.stages.regions import FIRST_PIXEL, Regions
 from gpuped.stages.superpixels import SHRINK, Hierarchy, segment
+from gpuped.training.chunked import map_with_progress
 from gpuped.training.rrr_body import MappedScene, fit_body
 from gpuped.training.rrr_forest import fit_classifier
 from gpuped.training.rrr_labels import (
     label_regions,
     learn_layout,
-    map_with_progress,
     refuse_adaptation,
 )
 from gpuped.training.rrr_scenes import HEIGHTS, Scene, plan_scenes

@@ -1,14 +1,12 @@
 """What people's masks say about regions and body parts. Both RRR recipes start here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpuped.detectors.model import Model
-from gpuped.devices.threads import Item, Result, parallel_map
 from gpuped.errors import InputError
-from gpuped.evaluation import Progress
 from gpuped.stages.part_scores import Filters
 from gpuped.stages.planes import CELLS_PER_HEIGHT
 from gpuped.stages.poses.body import EDGE_ONE, MAX_NUDGE, MAX_OFFSET, SCORE_ONE, Body, root_last
@@ -34,16 +32,6 @@ class LabelledRegions:
 def refuse_adaptation(base: Model | None) -> None:
     if base is not None:
         raise InputError("an rrr model cannot be adapted; train it anew, or adapt cascade")
-
-
-def map_with_progress(
-    work: Callable[[Item], Result], items: Sequence[Item], step: str, progress: Progress
-) -> list[Result]:
-    results: list[Result] = []
-    for start in range(0, len(items), 32):
-        results += parallel_map(work, items[start : start + 32])
-        progress(step, len(results), len(items))
-    return results
 
 
 def label_regions(scene: Scene, regions: Regions, parts: int) -> LabelledRegions:

@@ -19,13 +19,13 @@ from gpuped.stages.part_scores import WINDOW, Filters
 from gpuped.stages.planes import CELLS_PER_HEIGHT, nearest_step
 from gpuped.stages.poses.body import EDGE_ONE, SCORE_ONE, root_last
 from gpuped.stages.rays import RAY_FEATURES, RAYS
+from gpuped.training.chunked import map_with_progress
 from gpuped.training.forests import differences, export_trees
 from gpuped.training.rrr_labels import (
     LabelledRegions,
     Layout,
     label_regions,
     learn_layout,
-    map_with_progress,
     refuse_adaptation,
 )
 from gpuped.training.rrr_scenes import Scene

@@ -40,11 +40,10 @@ def read_rows(path: Path) -> Iterator[tuple[str, int, Box, list[float]]]:
     """Yield each row's place, frame (from 0), box and further columns."""
     started = False
     for place, fields in rows(path):
-        numeric = [bool(re.fullmatch(r"[-+.\d]+", field)) for field in fields]
-        if not started and sum(numeric) < 4 and numeric[:2] != [True, True]:
+        if not started and _is_heading(fields):
             if {"x2", "xmax", "x_max", "right"} & set(map(str.lower, fields)):
                 raise InputError(f"{path}: {place}: MOT gives a width and a height, not corners")
-            continue  # a title or a header
+            continue
         started = True
         with naming(path, place):
             if len(fields) < 6:
@@ -53,6 +52,12 @@ def read_rows(path: Path) -> Iterator[tuple[str, int, Box, list[float]]]:
             if frame < 1 or frame % 1:
                 raise ValueError(f"MOT numbers its frames from 1, and this one is {frame:g}")
         yield place, int(frame) - 1, (x - 1, y - 1, x - 1 + width, y - 1 + height), rest
+
+
+def _is_heading(fields: list[str]) -> bool:
+    """Tell a title or a header from a row, even one with bad cells."""
+    numeric = [bool(re.fullmatch(r"[-+.\d]+", field)) for field in fields]
+    return sum(numeric) < 4 and numeric[:2] != [True, True]
 
 
 def _sheets(folder: Folder, path: Path, videos: list[Path]) -> Iterator[Sheet]:
