@@ -20,8 +20,8 @@ from gpuped.io.images import as_rgb
 from gpuped.samples import sample_paths
 from gpuped.training import cascade
 from gpuped.training.boosting import Boosting
+from gpuped.training.boosting.haar_pool import KIND_SHARES
 from gpuped.training.calibration import RawScores, on_people
-from gpuped.training.haar_pool import KIND_SHARES
 from gpuped.training.split import hold_out
 
 SUMS_ONLY = 1.0, 0.0, 0.0, 0.0, 0.0
@@ -34,15 +34,15 @@ VARIANTS = {
 MIN_HEIGHT = 100
 
 
-def small_recipe(groups: tuple[str, ...], kinds: tuple[float, ...]) -> cascade.Recipe:
+def small_recipe(groups: tuple[str, ...], kinds: tuple[float, ...]) -> cascade.CascadeRecipe:
     """The default recipe at a third of its size, which leaves room for the HOT channels."""
     rounds = Boosting(96), Boosting(256), Boosting(744, rate=0.35)
-    return cascade.Recipe(
+    return cascade.CascadeRecipe(
         windows=Windows(groups),
         people=10_000,
         random=10_000,
         mined=6000,
-        first=replace(cascade.Recipe().first, kinds=kinds),
+        first=replace(cascade.CascadeRecipe().first, kinds=kinds),
         rounds=tuple(replace(boosting, kinds=kinds) for boosting in rounds),
     )
 

@@ -28,8 +28,8 @@ from gpuped.evaluation import Figures, Progress, evaluate
 from gpuped.evaluation.matching import iou, reshape
 from gpuped.evaluation.protocols import rescaled
 from gpuped.io.datasets import Example, read_dataset, read_negatives
-from gpuped.training import augment
 from gpuped.training.driver import trained_on
+from gpuped.training.samples import augment
 from gpuped.training.split import held_negatives
 
 COLUMNS = {

@@ -25,9 +25,9 @@ from gpuped.devices.simulator import Simulator, execution
 from gpuped.devices.simulator.build import missing_tools
 from gpuped.devices.strided import Strided
 from gpuped.diagnostics.profile import Tap, operation_seconds, operations_of, stage_of
-from gpuped.io.device_images import as_rgb_stacks, pack_views, view_table
 from gpuped.stages.haar import haar_features
 from gpuped.stages.hot import gradient_magnitude, hot_histograms
+from gpuped.stages.pixels.cuda import as_rgb_stacks, pack_views, view_table
 from gpuped.stages.pyramid import pyramid_level
 from gpuped.stages.superpixels import SHRINK, shrink_map, superpixels
 

@@ -27,7 +27,7 @@ from gpuped.stages.rays import RAY_FEATURES, cast_rays
 from gpuped.stages.rbf import Svm, rbf_scores
 from gpuped.stages.superpixels import superpixels
 from gpuped.stages.suppression import suppress
-from gpuped.training.forests import differences, export_trees
+from gpuped.training.rrr.sklearn_trees import differences, export_trees
 
 TREES, DEPTH, LEAF_ONE = 40, 9, 512  # the paper's forest
 PATCH = 32  # pixels; a patch is one row of the SVM's features

@@ -69,7 +69,7 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     "superpixels.expand": lambda k: k.maps,
     "superpixels.subsample": lambda k: k.shrunk,
     "devices.gather": lambda k: 0,
-    "io.pack_images": lambda k: 0,
-    "io.count_levels": lambda k: 4 * k.levels,  # a level, its count, and the two extremes
-    "io.look_up_levels": lambda k: 0,
+    "pixels.pack_images": lambda k: 0,
+    "pixels.count_levels": lambda k: 4 * k.levels,  # a level, its count, and the two extremes
+    "pixels.look_up_levels": lambda k: 0,
 }

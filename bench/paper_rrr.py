@@ -30,8 +30,9 @@ from gpuped.stages.forest import forest_scores
 from gpuped.stages.regions import Regions
 from gpuped.stages.superpixels import SHRINK, Hierarchy, superpixels
 from gpuped.stages.superpixels.layout import SPARE_SLOTS
-from gpuped.training import augment, rrr_paper
-from gpuped.training.rrr_scenes import Scene
+from gpuped.training.rrr import paper as rrr_paper
+from gpuped.training.rrr.scenes import MaskedScene
+from gpuped.training.samples import augment
 
 CLASSES = "upper", "middle", "lower", "background"
 PUBLISHED, SIZED = "as published", "as published, told the size"
@@ -123,7 +124,7 @@ def compare_segmenters(examples: list[Example], paper_segmenter: Segmenter) -> T
     counts = []
     ious: list[tuple[float, ...]] = []
     for example in examples:
-        scene = Scene.of(example)
+        scene = MaskedScene.of(example)
         regions = paper_segmenter.segment(Batch.pack([scene.image], CPU))
         area = math.ceil(scene.masks.size / SHRINK**2 / max(regions.slots - SPARE_SLOTS, 1))
         ours = superpixels(scene.image, hierarchy=Hierarchy((area,), Hierarchy().thresholds[:1]))

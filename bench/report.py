@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from gpuped.io.atomic import atomic_path
+from gpuped.atomic import atomic_path
 
 Row = dict[str, str | float]
 

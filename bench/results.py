@@ -8,9 +8,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from gpuped.atomic import atomic_path
 from gpuped.cli.terminal import print_table
 from gpuped.devices.threads import set_threads
-from gpuped.io.atomic import atomic_path
 
 Table = dict[str, dict[str, float]]  # by row, then by column
 

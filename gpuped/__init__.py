@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gpuped.api import load
+    from gpuped.api.detector import Detector
     from gpuped.detections import Detections
-    from gpuped.detectors import load
-    from gpuped.detectors.detector import Detector
     from gpuped.errors import GpupedError
     from gpuped.evaluation import evaluate
     from gpuped.training.driver import train
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 # Names load on first use, so that `gpuped --help` does not wait for NumPy and Numba.
 _HOMES = {
     "Detections": "gpuped.detections",
-    "Detector": "gpuped.detectors.detector",
+    "Detector": "gpuped.api.detector",
     "GpupedError": "gpuped.errors",
     "evaluate": "gpuped.evaluation",
-    "load": "gpuped.detectors",
+    "load": "gpuped.api",
     "train": "gpuped.training.driver",
 }
 __all__ = ["Detections", "Detector", "GpupedError", "evaluate", "load", "train"]

@@ -9,7 +9,7 @@ from gpuped.training import cascade
 from gpuped.training.boosting import Boosting
 
 WINDOWS = Windows(rows=14, cols=8, person=12, levels_per_octave=4)
-RECIPE = cascade.Recipe(
+RECIPE = cascade.CascadeRecipe(
     windows=WINDOWS,
     people=240,
     random=600,

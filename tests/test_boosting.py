@@ -7,13 +7,14 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
-from gpuped.detectors.detector import Detector
+from gpuped.api.detector import Detector
 from gpuped.devices import CPU
 from gpuped.evaluation import evaluate, silent
 from gpuped.io.model_file import write_model
-from gpuped.training import cascade, split_search
-from gpuped.training.mining import Scene
+from gpuped.training import cascade
+from gpuped.training.boosting import split_search
 from gpuped.training.samples import Variation, people
+from gpuped.training.samples.mining import MiningImage
 from tests.figures import RECIPE, WINDOWS, drawn
 
 
@@ -95,7 +96,7 @@ def test_a_tree_is_as_good_as_scikit_learns():
 )
 def test_only_windows_known_to_be_empty_are_mined(has_bystanders, bystanders, expected):
     person, crowd = np.array([[0.0, 0, 82, 200]]), np.array([[500.0, 0, 900, 200]])
-    scene = Scene(np.zeros((1, 1, 3), "u1"), person, crowd, 40, has_bystanders)
+    scene = MiningImage(np.zeros((1, 1, 3), "u1"), person, crowd, 40, has_bystanders)
     on_person, on_leg, on_crowd = [2, 5, 84, 205], [9, 120, 40, 195], [600, 0, 641, 100]
     boxes = np.array([on_person, on_leg, [200, 0, 241, 100], [300, 0, 341, 100], on_crowd], float)
     assert scene.is_empty(boxes, bystanders).tolist() == expected

@@ -22,8 +22,8 @@ from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.pyramid.tiles import Tiles
 from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SUBPIXEL, X0
 from gpuped.stages.suppression import Overlap
+from gpuped.training.boosting.haar_pool import draw_features
 from gpuped.training.box_regression import centred_boxes
-from gpuped.training.haar_pool import draw_features
 
 WINDOWS = Windows(rows=14, cols=9, person=12, levels_per_octave=2)
 FRAME = np.array(Image.open(sample_paths()[0]))
@@ -126,7 +126,7 @@ def test_tiles_give_the_boxes_of_a_whole_level(sheet):
 
 def test_a_huge_pyramid_is_refused():
     with pytest.raises(InputError, match=r"min_height=10 .* use 16 or more"):
-        WINDOWS.working_bytes((10_000, 10_000), Search(10))
+        WINDOWS.check_size((10_000, 10_000), Search(10))
 
 
 @pytest.mark.parametrize(("column", "value"), [(PLUS, 10), (PLUS + 1, 14), (MINUS, -2), (WIDE, 10)])

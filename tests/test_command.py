@@ -11,9 +11,9 @@ import pytest
 import typer
 from PIL import Image
 
+from gpuped.api.detector import Detector
 from gpuped.cli import app
 from gpuped.detectors import load_model, shipped_models
-from gpuped.detectors.detector import Detector
 from gpuped.detectors.model import Search
 from gpuped.detectors.window_pictures import explain
 from gpuped.io.images import as_rgb

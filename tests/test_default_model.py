@@ -7,7 +7,7 @@ from PIL import Image
 import gpuped
 from gpuped.evaluation.matching import iou
 from gpuped.samples import sample_paths
-from gpuped.training.augment import DEGRADATIONS
+from gpuped.training.samples.augment import DEGRADATIONS
 
 FRAME = np.array(Image.open(sample_paths()[0]))
 CROP = FRAME[240:440, 40:220]

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from gpuped import Detector
-from gpuped.detectors import inputs, videos
-from gpuped.detectors.label_maps import connected_regions
+from gpuped.api import inputs, videos
+from gpuped.api.label_maps import connected_regions
 from gpuped.detectors.model import Search
 from gpuped.devices import CPU
 from gpuped.errors import InputError

@@ -9,9 +9,9 @@ from gpuped import Detector
 from gpuped.devices import device_of, public
 from gpuped.devices.foreign import borrow, to_host
 from gpuped.errors import InputError
-from gpuped.io.device_images import as_rgb_stacks, pack_views, view_table
 from gpuped.io.images import as_rgb
 from gpuped.stages.batch import Batch
+from gpuped.stages.pixels.cuda import as_rgb_stacks, pack_views, view_table
 from tests.dots import Dots, noise
 from tests.foreign import DLPackOnly, on_device
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from gpuped import Detector
-from gpuped.detectors import chunks, workspace
 from gpuped.devices import get_device
 from gpuped.devices.driver import Copy, Zero
 from gpuped.devices.recorder import Recorder
 from gpuped.errors import DeviceError, DeviceMemoryError, InputError
+from gpuped.runtime import chunks, workspace
 from tests.dots import BYTES_PER_PIXEL, Dots, noise
 from tests.foreign import DLPackOnly, on_device
 

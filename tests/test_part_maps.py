@@ -13,7 +13,7 @@ from gpuped.stages.forest import SKIPPED
 from gpuped.stages.part_maps import CHANNELS, LINK_SCORES, mix_levels, pool_maps, trace_outlines
 from gpuped.stages.part_maps.layout import MIRRORED, TOTAL, first_rank, outline_table
 from gpuped.stages.part_scores import WINDOW, Filters, part_scores
-from gpuped.stages.planes import CELL, CELL_ONE, Planes
+from gpuped.stages.planes import CELL_SIDE, CELL_ONE, Planes
 from gpuped.stages.poses.body import EDGE_ONE, root_last
 from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SCORE, SUBPIXEL, X0, Rows
 from gpuped.stages.superpixels import Hierarchy, label_maps, segment, shrink_map
@@ -53,7 +53,7 @@ def test_cells_are_means_under_a_triangular_window(step):
     gains = np.random.default_rng(0).integers(0, 256, (1, REGIONS.slots, CHANNELS), np.uint8)
     gains[..., TOTAL] = 255
     pixels = outline_table(planes.bands)[0, codes] / 255 * gains[0, REGIONS.labels] / 255
-    side = planes.table[0, CELL] / CELL_ONE
+    side = planes.table[0, CELL_SIDE] / CELL_ONE
     down, across = (
         (1 - np.abs((np.arange(length) + 0.5) / side - np.arange(cells)[:, None] - 0.5)).clip(0)
         for length, cells in zip(SIZE[0], planes.shapes[0], strict=True)

@@ -11,7 +11,7 @@ from gpuped.stages.batch import Batch
 from gpuped.stages.forest import SKIPPED, Forest, evaluate_forest, forest_scores
 from gpuped.stages.rays import DIRECTIONS, OCTAVE, RAYS, UNUSED, cast_rays, rays_of
 from gpuped.stages.superpixels import Hierarchy, segment, shrink_map, superpixels
-from gpuped.training.forests import differences, export_trees
+from gpuped.training.rrr.sklearn_trees import differences, export_trees
 
 PHOTO = as_rgb(sample_paths()[0])[270:411, 60:193].copy()
 

@@ -24,8 +24,8 @@ from gpuped.stages.batch import Batch
 from gpuped.stages.rows import PARTS, SCORE
 from gpuped.stages.superpixels import superpixels
 from gpuped.training import rrr as recipe
-from gpuped.training import rrr_paper
-from gpuped.training.rrr_scenes import plan_scenes
+from gpuped.training.rrr import paper as rrr_paper
+from gpuped.training.rrr.scenes import plan_scenes
 
 STREET = as_rgb(sample_paths()[0])[250:430, 40:200].copy()
 PERSON = np.array([62, 37, 103, 146])

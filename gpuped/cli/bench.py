@@ -33,7 +33,8 @@ def bench(
     as_json: options.JsonOption = False,
 ) -> None:
     """Measure frames/s, latency, memory and time per stage. "auto" measures CPU and GPU."""
-    from gpuped.detectors import Detector, load_model
+    from gpuped.api.detector import Detector
+    from gpuped.detectors import load_model
     from gpuped.devices import CPU, get_device
     from gpuped.devices.selection import is_card
     from gpuped.devices.threads import set_threads

@@ -28,7 +28,7 @@ def compare(
     ] = 8,
 ) -> None:
     """Compare the CPU with a GPU, stage by stage. A mismatch gives exit status 1."""
-    from gpuped.detectors import load
+    from gpuped.api import load
     from gpuped.devices import get_device
     from gpuped.devices.selection import is_card
     from gpuped.diagnostics import parity

@@ -12,7 +12,7 @@ from gpuped.samples import CREDIT, sample_paths
 
 def demo(model: ModelOption = DEFAULT_MODEL, device: DeviceOption = "auto") -> None:
     """Find the people in a bundled picture, and save it with their boxes."""
-    from gpuped.detectors import load
+    from gpuped.api import load
     from gpuped.io.drawing import draw, save_picture
     from gpuped.io.formats import Record, Table
     from gpuped.io.images import as_rgb

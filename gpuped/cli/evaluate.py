@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from gpuped.atomic import atomic_path
 from gpuped.cli.labelled import (
     ClassesOption,
     DataArgument,
@@ -27,7 +28,6 @@ from gpuped.cli.options import (
 from gpuped.cli.terminal import progress_bar, say
 from gpuped.defaults import DEFAULT_MIN_HEIGHT, DEFAULT_MODEL
 from gpuped.errors import InputError
-from gpuped.io.atomic import atomic_path
 from gpuped.io.targets import check_target
 
 if TYPE_CHECKING:

@@ -28,7 +28,7 @@ def explain(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Draw what a model sees in an image, stage by stage."""
-    from gpuped.detectors import load
+    from gpuped.api import load
     from gpuped.io.drawing import draw, save_picture, sheet
     from gpuped.io.images import as_rgb
     from gpuped.io.targets import check_target
@@ -41,7 +41,7 @@ def explain(
     check_target(output, overwrite)
     detector = load(model, "cpu")
     search, _ = detector.search(min_height, max_height, threshold=0)
-    pixels = as_rgb(image, lambda size: detector.model.working_bytes(size, search))
+    pixels = as_rgb(image, lambda size: detector.model.check_size(size, search))
     kind = "rrr" if detector.model.method == "rrr" else "window"
     stages = import_module(f"gpuped.detectors.{kind}_pictures").explain(
         detector.model, pixels, search

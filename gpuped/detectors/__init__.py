@@ -4,8 +4,6 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
-from gpuped.defaults import DEFAULT_MODEL
-from gpuped.detectors.detector import Detector
 from gpuped.detectors.model import Model
 from gpuped.errors import ModelError
 from gpuped.io.model_file import read_model
@@ -37,26 +35,6 @@ def model_path(model: str | PathLike[str]) -> Path:
 def load_model(model: str | PathLike[str]) -> Model:
     """Read and check a model, given its shipped name or its file."""
     return read_model(model_path(model), _model_class)
-
-
-def load(
-    model: str | PathLike[str] = DEFAULT_MODEL,
-    device: str = "auto",
-    *,
-    memory_budget: int | None = None,
-) -> Detector:
-    """Return a detector.
-
-    Parameters
-    ----------
-    model : str or path
-        A shipped name, or a model file.
-    device : {"auto", "cpu", "cuda", "cuda:N", "cuda-sim"}
-        "auto" takes the first usable GPU, or else the CPU.
-    memory_budget : int, optional
-        About how many bytes of working buffers to use; the boxes do not depend on it.
-    """
-    return Detector(load_model(model), device, memory_budget)
 
 
 def _model_class(method: str) -> type[Model]:

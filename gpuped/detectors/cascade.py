@@ -32,6 +32,9 @@ class Cascade(Model):
         ] != shape:
             raise ValueError("its trees or box fit do not match its window")
 
+    def check_size(self, size: Size, search: Search) -> None:
+        self.windows.check_size(size, search)
+
     def working_bytes(self, size: Size, search: Search) -> int:
         return self.windows.working_bytes(size, search)
 

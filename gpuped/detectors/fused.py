@@ -28,6 +28,10 @@ class Fused(HotHaar):
     def stays_on_device(self) -> bool:
         return self.rrr.stays_on_device
 
+    def check_size(self, size: Size, search: Search) -> None:
+        super().check_size(size, search)
+        self.rrr.check_size(size, search)
+
     def working_bytes(self, size: Size, search: Search) -> int:
         return super().working_bytes(size, search) + self.rrr.working_bytes(size, search)
 

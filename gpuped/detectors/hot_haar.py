@@ -23,6 +23,9 @@ class HotHaar(Model):
     rescorer: Rescorer
     overlap: Overlap
 
+    def check_size(self, size: Size, search: Search) -> None:
+        self.first.check_size(size, search)
+
     def working_bytes(self, size: Size, search: Search) -> int:
         return self.first.working_bytes(size, search) + self.rescorer.working_bytes
 

@@ -130,9 +130,12 @@ class Model(ABC):
         """False if `find` waits for the host midway, and so cannot replay as a graph."""
         return True
 
+    def check_size(self, size: Size, search: Search) -> None:  # noqa: B027
+        """Raise `InputError` if this search of an image of this size is past a limit."""
+
     @abstractmethod
     def working_bytes(self, size: Size, search: Search) -> int:
-        """Estimate the buffers that one image needs; raise `InputError` if it is past a limit."""
+        """Estimate the buffers that one image needs, once it has passed `check_size`."""
 
     @abstractmethod
     def find(self, batch: Batch, run: Run) -> Rows:

@@ -117,16 +117,19 @@ class Rrr(Model):
     def stays_on_device(self) -> bool:
         return not self.segmenter.felzenszwalb
 
-    def working_bytes(self, size: Size, search: Search) -> int:
+    def check_size(self, size: Size, search: Search) -> None:
         if self.segmenter.felzenszwalb and size[0] * size[1] > MAX_FELZENSZWALB_PIXELS:
             limit = f"{MAX_FELZENSZWALB_PIXELS / 1e6:.0f} megapixels"
             raise InputError(f"an rrr-paper model takes images of up to {limit}; use rrr")
-        frames = frame_table([size], self.segmenter.shrink)
-        planes = self._ladder(frames, search)
+        planes = self._ladder(frame_table([size], self.segmenter.shrink), search)
         if planes.shapes.prod(axis=1).max(initial=0) > MAX_PLANE_CELLS:
             needed = CELLS_PER_HEIGHT * math.sqrt(size[0] * size[1] / MAX_PLANE_CELLS)
             raise InputError(
                 f"min_height={search.min_height:g} makes too fine a grid for a {size[1]}×{size[0]} "
                 f"image; use {math.ceil(step_height(nearest_step(needed) + 1))} or more"
             )
+
+    def working_bytes(self, size: Size, search: Search) -> int:
+        frames = frame_table([size], self.segmenter.shrink)
+        planes = self._ladder(frames, search)
         return PIXEL_BYTES * int(frames[-1, FIRST_PIXEL]) + CELL_BYTES * planes.cells

@@ -8,7 +8,7 @@ from gpuped.detectors.rrr import Rrr
 from gpuped.devices import CPU
 from gpuped.stages.batch import Batch
 from gpuped.stages.part_maps.layout import PART_CHANNELS
-from gpuped.stages.planes import BAND, CELL, CELL_ONE
+from gpuped.stages.planes import BAND, CELL_ONE, CELL_SIDE
 from gpuped.stages.rays import DIRECTIONS, OCTAVE, RAYS, UNUSED, Rays, rays_of
 from gpuped.stages.regions import Regions
 from gpuped.stages.superpixels import label_maps
@@ -35,7 +35,7 @@ def explain(model: Rrr, image: np.ndarray, search: Search) -> dict[str, np.ndarr
         planes = response.planes
         gains = model.classifier.mix(regions, model.classifier.judge(rays, planes))
         for plane, totals in zip(planes.table, planes.split(response.totals), strict=False):
-            side = plane[CELL] * planes.shrink / CELL_ONE
+            side = plane[CELL_SIDE] * planes.shrink / CELL_ONE
             rows, columns = (
                 np.rint(np.arange(pixels) / side).astype(int).clip(0, cells - 1)
                 for pixels, cells in zip(size, totals.shape, strict=True)

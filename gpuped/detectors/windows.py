@@ -100,6 +100,16 @@ class Windows:
                 step, _sheets(self, batch.sizes, heights, run.memory_budget, CPU_SHEET_BYTES)
             )
 
+    def check_size(self, size: Size, search: Search) -> None:
+        """Refuse a search that would enlarge the image too much."""
+        least_scale = max(MIN_SCALE, math.sqrt(size[0] * size[1] / MAX_LEVEL_PIXELS))
+        needed = self.person * CELL * least_scale
+        if search.min_height < needed:
+            raise InputError(
+                f"min_height={search.min_height:g} makes too large a pyramid for a "
+                f"{size[1]}×{size[0]} image; use {math.ceil(needed)} or more"
+            )
+
     def working_bytes(self, size: Size, search: Search) -> int:
         """Return the bytes of one image's octaves and sheets."""
         pieces = _pieces(self, size, (search.min_height, search.max_height), TILE_ROWS)
@@ -114,12 +124,6 @@ def _pieces(windows: Windows, size: Size, heights: Heights, tile_rows: int) -> n
     """Cut one image's levels into tiles: rows of scale, top, left, rows and cols."""
     least, greatest = heights
     pixels = windows.person * CELL
-    needed = pixels * max(MIN_SCALE, math.sqrt(size[0] * size[1] / MAX_LEVEL_PIXELS))
-    if least < needed:
-        raise InputError(
-            f"min_height={least:g} makes too large a pyramid for a {size[1]}×{size[0]} image; "
-            f"use {math.ceil(needed)} or more"
-        )
     tallest = min(greatest or math.inf, TALLEST * size[0])
     levels = math.floor(math.log2(tallest / least) * windows.levels_per_octave + 1.5)
     # Windows overhang the image, so that a person who touches its edge can be in the middle.

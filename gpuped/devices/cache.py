@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from gpuped.io.atomic import atomic_path
+from gpuped.atomic import atomic_path
 
 logger = logging.getLogger("gpuped")
 

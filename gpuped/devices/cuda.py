@@ -11,7 +11,7 @@ from cupy.cuda import driver, runtime
 from gpuped.devices.array import DeviceArray
 from gpuped.devices.driver import Copy, Driver, Launch, Operation, Stream
 from gpuped.devices.nvrtc import cached_cubin
-from gpuped.devices.source import Source
+from gpuped.devices.source import KernelSource
 from gpuped.errors import DeviceError, DeviceMemoryError
 
 OUT_OF_MEMORY = 2  # the status in both the runtime and the driver
@@ -101,13 +101,13 @@ class Cuda(Driver):
             f"{properties['name'].decode()}, sm_{self.architecture}, "
             f"{properties['totalGlobalMem'] / 2**30:.0f} GiB"
         )
-        self._modules: dict[Source, cupy.cuda.Module] = {}
+        self._modules: dict[KernelSource, cupy.cuda.Module] = {}
 
     @_on_card
     def _properties(self) -> dict[str, Any]:
         return runtime.getDeviceProperties(self.index)
 
-    def module(self, source: Source) -> cupy.cuda.Module:
+    def module(self, source: KernelSource) -> cupy.cuda.Module:
         """Return a file's kernels, loaded for good: graphs point into them."""
         if source not in self._modules:
             module = cupy.cuda.Module()

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from gpuped.devices.array import DeviceArray
-from gpuped.devices.source import Source
+from gpuped.devices.source import KernelSource
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Launch:
     """A kernel call whose shape and arguments have been checked."""
 
-    source: Source
+    source: KernelSource
     kernel: str
     grid: tuple[int, ...]  # x, y, z
     block: tuple[int, ...]

@@ -11,7 +11,7 @@ import numpy as np
 from gpuped.devices.array import DeviceArray
 from gpuped.devices.base import Shape
 from gpuped.devices.driver import Launch
-from gpuped.devices.source import Constant, Parameter, Source
+from gpuped.devices.source import Constant, KernelSource, Parameter
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
@@ -23,7 +23,7 @@ class Kernels:
     """The kernels of one .cu file. Keyword arguments become its compile-time constants."""
 
     def __init__(self, path: Path, **constants: Constant) -> None:
-        self.source = Source(path, constants)
+        self.source = KernelSource(path, constants)
 
     def launch(
         self,

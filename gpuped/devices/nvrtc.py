@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from cupy.cuda import nvrtc
 
 from gpuped.devices.cache import cached_file
-from gpuped.devices.source import Source
+from gpuped.devices.source import KernelSource
 from gpuped.errors import DeviceError
 
 OPTIONS = (
@@ -27,7 +27,7 @@ class Compiled:
     log: str  # has each kernel's registers, shared memory and spills
 
 
-def compile_source(source: Source, architecture: int) -> Compiled:
+def compile_source(source: KernelSource, architecture: int) -> Compiled:
     """Compile for one compute capability, such as 90."""
     program = nvrtc.createProgram(source.text, source.path.name, (), ())
     options = [*OPTIONS, f"--gpu-architecture=sm_{architecture}"]
@@ -45,7 +45,7 @@ def compile_source(source: Source, architecture: int) -> Compiled:
         nvrtc.destroyProgram(program)
 
 
-def cached_cubin(source: Source, architecture: int) -> bytes:
+def cached_cubin(source: KernelSource, architecture: int) -> bytes:
     """Return the machine code, from the disk if it was compiled before."""
     recipe = (source.text, architecture, OPTIONS, nvrtc.getVersion())
     path = cached_file(

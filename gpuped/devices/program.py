@@ -7,13 +7,13 @@ import numpy as np
 
 from gpuped.devices.array import DeviceArray
 from gpuped.devices.driver import Launch, Operation, Stream, Zero
-from gpuped.devices.recorder import Buffer, Layout, Recorder, aligned
+from gpuped.devices.recorder import ArenaLayout, Buffer, Recorder, aligned
 
 
 class Program:
     """A recording, with its buffers in `arena`. Programs on one stream may share an arena."""
 
-    def __init__(self, recorder: Recorder, layout: Layout, arena: DeviceArray) -> None:
+    def __init__(self, recorder: Recorder, layout: ArenaLayout, arena: DeviceArray) -> None:
         self._places = {buffer: (arena, offset) for buffer, offset in layout.offsets.items()}
         padded = [table.ljust(aligned(len(table)), b"\0") for table in recorder.tables.values()]
         tables = recorder.gpu.upload(np.frombuffer(b"".join(padded), np.uint8))

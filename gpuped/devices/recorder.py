@@ -23,7 +23,7 @@ class Buffer:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ArenaLayout:
     """Where buffers lie in an arena: the counters, the output, then all others.
 
     One memset thus clears every counter, and one copy fetches them with the output's first rows.
@@ -64,7 +64,7 @@ class Recorder(Gpu):
     def download(self, array: DeviceArray) -> NoReturn:
         raise DeviceError("a recorded pipeline cannot wait for the device")
 
-    def layout(self, source: DeviceArray, output: DeviceArray) -> Layout:
+    def layout(self, source: DeviceArray, output: DeviceArray) -> ArenaLayout:
         """Place the buffers so that those never in use at once share memory.
 
         `source` is filled before the first operation, and `output` is read after the last.
@@ -87,7 +87,7 @@ class Recorder(Gpu):
                 start = other_stop
             taken.append((start, start + size, last))
             offsets[buffer], nbytes = start, max(nbytes, start + size)
-        return Layout(offsets, counter_bytes, nbytes)
+        return ArenaLayout(offsets, counter_bytes, nbytes)
 
 
 def aligned(nbytes: int) -> int:

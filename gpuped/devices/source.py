@@ -38,7 +38,7 @@ class Signature:
     max_threads: str  # a C++ expression
 
 
-class Source:
+class KernelSource:
     """A .cu file, read on first use. Each constant becomes a `constexpr` int or array of ints."""
 
     def __init__(self, path: Path, constants: Mapping[str, Constant]) -> None:

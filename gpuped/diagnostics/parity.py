@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuped.detectors.detector import Detector
+from gpuped.api.detector import Detector
 from gpuped.detectors.model import Model, Run, Search
 from gpuped.devices import CPU, Device
 from gpuped.stages.batch import Batch

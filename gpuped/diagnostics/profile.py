@@ -9,7 +9,7 @@ from types import FrameType
 
 import numpy as np
 
-from gpuped.detectors.detector import Detector
+from gpuped.api.detector import Detector
 from gpuped.detectors.model import Model, Run, Search
 from gpuped.devices.driver import Copy, Launch, Operation
 from gpuped.devices.gpu import Gpu

@@ -8,7 +8,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from gpuped.detectors.detector import Detector
+from gpuped.api.detector import Detector
 from gpuped.diagnostics.machine import describe
 from gpuped.diagnostics.profile import stage_seconds
 from gpuped.errors import DeviceError, InputError

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from gpuped.atomic import atomic_path
 from gpuped.detections import Detections
-from gpuped.io.atomic import atomic_path
 from gpuped.io.images import as_rgb
 
 BOX_COLOUR = (0, 255, 110)

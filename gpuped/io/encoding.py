@@ -9,7 +9,7 @@ import av
 import numpy as np
 from av.video.reformatter import Colorspace, VideoReformatter
 
-from gpuped.io.atomic import atomic_path
+from gpuped.atomic import atomic_path
 
 TICK = Fraction(1, 90_000)  # seconds
 # Without B-frames, packets come in the order shown, so parts can be joined end to end.

@@ -1,6 +1,8 @@
 """Model files: a dataclass as safetensors arrays plus JSON metadata.
 
-Nested fields get dotted names. Arrays become tensors, and all other values go in "settings".
+Nested fields get dotted names. Arrays become tensors, and all other values go in "settings". A
+tuple of dataclasses is stored as its length, and then each member under its index. A field that
+the file lacks takes its default, so only a change of meaning or of name needs a migration.
 """
 
 import dataclasses
@@ -8,16 +10,18 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from gpuped.atomic import atomic_path
 from gpuped.errors import ModelError
-from gpuped.io.atomic import atomic_path
+from gpuped.io.migrations import MIGRATIONS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = len(MIGRATIONS) + 1
 MAX_FILE_BYTES = 1 << 30
 
 Stored = TypeVar("Stored")
@@ -43,15 +47,19 @@ def read_model(path: Path, class_of: Callable[[str], type[Stored]]) -> Stored:
             if "gpuped" not in (file.metadata() or {}):
                 raise ValueError("it is a safetensors file from another program")
             header = json.loads(file.metadata()["gpuped"])
-            if header["format_version"] != FORMAT_VERSION:
+            version = header["format_version"]
+            if version not in range(1, FORMAT_VERSION + 1):
                 raise ValueError(
-                    f"it has format version {header['format_version']}, and this release reads "
+                    f"it has format version {version}, and this release reads up to "
                     f"version {FORMAT_VERSION}; upgrade gpuped"
                 )
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header.pop("sha256") != _digest(header, arrays):
             raise ValueError("it is damaged (its checksum does not match)")
-        return _rebuild(class_of(header["method"]), header["settings"] | arrays)
+        values = header["settings"] | arrays
+        for older in range(version, FORMAT_VERSION):
+            values = MIGRATIONS[older](header["method"], values)
+        return _rebuild(class_of(header["method"]), values)
     except SafetensorError as error:
         reason = f"it is damaged, or not a safetensors file ({error})"
     except KeyError as error:
@@ -63,26 +71,45 @@ def read_model(path: Path, class_of: Callable[[str], type[Stored]]) -> Stored:
 
 def _flatten(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for field in dataclasses.fields(record):
-        value = getattr(record, field.name)
+        name, value = prefix + field.name, getattr(record, field.name)
         if dataclasses.is_dataclass(value):
-            yield from _flatten(value, f"{prefix}{field.name}.")
+            yield from _flatten(value, f"{name}.")
+        elif isinstance(value, tuple) and value and dataclasses.is_dataclass(value[0]):
+            yield name, len(value)
+            for index, member in enumerate(value):
+                yield from _flatten(member, f"{name}.{index}.")
         else:
-            yield prefix + field.name, value
+            yield name, value
 
 
 def _rebuild(kind: Any, values: dict[str, Any], prefix: str = "") -> Any:
     fields = {}
     hints = get_type_hints(kind)
     for field in dataclasses.fields(kind):
-        name, hint = prefix + field.name, hints[field.name]
-        if dataclasses.is_dataclass(hint):
-            fields[field.name] = _rebuild(hint, values, f"{name}.")
-            continue
-        value = tuple(values[name]) if get_origin(hint) is tuple else values[name]
-        if not isinstance(value, (int, float) if hint is float else get_origin(hint) or hint):
-            raise TypeError(f"{name} has the wrong type")
-        fields[field.name] = value
+        name = prefix + field.name
+        is_stored = name in values or any(key.startswith(f"{name}.") for key in values)
+        is_required = field.default is field.default_factory is dataclasses.MISSING
+        if is_stored or is_required:
+            fields[field.name] = _field(hints[field.name], values, name)
     return kind(**fields)
+
+
+def _field(hint: Any, values: dict[str, Any], name: str) -> Any:
+    if get_origin(hint) is UnionType:  # of one type and None
+        if name in values and values[name] is None:
+            return None
+        [hint] = set(get_args(hint)) - {NoneType}
+    if dataclasses.is_dataclass(hint):
+        return _rebuild(hint, values, f"{name}.")
+    value = values[name]
+    if get_origin(hint) is tuple:
+        member = get_args(hint)[0]
+        if dataclasses.is_dataclass(member):
+            return tuple(_rebuild(member, values, f"{name}.{at}.") for at in range(value or 0))
+        value = tuple(value)
+    if not isinstance(value, (int, float) if hint is float else get_origin(hint) or hint):
+        raise TypeError(f"{name} has the wrong type")
+    return value
 
 
 def _digest(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:

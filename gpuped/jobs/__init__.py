@@ -12,16 +12,16 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
+from gpuped.api.detector import Detector
 from gpuped.detectors import load_model, model_path
-from gpuped.detectors.detector import Detector
 from gpuped.errors import InputError
 from gpuped.io.containers import is_url
 from gpuped.io.sources import Source
 from gpuped.jobs.checkpoint import Checkpoint, Position, exclusive
 from gpuped.jobs.cluster import connect, run_on_cluster
 from gpuped.jobs.job import Job, model_digest
-from gpuped.jobs.layout import Layout
 from gpuped.jobs.local import run_locally
+from gpuped.jobs.outputs import Outputs
 from gpuped.jobs.tasks import Step, Task, plan
 from gpuped.jobs.worker import Worker
 from gpuped.jobs.writer import Writer
@@ -38,7 +38,7 @@ def run_job(job: Job, sources: Sequence[Source], progress: Callable[..., None]) 
     """
     if all(source.problem for source in sources):
         raise InputError(sources[0].problem)
-    layout = Layout(job, sources)
+    layout = Outputs(job, sources)
     checkpoint = Checkpoint(job.output, layout, model_digest(job.model)) if job.output else None
     resuming = bool(job.resume and checkpoint and checkpoint.exists())
     inputs = [model_path(job.model), *filter(None, [job.annotations])]

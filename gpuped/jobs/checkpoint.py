@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from gpuped.atomic import atomic_path
 from gpuped.errors import InputError
-from gpuped.io.atomic import atomic_path
 from gpuped.io.containers import is_url
-from gpuped.jobs.layout import Layout, parts_folder
+from gpuped.jobs.outputs import Outputs, parts_folder
 from gpuped.jobs.results import Mark
 
 
@@ -33,7 +33,7 @@ class Position:
 class Checkpoint:
     """A hidden file. It outlasts the job, so that resuming a finished job changes nothing."""
 
-    def __init__(self, output: Path, layout: Layout, model_digest: str) -> None:
+    def __init__(self, output: Path, layout: Outputs, model_digest: str) -> None:
         self._output, self._layout = output, layout
         job, name = layout.job, ".gpuped-resume"
         self.path = output / name if layout.in_folder else output.parent / f".{output.name}{name}"

@@ -10,7 +10,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from gpuped.detectors import load, shipped_models
+from gpuped.api import load
+from gpuped.detectors import shipped_models
 from gpuped.errors import GpupedError, ModelError
 from gpuped.jobs.job import Job, model_digest
 from gpuped.jobs.tasks import Item, Step, Task

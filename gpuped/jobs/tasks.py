@@ -10,7 +10,7 @@ from gpuped.io.formats import Record
 from gpuped.io.segments import KeyFrame, cuts
 from gpuped.io.sources import Source
 from gpuped.jobs.checkpoint import Position
-from gpuped.jobs.layout import Layout
+from gpuped.jobs.outputs import Outputs
 
 TASK_IMAGES = 32
 TASK_BYTES = 4 << 20  # of image files
@@ -49,7 +49,7 @@ class Step:
     length: float = 0.0  # seconds in the video; 0 if unknown
 
 
-def plan(layout: Layout, position: Position) -> Iterator[Task]:
+def plan(layout: Outputs, position: Position) -> Iterator[Task]:
     """Yield the tasks after `position`. They are the same whatever will run them."""
     images: list[Item] = []
     for index in range(position.source, len(layout.sources)):

@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 
+from gpuped.api.detector import Detector
+from gpuped.api.videos import GPU_BATCH
+from gpuped.atomic import atomic_path
 from gpuped.detections import Detections
-from gpuped.detectors.detector import Detector
-from gpuped.detectors.videos import GPU_BATCH
 from gpuped.devices.threads import get_threads
 from gpuped.errors import InputError
 from gpuped.io.ahead import Ahead
-from gpuped.io.atomic import atomic_path
 from gpuped.io.containers import is_url
 from gpuped.io.drawing import draw, save_picture
 from gpuped.io.formats import Record
 from gpuped.io.images import as_rgb
 from gpuped.io.video import Decoder, in_batches
 from gpuped.jobs.job import Job
-from gpuped.jobs.layout import part_path
+from gpuped.jobs.outputs import part_path
 from gpuped.jobs.tasks import Item, Step, Task
 
 BATCH_BYTES = 32 << 20  # of decoded pixels
@@ -119,7 +119,7 @@ class Worker:
         return len(images) >= self._batch_size() or nbytes >= BATCH_BYTES
 
     def _check(self, size: tuple[int, int]) -> None:
-        self.detector.model.working_bytes(size, self.detector.search(**self.job.search)[0])
+        self.detector.model.check_size(size, self.detector.search(**self.job.search)[0])
 
     def _detect(self, images: list[np.ndarray]) -> list[Detections]:
         return self.detector.detect_batch(images, **self.job.search)

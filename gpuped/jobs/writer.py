@@ -10,7 +10,7 @@ from pathlib import Path
 from gpuped.io.containers import is_url
 from gpuped.io.text import printable
 from gpuped.jobs.checkpoint import Checkpoint, Position
-from gpuped.jobs.layout import Layout, part_path, parts_folder
+from gpuped.jobs.outputs import Outputs, part_path, parts_folder
 from gpuped.jobs.results import Mark, append
 from gpuped.jobs.tasks import Step
 
@@ -21,7 +21,7 @@ SAVE_EVERY = 1.0  # seconds; the most work that a kill can make `--resume` repea
 class Writer:
     """A context manager that saves the position however the job ends."""
 
-    layout: Layout
+    layout: Outputs
     checkpoint: Checkpoint | None
     position: Position
     _saved_at: float = 0.0

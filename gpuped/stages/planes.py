@@ -16,7 +16,7 @@ MIN_ROWS, MIN_COLUMNS = 14, 3  # of cells; a person may stick out of the image a
 CELL_ONE = 256  # a cell's side is in these parts of a label-map pixel
 
 # A row of `Planes.table` is one image at one height. A last row holds the totals.
-FRAME, STEP, CELL, ROWS, COLUMNS, BAND, FIRST_ROW, FIRST_CELL = range(8)
+FRAME, STEP, CELL_SIDE, ROWS, COLUMNS, BAND, FIRST_ROW, FIRST_CELL = range(8)
 PLANE_COLUMNS = 8
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from gpuped.api.detector import Detector
 from gpuped.defaults import DEFAULT_MIN_HEIGHT
 from gpuped.detections import Detections
-from gpuped.detectors.detector import Detector
 from gpuped.detectors.model import LOWEST_SCORE, Calibration, Model
 from gpuped.evaluation import Figures, Progress, detect_all, score, silent
 from gpuped.evaluation.matching import iou, reshape, share_inside

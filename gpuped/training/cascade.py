@@ -15,10 +15,10 @@ from gpuped.io.datasets import Example
 from gpuped.stages.cascade.trees import Trees, pack_splits
 from gpuped.stages.suppression import Overlap
 from gpuped.training.boosting import SCORE_ONE, Boosting, boost
+from gpuped.training.boosting.split_search import leaf_indices
 from gpuped.training.box_regression import centred_boxes, regress_boxes
-from gpuped.training.mining import MAX_IOU, Miner
 from gpuped.training.samples import LEAST_HEIGHT, Variation, people
-from gpuped.training.split_search import leaf_indices
+from gpuped.training.samples.mining import MAX_IOU, Miner
 
 MINING_OVERLAP = Overlap(union=0.4, smaller=1.0)  # keeps the pieces of a person
 JUDGE_TREES = 250  # with this many, a model can tell a bystander from the background
@@ -34,7 +34,7 @@ class Floors:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CascadeRecipe:
     """The first trees face random windows, and stay: they make most windows drop out at once.
     Each later round mines with the model so far, and fits all the other trees anew."""
 
@@ -61,7 +61,7 @@ class Recipe:
 # A camera's frames show the same few people again and again. Half their copies are degraded, and
 # the new trees get half their say, or their clothes would be learned. The labels are complete, so
 # a box that sits beside a person, the commonest mistake in a crowd, can be mined as a negative.
-ADAPTATION = Recipe(
+ADAPTATION = CascadeRecipe(
     variation=Variation(heights=(48, 400), spoilt=0.5, at_edge=0.02),
     people=12_000,
     random=8000,
@@ -82,10 +82,10 @@ def fit(
     device: Device,
     progress: Progress,
     base: Cascade | None = None,
-    recipe: Recipe | None = None,
+    recipe: CascadeRecipe | None = None,
 ) -> Cascade:
     """Train a cascade, or adapt `base` by adding trees to it."""
-    recipe = recipe or (ADAPTATION if base else Recipe())
+    recipe = recipe or (ADAPTATION if base else CascadeRecipe())
     windows = base.windows if base else recipe.windows
     spoilt = recipe.variation.spoilt
     miner = Miner(windows, examples, negatives, device, progress, spoilt, recipe.max_iou)
@@ -101,7 +101,11 @@ def fit(
 
 
 def fit_trees(
-    miner: Miner, positives: np.ndarray, recipe: Recipe, seed: int, first: Trees | None = None
+    miner: Miner,
+    positives: np.ndarray,
+    recipe: CascadeRecipe,
+    seed: int,
+    first: Trees | None = None,
 ) -> Trees:
     """Return a soft cascade."""
     extend = partial(_extend, miner, positives, np.random.default_rng([seed, 2]))

@@ -34,7 +34,7 @@ RECIPES = {
     "hot-haar": Recipe("hot_haar", "hot-haar"),
     "fused": Recipe("fused", "fused", combines=True),
     "rrr": Recipe("rrr", "rrr", needs_masks=True),
-    "rrr-paper": Recipe("rrr_paper", "rrr", needs_masks=True),
+    "rrr-paper": Recipe("rrr.paper", "rrr", needs_masks=True),
 }
 
 

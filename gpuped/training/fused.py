@@ -32,12 +32,12 @@ from gpuped.training.calibration import on_people, search_height
 from gpuped.training.chunked import map_with_progress
 from gpuped.training.hot_haar import OVERLAP
 
-SECOND = rescorer.Recipe(
+SECOND = rescorer.SvmRecipe(
     windows=Windows(("hot", "gradient")),
     others=tuple(range(hot.CHANNELS, hot.CHANNELS + channels.CHANNELS)),
 )
 # The cascade passes fainter candidates than it would report, and several for each person.
-PATIENCE, FIRST_OVERLAP = 1.0, replace(cascade.Recipe().overlap, union=0.6, smaller=1.0)
+PATIENCE, FIRST_OVERLAP = 1.0, replace(cascade.CascadeRecipe().overlap, union=0.6, smaller=1.0)
 LEAST_CASES = 5  # of right boxes and of wrong ones, for the weights to be fitted
 COPIES = 3  # rescaled, of each held-out image: alone they hold too few hard cases
 

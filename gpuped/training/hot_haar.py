@@ -13,7 +13,7 @@ from gpuped.training import cascade, rescorer
 from gpuped.training.boosting import Boosting
 
 OVERLAP = Overlap(union=0.4, smaller=0.65)  # without votes, which did not help here
-FIRST = cascade.Recipe(
+FIRST = cascade.CascadeRecipe(
     windows=Windows(("hot",)),
     people=16_000,
     random=12_000,
@@ -27,7 +27,7 @@ FIRST = cascade.Recipe(
     floors=cascade.Floors(lost=0.04, slack=0.1),
     overlap=OVERLAP,
 )
-SECOND = rescorer.Recipe()
+SECOND = rescorer.SvmRecipe()
 # The HOT channels make a sample three times the size of the default cascade's.
 FIRST_ADAPTATION = replace(cascade.ADAPTATION, people=6000, random=8000, mined=4000)
 

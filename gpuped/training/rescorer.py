@@ -17,13 +17,13 @@ from gpuped.stages.rbf import project_rows
 from gpuped.stages.suppression import Overlap
 from gpuped.training.boosting import SCORE_ONE
 from gpuped.training.cascade import MINING_OVERLAP
-from gpuped.training.mining import Miner, Scene
 from gpuped.training.samples import Variation, people
+from gpuped.training.samples.mining import Miner, MiningImage
 from gpuped.training.svm import Fitting, fit_projection, fit_svm
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SvmRecipe:
     windows: Windows = Windows(("hot",))
     others: tuple[int, ...] = ()  # channels to describe beside HOT and Haar
     variation: Variation = Variation(shift=0.7, zoom=0.09)  # as loose as a first stage's boxes
@@ -33,7 +33,9 @@ class Recipe:
     fitting: Fitting = Fitting()
 
 
-ADAPTATION = Recipe(variation=Variation(shift=0.7, zoom=0.09, spoilt=0.5), people=5000, mined=8000)
+ADAPTATION = SvmRecipe(
+    variation=Variation(shift=0.7, zoom=0.09, spoilt=0.5), people=5000, mined=8000
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +44,7 @@ class _Describer(Miner):
 
     descriptor: Descriptor
 
-    def cut(self, scenes: Sequence[Scene], places: Sequence[np.ndarray]) -> np.ndarray:
+    def cut(self, scenes: Sequence[MiningImage], places: Sequence[np.ndarray]) -> np.ndarray:
         return describe_stack(super().cut(scenes, places), self.descriptor)
 
 
@@ -50,7 +52,7 @@ def fit_rescorer(
     first: Cascade,
     examples: Sequence[Example],
     negatives: Sequence[Example],
-    recipe: Recipe,
+    recipe: SvmRecipe,
     *,
     seed: int,
     device: Device,

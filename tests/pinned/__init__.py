@@ -24,7 +24,9 @@ def boxes_of(model, device="cpu"):
             + ([] if found.parts is None else found.parts[row].ravel().tolist())
             for row in range(len(found))
         ]
-        for found in detector.detect_batch([first[120:440, :400], second[100:400, 251:]], threshold=0)
+        for found in detector.detect_batch(
+            [first[120:440, :400], second[100:400, 251:]], threshold=0
+        )
     ]
 
 

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from gpuped.devices.cache import cached_file
-from gpuped.devices.source import Source
+from gpuped.devices.source import KernelSource
 from gpuped.errors import DeviceError
 
 HERE = Path(__file__).parent
@@ -49,7 +49,7 @@ def runtime_library() -> Path:
     return _build('#include "scheduler.cpp"\n#include "checker.cpp"\n', flags)
 
 
-def kernel_library(source: Source, checking: bool) -> Path:
+def kernel_library(source: KernelSource, checking: bool) -> Path:
     """Return a library that exports `sim_NAME` for each kernel."""
     text = _DYNAMIC_SHARED.sub(r"\1* const \2 = (\1*)sim::dynamic_shared;", source.text)
     exports = [

@@ -10,7 +10,7 @@ import numpy as np
 from gpuped.devices.array import DeviceArray
 from gpuped.devices.driver import Copy, Launch, Operation
 from gpuped.devices.simulator import build
-from gpuped.devices.source import Source
+from gpuped.devices.source import KernelSource
 from gpuped.errors import DeviceError
 
 GARBAGE = 0xCD
@@ -110,7 +110,7 @@ def run_kernel(launch: Launch, checking: bool, allocations: Iterable[Memory] = (
 
 
 @cache
-def _load(source: Source, checking: bool) -> tuple[Path, ctypes.CDLL]:
+def _load(source: KernelSource, checking: bool) -> tuple[Path, ctypes.CDLL]:
     path = build.kernel_library(source, checking)
     library = ctypes.CDLL(str(path))
     library.sim_launch.restype = ctypes.c_char_p

@@ -10,7 +10,7 @@ from gpuped.errors import InputError
 from gpuped.io.datasets import coco, masks, mot, pascal, voc, yolo
 from gpuped.io.datasets.example import Example
 from gpuped.io.datasets.files import SPLITS, Folder, ending, key, walk
-from gpuped.io.datasets.labels import Sheet, picture
+from gpuped.io.datasets.labels import ImageLabels, picture
 from gpuped.io.images import IMAGE_SUFFIXES
 
 __all__ = ["Data", "Example", "Location", "read_dataset", "read_datasets", "read_negatives"]
@@ -57,7 +57,7 @@ def read_dataset(
     if split not in _CHOICES:
         raise InputError(f"the split must be one of {', '.join(_CHOICES)}, not {split!r}")
     folder, name = Folder.around(path), _short_name(path)
-    sheets: list[Sheet] = []
+    sheets: list[ImageLabels] = []
     for choice in _CHOICES[split]:
         if sheets := _recognise(folder.part(choice)):
             if set(map(folder.split_of, folder.sources)) - choice - {None}:
@@ -99,9 +99,9 @@ def _items(data: Data) -> Iterator[Location | Example]:
     return iter([data] if isinstance(data, str | os.PathLike) else data)
 
 
-def _recognise(folder: Folder) -> list[Sheet]:
+def _recognise(folder: Folder) -> list[ImageLabels]:
     """Read the first format that is there, unless another one labels some other folder."""
-    sheets: list[Sheet] = []
+    sheets: list[ImageLabels] = []
     for read in _FORMATS.values():
         found = list(read(folder))
         if sheets and found:
@@ -116,8 +116,8 @@ def _recognise(folder: Folder) -> list[Sheet]:
     return sheets
 
 
-def _check_once_each(sheets: list[Sheet]) -> None:
-    seen: dict[tuple[str, int | None], Sheet] = {}
+def _check_once_each(sheets: list[ImageLabels]) -> None:
+    seen: dict[tuple[str, int | None], ImageLabels] = {}
     for sheet in sheets:
         other = seen.setdefault((sheet.picture.name, sheet.picture.frame), sheet)
         if other is not sheet:
@@ -127,7 +127,7 @@ def _check_once_each(sheets: list[Sheet]) -> None:
             )
 
 
-def _pick_classes(path: Path, sheets: list[Sheet], classes: Iterable[str] | None) -> set[str]:
+def _pick_classes(path: Path, sheets: list[ImageLabels], classes: Iterable[str] | None) -> set[str]:
     kinds = {label.kind for sheet in sheets for label in sheet.labels}
     present = {key(name) for kind in kinds for name in kind}
     wanted = [key(str(name)) for name in classes or PEOPLE]

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from gpuped.io.datasets.files import Folder, ending
-from gpuped.io.datasets.labels import Label, Sheet, picture
+from gpuped.io.datasets.labels import ImageLabels, Label, picture
 from gpuped.io.datasets.text import is_set, naming, numbers, read_text
 
 # CityPersons and CrowdHuman add these to a box that spans the hidden parts of a body too.
 _AMODAL_KEYS = {"vis_ratio", "vis_bbox", "bbox_vis", "vbox"}
 
 
-def read(folder: Folder) -> Iterator[Sheet]:
+def read(folder: Folder) -> Iterator[ImageLabels]:
     paths = ending(folder.sources, ".json")
     # COCO's own download labels the same images again with captions and key points.
     for path in [path for path in paths if path.name.startswith("instances")] or paths:
@@ -36,7 +36,7 @@ def fill_polygons(polygons: list[list[float]], size: tuple[float, ...]) -> np.nd
     return mask.decode(mask.merge(mask.frPyObjects(polygons, *map(int, size)))).astype(bool)
 
 
-def _sheets(folder: Folder, path: Path, content: dict[str, Any]) -> list[Sheet]:
+def _sheets(folder: Folder, path: Path, content: dict[str, Any]) -> list[ImageLabels]:
     names = {str(kind["id"]): str(kind["name"]) for kind in content["categories"]}
     sheets = {}
     for entry in content["images"]:
@@ -44,7 +44,7 @@ def _sheets(folder: Folder, path: Path, content: dict[str, Any]) -> list[Sheet]:
         size = tuple(numbers(entry.get(side) or 0 for side in ("height", "width")))
         if str(entry["id"]) in sheets:
             raise ValueError(f"two images have the id {entry['id']}")
-        sheets[str(entry["id"])] = Sheet(path, replace(image, image_id=entry["id"]), [], size)
+        sheets[str(entry["id"])] = ImageLabels(path, replace(image, image_id=entry["id"]), [], size)
     for number, entry in enumerate(content["annotations"], 1):
         place = f"annotation {entry.get('id', number)}"
         with naming(path, place):

@@ -36,7 +36,7 @@ class Label:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ImageLabels:
     """One picture's labels, as its format gives them."""
 
     source: Path  # the label file

@@ -11,12 +11,12 @@ from scipy import ndimage
 from gpuped.errors import InputError
 from gpuped.io.datasets.figures import MAX_PIECES, split_figures
 from gpuped.io.datasets.files import Folder, ending, is_mask
-from gpuped.io.datasets.labels import Label, Sheet, picture
+from gpuped.io.datasets.labels import ImageLabels, Label, picture
 from gpuped.io.datasets.text import naming, read_text
 from gpuped.io.images import IMAGE_SUFFIXES, image_size
 
 
-def read(folder: Folder) -> Iterator[Sheet]:
+def read(folder: Folder) -> Iterator[ImageLabels]:
     paths = list(filter(is_mask, ending(folder.sources, *IMAGE_SUFFIXES)))
     paths = [path for path in paths if path.parent.name == "SegmentationClass"] or paths
     colours, values = _class_names(folder)
@@ -27,7 +27,7 @@ def read(folder: Folder) -> Iterator[Sheet]:
         yield _sheet(path, image, colours or values, bool(colours))
 
 
-def _sheet(path: Path, image: Path, names: dict[int, str], by_colour: bool) -> Sheet:
+def _sheet(path: Path, image: Path, names: dict[int, str], by_colour: bool) -> ImageLabels:
     def read_mask() -> np.ndarray:
         return _people(path, names, by_colour)[0]
 
@@ -36,7 +36,7 @@ def _sheet(path: Path, image: Path, names: dict[int, str], by_colour: bool) -> S
     for number, (down, across) in enumerate(ndimage.find_objects(people), 1):
         box, place = (across.start, down.start, across.stop, down.stop), f"figure {number}"
         labels.append(Label(kinds[number - 1], box, place, read_mask=read_mask, mask_value=number))
-    return Sheet(path, picture(image), labels, people.shape)
+    return ImageLabels(path, picture(image), labels, people.shape)
 
 
 def _class_names(folder: Folder) -> tuple[dict[int, str], dict[int, str]]:

@@ -14,7 +14,7 @@ from gpuped.io.containers import VIDEO_SUFFIXES
 from gpuped.io.datasets.example import Example
 from gpuped.io.datasets.files import Folder, ending
 from gpuped.io.datasets.frames import Frames
-from gpuped.io.datasets.labels import Box, Label, Sheet, picture
+from gpuped.io.datasets.labels import Box, ImageLabels, Label, picture
 from gpuped.io.datasets.text import naming, numbers, read_text, rows
 
 LEAST_VISIBLE = 0.25  # a person hidden more than this allows is an ignore region
@@ -27,7 +27,7 @@ _CLASSES = (
 _LIKE_PEOPLE = {"person on vehicle", "static person", "distractor", "reflection", "crowd"}
 
 
-def read(folder: Folder) -> Iterator[Sheet]:
+def read(folder: Folder) -> Iterator[ImageLabels]:
     videos = ending(folder.files, *VIDEO_SUFFIXES)
     stems = {video.stem for video in videos}
     for path in ending(folder.sources, ".txt", ".csv"):
@@ -60,7 +60,7 @@ def _is_heading(fields: list[str]) -> bool:
     return sum(numeric) < 4 and numeric[:2] != [True, True]
 
 
-def _sheets(folder: Folder, path: Path, videos: list[Path]) -> Iterator[Sheet]:
+def _sheets(folder: Folder, path: Path, videos: list[Path]) -> Iterator[ImageLabels]:
     table = path.with_name("labels.txt")  # CVAT's own classes
     names = dict(
         enumerate(read_text(table).strip().splitlines() if table.is_file() else _CLASSES, 1)
@@ -83,7 +83,9 @@ def _sheets(folder: Folder, path: Path, videos: list[Path]) -> Iterator[Sheet]:
             labels[frame].append(Label(kind, box, place, hidden or rest[:1] == [0], amodal=True))
     for frame in _labelled(sorted(labels), max(pictures) + 1):
         if frame in pictures:
-            yield Sheet(path, replace(pictures[frame], video=str(path), frame=frame), labels[frame])
+            yield ImageLabels(
+                path, replace(pictures[frame], video=str(path), frame=frame), labels[frame]
+            )
 
 
 def _labelled(frames: list[int], count: int) -> list[int]:

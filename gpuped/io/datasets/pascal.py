@@ -7,14 +7,14 @@ from pathlib import Path
 
 from gpuped.errors import InputError
 from gpuped.io.datasets.files import Folder, ending, key
-from gpuped.io.datasets.labels import Label, Sheet, one_based, picture
+from gpuped.io.datasets.labels import ImageLabels, Label, one_based, picture
 from gpuped.io.datasets.masks import read_values
 from gpuped.io.datasets.text import naming, numbers, read_text, rows
 
 _NUMBER = r"-?\d+(?:\.\d+)?"
 
 
-def read(folder: Folder) -> Iterator[Sheet]:
+def read(folder: Folder) -> Iterator[ImageLabels]:
     # Penn-Fudan lists the small and hidden people that were labelled after its paper.
     added = {
         (key(Path(fields[0]).stem), fields[-1])
@@ -37,7 +37,9 @@ def read(folder: Folder) -> Iterator[Sheet]:
             raise InputError(f"{path}: it does not start with 'Image filename', as the others do")
 
 
-def _sheet(folder: Folder, path: Path, lines: list[str], added: set[tuple[str, str]]) -> Sheet:
+def _sheet(
+    folder: Folder, path: Path, lines: list[str], added: set[tuple[str, str]]
+) -> ImageLabels:
     def entries(start: str) -> list[tuple[str, str]]:
         pairs = (line.partition(":")[::2] for line in lines if line.startswith(start))
         return [(name.removeprefix(start).strip(), value.strip(' "“”')) for name, value in pairs]
@@ -68,4 +70,4 @@ def _sheet(folder: Folder, path: Path, lines: list[str], added: set[tuple[str, s
         if (count := int(value.partition("{")[0])) != len(labels):
             raise ValueError(f"it lists {count} objects, but has boxes for {len(labels)}")
     size = [numbers(re.findall(_NUMBER, value))[1::-1] for _, value in entries("Image size")]
-    return Sheet(path, picture(image), labels, tuple(size[0]) if size else ())
+    return ImageLabels(path, picture(image), labels, tuple(size[0]) if size else ())

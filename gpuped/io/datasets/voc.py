@@ -6,12 +6,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from gpuped.io.datasets.files import Folder, ending
-from gpuped.io.datasets.labels import Label, Sheet, one_based, picture
+from gpuped.io.datasets.labels import ImageLabels, Label, one_based, picture
 from gpuped.io.datasets.masks import read_values
 from gpuped.io.datasets.text import is_set, naming, numbers, read_text
 
 
-def read(folder: Folder) -> Iterator[Sheet]:
+def read(folder: Folder) -> Iterator[ImageLabels]:
     for path in ending(folder.sources, ".xml"):
         with naming(path):
             root = ElementTree.fromstring(read_text(path).lstrip())
@@ -19,7 +19,7 @@ def read(folder: Folder) -> Iterator[Sheet]:
                 yield _sheet(folder, path, root)
 
 
-def _sheet(folder: Folder, path: Path, root: ElementTree.Element) -> Sheet:
+def _sheet(folder: Folder, path: Path, root: ElementTree.Element) -> ImageLabels:
     mask = path.parent.parent / "SegmentationObject" / f"{path.stem}.png"
     read_mask = partial(read_values, mask) if mask.is_file() else None
     labels = []
@@ -36,7 +36,7 @@ def _sheet(folder: Folder, path: Path, root: ElementTree.Element) -> Sheet:
     size = numbers(_text(root, "size", side) or 0 for side in ("height", "width"))
     # Files get renamed in pairs, which leaves the name inside stale.
     image = folder.image_for(path, path.stem, _text(root, "filename"))
-    return Sheet(path, picture(image), labels, tuple(size))
+    return ImageLabels(path, picture(image), labels, tuple(size))
 
 
 def _text(element: ElementTree.Element, *tags: str) -> str:

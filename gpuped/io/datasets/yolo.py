@@ -8,13 +8,13 @@ import numpy as np
 from gpuped.errors import InputError
 from gpuped.io.datasets.coco import fill_polygons
 from gpuped.io.datasets.files import SPLITS, Folder, ending
-from gpuped.io.datasets.labels import Label, Sheet, picture
+from gpuped.io.datasets.labels import ImageLabels, Label, picture
 from gpuped.io.datasets.text import naming, numbers, read_text, rows
 
 _NAME_LISTS = ("classes.txt", "_classes.txt", "labels.txt")
 
 
-def read(folder: Folder) -> list[Sheet]:
+def read(folder: Folder) -> list[ImageLabels]:
     paths = [
         path
         for path in ending(folder.sources, ".txt")
@@ -33,7 +33,7 @@ def read(folder: Folder) -> list[Sheet]:
             twin = Path(*("images" if part == "labels" else part for part in path.parent.parts))
             if twin != path.parent and twin.is_dir() and not image.is_relative_to(twin):
                 raise InputError(f"{path}: its image is missing from {twin}")
-            sheets.append(sheet := Sheet(path, picture(image)))
+            sheets.append(sheet := ImageLabels(path, picture(image)))
             for place, fields in rows(path):
                 with naming(path, place):
                     sheet.labels.append(_label(fields, place, sheet, *names_for(path.parent)))
@@ -44,7 +44,7 @@ def read(folder: Folder) -> list[Sheet]:
         if image.parent in homes and image not in done:
             source = homes[image.parent] / f"{image.stem}.txt"
             if folder.accepts(source):
-                sheets.append(Sheet(source, picture(image)))
+                sheets.append(ImageLabels(source, picture(image)))
     order = {str(image): index for index, image in enumerate(folder.images)}
     return sorted(sheets, key=lambda sheet: order[sheet.picture.name])
 
@@ -70,7 +70,7 @@ def _names(tables: list[Path], labels: Path) -> tuple[dict[int, str], bool]:
 
 
 def _label(
-    fields: list[str], place: str, sheet: Sheet, names: dict[int, str], has_key_points: bool
+    fields: list[str], place: str, sheet: ImageLabels, names: dict[int, str], has_key_points: bool
 ) -> Label:
     kind, *values = numbers(fields)
     if len(values) < 4 or kind < 0 or kind % 1:

@@ -15,7 +15,7 @@ from gpuped.stages.channels.formulas import (
     SIDE,
     STRENGTH_FLOOR,
 )
-from gpuped.stages.pyramid.cpu import resample
+from gpuped.stages.pyramid.resample import resample
 from gpuped.stages.pyramid.tiles import CELL, CHROMA, COLS, FIRST, LUMA, PITCH, ROWS, Tiles
 
 LINE = PITCH + 16  # of a row of cell sums, which has a cell of margin on each side

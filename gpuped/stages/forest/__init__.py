@@ -33,7 +33,7 @@ def forest_scores(forest: Forest, features: Array, *, height: int = 0) -> Array:
     Parameters
     ----------
     forest : Forest
-        `gpuped.training.forests.export_trees` makes one from scikit-learn's trees.
+        `gpuped.training.rrr.sklearn_trees.export_trees` makes one from scikit-learn's trees.
     features : (N, forest.features) int16
         Such as the `log_lengths` of `cast_rays`.
     height : int

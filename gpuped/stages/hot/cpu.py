@@ -6,7 +6,7 @@ from gpuped.devices.jit import inline, jit
 from gpuped.devices.simd import Lanes, cast, every, fill, load, store, view
 from gpuped.devices.threads import parallel_range
 from gpuped.stages.hot.templates import BRIGHTNESS, MARGIN, TEMPLATE_COUNT, TEMPLATES
-from gpuped.stages.pyramid.cpu import resample
+from gpuped.stages.pyramid.resample import resample
 from gpuped.stages.pyramid.tiles import CELL, COLS, FIRST, LUMA, PITCH, ROWS, Tiles
 
 NEIGHBOURS = np.array(TEMPLATES)

@@ -23,8 +23,8 @@ from gpuped.stages.part_maps.layout import (
 )
 from gpuped.stages.planes import (
     BAND,
-    CELL,
     CELL_ONE,
+    CELL_SIDE,
     COLUMNS,
     FIRST_CELL,
     FIRST_ROW,
@@ -151,7 +151,7 @@ def _pool(
         if top >= bottom:
             continue
         height, width = frames[plane[FRAME], HEIGHT], frames[plane[FRAME], WIDTH]
-        first, cell, columns = frames[plane[FRAME], FIRST_PIXEL], plane[CELL], plane[COLUMNS]
+        first, cell, columns = frames[plane[FRAME], FIRST_PIXEL], plane[CELL_SIDE], plane[COLUMNS]
         first_code, first_gain = plane[BAND] * CODES, plane[BAND] * gains.shape[1]
         shift = 0  # keeps the sums of large cells within 31 bits
         while cell > 4 * CELL_ONE << (shift >> 1):

@@ -85,7 +85,7 @@ extern "C" __global__ void pool(const i64* planes, const i64* first_blocks, int 
   int index = find_row(first_blocks, count, blockIdx.x);
   const i64* plane = planes + index * PLANE_COLUMNS;
   frames += plane[FRAME] * FRAME_COLUMNS;
-  int cell = plane[CELL], columns = plane[COLUMNS], width = frames[WIDTH];
+  int cell = plane[CELL_SIDE], columns = plane[COLUMNS], width = frames[WIDTH];
   int number = blockIdx.x - first_blocks[index], spans = (columns + SPAN - 1) / SPAN;
   int row = number / spans, left = number % spans * SPAN, filled = min(SPAN, columns - left);
   int shift = 0;  // keeps the sums of large cells within 31 bits

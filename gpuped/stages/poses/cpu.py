@@ -10,8 +10,8 @@ from gpuped.stages.part_maps.layout import CHANNELS
 from gpuped.stages.part_scores.cpu import FILTER, HALF, products
 from gpuped.stages.part_scores.filters import SCALE_BITS, WINDOW
 from gpuped.stages.planes import (
-    CELL,
     CELL_ONE,
+    CELL_SIDE,
     COLUMNS,
     FIRST_CELL,
     FIRST_ROW,
@@ -126,7 +126,7 @@ def _find_peaks(
     count = 0
     for plane in planes[:-1]:
         rows, columns, first = plane[ROWS], plane[COLUMNS], plane[FIRST_CELL]
-        side = plane[CELL] * shrink * SUBPIXEL
+        side = plane[CELL_SIDE] * shrink * SUBPIXEL
         for y in range(max(start - plane[FIRST_ROW], 0), min(stop - plane[FIRST_ROW], rows)):
             for x in range(columns):
                 cell = first + y * columns + x
@@ -184,7 +184,7 @@ def _look_up(
             tall = box[Y1] - box[Y0]
             if plane[FRAME] != box[IMAGE] or not heights[number, 0] <= tall < heights[number, 1]:
                 continue
-            rows, columns, side = plane[ROWS], plane[COLUMNS], plane[CELL] * shrink * SUBPIXEL
+            rows, columns, side = plane[ROWS], plane[COLUMNS], plane[CELL_SIDE] * shrink * SUBPIXEL
             top, bottom, left, right = 0, rows - 1, 0, columns - 1
             for down, across in offsets:
                 top, bottom = max(top, -down), min(bottom, rows - 1 - down)

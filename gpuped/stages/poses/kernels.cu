@@ -85,7 +85,7 @@ extern "C" __global__ void find_peaks(const i64* planes, int count, int shrink, 
   for (u32 waiting = __ballot_sync(FULL_WARP, peak); waiting; waiting &= waiting - 1) {
     Spot root = Spot::of(planes, count, own - lane_id() + __ffs(waiting) - 1);
     int dots[4] = {};
-    i64 sum_y = 0, sum_x = 0, side = root.plane[CELL] * shrink * SUBPIXEL;
+    i64 sum_y = 0, sum_x = 0, side = root.plane[CELL_SIDE] * shrink * SUBPIXEL;
     for (int part = 0; part < parts; ++part) {
       Spot centre = springs.settle(root, part);
       sum_y += centre.y, sum_x += centre.x;
@@ -137,7 +137,7 @@ extern "C" __global__ void look_up(const i64* planes, int count, int shrink, con
       above = max(above, -offsets[2 * part]), below = max(below, offsets[2 * part]);
       before = max(before, -offsets[2 * part + 1]), after = max(after, offsets[2 * part + 1]);
     }
-    i64 side = plane[CELL] * shrink * SUBPIXEL;
+    i64 side = plane[CELL_SIDE] * shrink * SUBPIXEL;
     int y = ((i64)max(box[Y0] + box[Y1], 0) * CELL_ONE + side) / (2 * side);
     int x = ((i64)max(box[X0] + box[X1], 0) * CELL_ONE + side) / (2 * side);
     int best = NO_SCORE;

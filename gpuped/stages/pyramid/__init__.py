@@ -2,7 +2,7 @@
 
 Only its octaves are stored: YUV copies of each image, halved again and again by rounded 2×2
 means. The levels between them never reach memory. Stages resample the tiles that they need from
-the next finer octave, bilinearly, with `cpu.resample` or the `sample` of `sample.cuh`.
+the next finer octave, bilinearly, with `resample.resample` or the `sample` of `sample.cuh`.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from gpuped.devices import Array, device_of, public
 from gpuped.errors import InputError
 from gpuped.stages.batch import Batch
-from gpuped.stages.pyramid import cpu, cuda
+from gpuped.stages.pyramid import cpu, cuda, resample
 from gpuped.stages.pyramid.tiles import LUMA, SLACK, VIEW_COLUMNS, Tiles, octave_layout
 
 MIN_SCALE, MAX_SCALE = 1 / 8, 4096
@@ -57,6 +57,6 @@ def pyramid_level(image: Array, scale: float) -> Array:
     tile = Tiles.cut(batch.sizes, source=0, scale=scale, top=0, left=0, rows=1, cols=1).table[0]
     height, width = (max(round(side / scale), 1) for side in image.shape[:2])
     level = device_of(image).empty((height, width), np.uint8)
-    twin = cuda if batch.device.is_gpu else cpu
+    twin = cuda if batch.device.is_gpu else resample
     twin.render(build_octaves(batch), tile[LUMA : LUMA + VIEW_COLUMNS], level)
     return level

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpuped.detectors.inputs import Stack
 from gpuped.devices.array import DeviceArray
 from gpuped.devices.strided import Strided
 from gpuped.devices.threads import parallel_map
-from gpuped.io.device_images import VIEW_COLUMNS, pack_views, view_table
 from gpuped.stages.batch import Batch, Size, pixel_offsets
+from gpuped.stages.pixels.cuda import VIEW_COLUMNS, pack_views, view_table
+
+Stack = np.ndarray | Strided
+"""(n, H, W, 3) uint8 with any strides, on the host or a GPU. One image is a stack of one."""
 
 MAX_IMAGES = 256  # enough for kernels with one block per image to fill a card
 MAX_UPLOAD = 64 << 20  # bytes; a batch from the host is cut up, so that uploads overlap work

@@ -13,7 +13,7 @@ from scipy.ndimage import uniform_filter
 
 from gpuped.evaluation.matching import iou
 from gpuped.io.datasets import Example
-from gpuped.training.augment import spoil
+from gpuped.training.samples.augment import spoil
 
 HEIGHTS = 64, 420  # pixels; people are brought to a height in this range
 MAX_ENLARGEMENT = 1.5
@@ -26,21 +26,21 @@ Rng = np.random.Generator
 
 
 @dataclass(frozen=True)
-class Scene:
+class MaskedScene:
     image: np.ndarray
     masks: np.ndarray  # i + 1 on boxes[i]
     boxes: np.ndarray
     ignore: np.ndarray
 
     @classmethod
-    def of(cls, example: Example) -> "Scene":
+    def of(cls, example: Example) -> "MaskedScene":
         masks = example.read_masks() if example.read_masks else np.zeros(example.size)
         return cls(example.read_image(), masks.astype(np.int32), example.boxes, example.ignore)
 
 
 def plan_scenes(
     examples: Sequence[Example], negatives: Sequence[Example], count: int, rng: Rng
-) -> list[Callable[[], Scene]]:
+) -> list[Callable[[], MaskedScene]]:
     """Return about `count` scenes, fewer for little data, each made on demand from its own seed."""
     portraits = [example for example in examples if _is_portrait(example)]
     views = [example for example in examples if not _is_portrait(example)]
@@ -71,25 +71,29 @@ def _deal(examples: Sequence[Example], count: int, rng: Rng) -> list[Example]:
     return [examples[index] for index in order.tolist()]
 
 
-def _finish(make: Callable[[Rng], Scene], seed: int) -> Scene:
+def _finish(make: Callable[[Rng], MaskedScene], seed: int) -> MaskedScene:
     rng = np.random.default_rng(seed)
     scene = make(rng)
     if len(scene.boxes) and rng.random() < TRIMMED_SHARE:
         scene = _trim(scene, rng)
-    return Scene(spoil(scene.image, rng, SPOILT_SHARE), scene.masks, scene.boxes, scene.ignore)
+    return MaskedScene(
+        spoil(scene.image, rng, SPOILT_SHARE), scene.masks, scene.boxes, scene.ignore
+    )
 
 
-def _trim(scene: Scene, rng: Rng) -> Scene:
+def _trim(scene: MaskedScene, rng: Rng) -> MaskedScene:
     """Cut one side off at the outermost person, so that people at an image's edge are learnt."""
     whole = np.array([0, 0, *scene.masks.shape[::-1]])
     tight = np.concatenate([scene.boxes[:, :2].min(axis=0), scene.boxes[:, 2:].max(axis=0)])
     cut = np.where(np.arange(4) == rng.integers(4), np.rint(tight), whole).astype(int)
     left, top = np.clip(cut[:2], 0, whole[2:] - 1)
     area, shift = np.s_[top : max(cut[3], 1), left : max(cut[2], 1)], np.array([left, top] * 2)
-    return Scene(scene.image[area], scene.masks[area], scene.boxes - shift, scene.ignore - shift)
+    return MaskedScene(
+        scene.image[area], scene.masks[area], scene.boxes - shift, scene.ignore - shift
+    )
 
 
-def _view(example: Example, rng: Rng, heights: tuple[float, float] = HEIGHTS) -> Scene:
+def _view(example: Example, rng: Rng, heights: tuple[float, float] = HEIGHTS) -> MaskedScene:
     """Rescale, stretch a little, perhaps mirror, and crop round one of the people."""
     centre, factor = rng.random(2) * example.size[::-1], rng.uniform(0.7, 1.4)
     if len(example.boxes):
@@ -102,7 +106,7 @@ def _view(example: Example, rng: Rng, heights: tuple[float, float] = HEIGHTS) ->
     size = np.clip(np.rint(whole * scale), 1, MAX_SIZE[::-1]).astype(int)
     span = np.minimum(size / scale, whole)
     corner = np.clip(centre - span / 2, 0, whole - span)
-    source, area = Scene.of(example), (*corner, *np.minimum(corner + span, whole))
+    source, area = MaskedScene.of(example), (*corner, *np.minimum(corner + span, whole))
     image = Image.fromarray(source.image).resize(tuple(size), Image.Resampling.BILINEAR, area)
     masks = Image.fromarray(source.masks).resize(tuple(size), Image.Resampling.NEAREST, area)
     boxes = (np.vstack([source.boxes, source.ignore]) - np.tile(corner, 2)) * np.tile(
@@ -112,10 +116,10 @@ def _view(example: Example, rng: Rng, heights: tuple[float, float] = HEIGHTS) ->
     if direction < 0:
         boxes[:, ::2] = size[0] - boxes[:, 2::-2]
     pixels = (np.array(picture)[:, ::direction].copy() for picture in (image, masks))
-    return Scene(*pixels, *np.split(boxes, [len(source.boxes)]))
+    return MaskedScene(*pixels, *np.split(boxes, [len(source.boxes)]))
 
 
-def _collage(background: Example, people: Sequence[Example], rng: Rng) -> Scene:
+def _collage(background: Example, people: Sequence[Example], rng: Rng) -> MaskedScene:
     """Paste people, half of them with a halo of their own surroundings."""
     scene = _view(background, rng)
     image, masks, boxes = scene.image, scene.masks, scene.boxes
@@ -141,4 +145,4 @@ def _collage(background: Example, people: Sequence[Example], rng: Rng) -> Scene:
         image[area] = np.rint(image[area] + alpha[..., None] * (cutout.image - 1.0 * image[area]))
         boxes = np.vstack([boxes, places[clashes.argmin()]])
         masks[area][inside] = len(boxes)
-    return Scene(image, masks, boxes, scene.ignore)
+    return MaskedScene(image, masks, boxes, scene.ignore)

@@ -12,8 +12,8 @@ from scipy.special import expit
 
 from gpuped.devices.threads import parallel_range
 from gpuped.stages.cascade.trees import LEAVES, NODES, SPLIT_COLUMNS, THRESHOLD, pack_splits
-from gpuped.training import split_search
-from gpuped.training.haar_pool import KIND_SHARES, draw_features
+from gpuped.training.boosting import split_search
+from gpuped.training.boosting.haar_pool import KIND_SHARES, draw_features
 
 SCORE_ONE = 1024  # a score counts half log-odds in 1/SCORE_ONE
 RESAMPLE_EVERY = 32  # trees, at the most

@@ -16,7 +16,9 @@ from gpuped.stages.batch import ALIGNMENT, Size, pixel_offsets
 THREADS = 256
 BLOCK_BYTES = 12 * THREADS
 VIEW_COLUMNS = 4
-KERNELS = Kernels(Path(__file__).with_suffix(".cu"), ALIGNMENT=ALIGNMENT, LEVELS=LEVELS, STEP=STEP)
+KERNELS = Kernels(
+    Path(__file__).with_name("kernels.cu"), ALIGNMENT=ALIGNMENT, LEVELS=LEVELS, STEP=STEP
+)
 
 
 def as_rgb_stacks(images: Strided) -> list[Strided]:

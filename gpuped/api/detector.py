@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from gpuped.api.inputs import as_images, gpu_groups, host_groups, on_host
+from gpuped.api.label_maps import connected_regions
+from gpuped.api.results import best_first, spans, to_detections
+from gpuped.api.videos import FrameDetections, detect_frames
 from gpuped.defaults import DEFAULT_MIN_HEIGHT, DEFAULT_TIMEOUT
 from gpuped.detections import Detections
-from gpuped.detectors.inputs import as_images, gpu_groups, host_groups, on_host
-from gpuped.detectors.label_maps import connected_regions
 from gpuped.detectors.model import MEMORY_BUDGET, Model, Run, Search
-from gpuped.detectors.results import best_first, spans, to_detections
-from gpuped.detectors.videos import FrameDetections, detect_frames
-from gpuped.detectors.workspace import Workspace
 from gpuped.devices import CPU, Device, get_device
 from gpuped.devices.gpu import Gpu
 from gpuped.devices.threads import get_threads, parallel_map
 from gpuped.errors import InputError
+from gpuped.runtime.workspace import Workspace
 from gpuped.stages.batch import Batch, Size
 from gpuped.stages.rows import CANDIDATE_COLUMNS, IMAGE
 
@@ -48,6 +48,7 @@ class Detector:
         self.model = model
         self.memory_budget = memory_budget and int(memory_budget)
         self._requested = device
+        self._check_size = lru_cache(1024)(model.check_size)
         self._working_bytes = lru_cache(1024)(model.working_bytes)
         # By process: a forked child must neither use nor free what its parent has on a card.
         self._places: dict[int, tuple[Device, Workspace | None]] = {}
@@ -120,7 +121,7 @@ class Detector:
         return detect_frames(
             os.fspath(source),
             lambda frames: to_detections(*self._find(frames, search), self.model, threshold),
-            check=partial(self._cost, search),
+            check=partial(self._check_size, search=search),
             on_gpu=self.device.is_gpu,
             fps=fps,
             timeout=timeout,
@@ -142,7 +143,7 @@ class Detector:
             raise InputError(f'a {self.model.method} model needs pixels; use gpuped.load("rrr")')
         search, threshold = self.search(min_height, max_height, threshold)
         labels, count = connected_regions(label_map, self.device)
-        self._cost(search, labels.shape)
+        self._check_size(labels.shape, search)
         run = Run(self.device, search, self.memory_budget or MEMORY_BUDGET)
         rows = best_first(run.complete(find_regions, labels, count))
         return to_detections(rows, [labels.shape], self.model, threshold)[0]
@@ -173,7 +174,8 @@ class Detector:
     def _find(self, images: Iterable[Any], search: Search) -> tuple[np.ndarray, list[Size]]:
         """Return all images' rows, sorted, and the images' sizes."""
         device, workspace = self._place()
-        cost = partial(self._cost, search)
+        check = partial(self._check_size, search=search)
+        cost = partial(self._working_bytes, search=search)
         blocks = [np.empty((0, CANDIDATE_COLUMNS), np.int32)]
         sizes: list[Size] = []
 
@@ -184,12 +186,12 @@ class Detector:
             sizes.extend(new_sizes)
 
         def find_on_cpu(image: Any) -> tuple[list[np.ndarray], Iterable[Size]]:
-            batch = Batch.pack([on_host(image, cost)], CPU)
+            batch = Batch.pack([on_host(image, check)], CPU)
             run = Run(CPU, search, self.memory_budget or MEMORY_BUDGET)
             return [self.model.find(batch, run).data], batch.sizes
 
         if workspace:
-            for stacks in gpu_groups(as_images(images), device, cost):
+            for stacks in gpu_groups(as_images(images), device, check):
                 shapes = (stack.shape for stack in stacks)
                 new = [size for n, height, width, _ in shapes for size in [(height, width)] * n]
                 add(workspace.find(stacks, search, cost), new)
@@ -203,9 +205,6 @@ class Detector:
                 ):
                     add(*result)
         return best_first(np.concatenate(blocks)), sizes
-
-    def _cost(self, search: Search, size: Size) -> int:
-        return self._working_bytes(size, search)
 
     def _place(self) -> tuple[Device, Workspace | None]:
         process = os.getpid()

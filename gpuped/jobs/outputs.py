@@ -14,7 +14,7 @@ from gpuped.jobs.naming import coco_ids, output_stems
 _DRAWN_AS_JPEG = (".avif", ".heic", ".heif", ".jfif", ".jpe", ".mpo", ".webp")
 
 
-class Layout:
+class Outputs:
     """Sources are given by their index in the job's list."""
 
     def __init__(self, job: Job, sources: Sequence[Source]) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpuped.detectors.chunks import Chunk
 from gpuped.detectors.model import Model, Run
 from gpuped.devices.array import DeviceArray
 from gpuped.devices.program import Program
 from gpuped.devices.recorder import Recorder
+from gpuped.runtime.chunks import Chunk
 from gpuped.stages.rows import CANDIDATE_COLUMNS
 
 FETCHED = "fetched boxes"  # grows like a list, and under this name

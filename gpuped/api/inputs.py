@@ -11,11 +11,9 @@ from gpuped.devices.foreign import borrow, is_array, is_on_gpu, to_host
 from gpuped.devices.strided import Strided
 from gpuped.devices.threads import get_threads, parallel_map
 from gpuped.errors import InputError
-from gpuped.io.device_images import as_rgb_stacks
 from gpuped.io.images import SizeCheck, as_rgb, colour_channels
-
-Stack = np.ndarray | Strided
-"""(n, H, W, 3) uint8 with any strides, on the host or a GPU. One image is a stack of one."""
+from gpuped.runtime.chunks import Stack
+from gpuped.stages.pixels.cuda import as_rgb_stacks
 
 IMAGES_PER_THREAD = 8
 GROUP_IMAGES = 1024

@@ -20,15 +20,15 @@ from gpuped.stages.planes import CELLS_PER_HEIGHT, nearest_step
 from gpuped.stages.poses.body import EDGE_ONE, SCORE_ONE, root_last
 from gpuped.stages.rays import RAY_FEATURES, RAYS
 from gpuped.training.chunked import map_with_progress
-from gpuped.training.forests import differences, export_trees
-from gpuped.training.rrr_labels import (
+from gpuped.training.rrr.labels import (
     LabelledRegions,
-    Layout,
+    PartSprings,
     label_regions,
     learn_layout,
     refuse_adaptation,
 )
-from gpuped.training.rrr_scenes import Scene
+from gpuped.training.rrr.scenes import MaskedScene
+from gpuped.training.rrr.sklearn_trees import differences, export_trees
 
 TREES, DEPTH = 40, 9
 SEGMENTER = Segmenter(felzenszwalb=(300, 0.8, 20))
@@ -64,7 +64,7 @@ def fit(
 def label_example(
     example: Example, segmenter: Segmenter, device: Device, parts: int
 ) -> LabelledRegions:
-    scene = Scene.of(example)
+    scene = MaskedScene.of(example)
     return label_regions(scene, segmenter.segment(Batch.pack([scene.image], device)), parts)
 
 
@@ -98,7 +98,7 @@ def fit_regions(images: Sequence[LabelledRegions], segmenter: Segmenter, seed: i
     )
 
 
-def _mean_log_probability(layout: Layout) -> Filters:
+def _mean_log_probability(layout: PartSprings) -> Filters:
     """Filters that average each part's own channel over its slice of the mean box."""
     parts = len(layout.offsets)
     away = np.abs(np.arange(WINDOW) - (WINDOW - 1) / 2)

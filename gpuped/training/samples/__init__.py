@@ -14,7 +14,7 @@ from gpuped.io.datasets import Example
 from gpuped.stages.batch import Batch
 from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.pyramid.tiles import CELL, Tiles
-from gpuped.training.augment import spoil
+from gpuped.training.samples.augment import spoil
 
 CHUNK = 16  # images read at once
 SHEET_WINDOWS = 64

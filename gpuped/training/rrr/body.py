@@ -17,8 +17,8 @@ from gpuped.stages import poses
 from gpuped.stages.part_maps.layout import CHANNELS, MIRRORED
 from gpuped.stages.part_scores import WINDOW, Filters, part_scores
 from gpuped.stages.planes import (
-    CELL,
     CELL_ONE,
+    CELL_SIDE,
     CELLS_PER_HEIGHT,
     COLUMNS,
     FIRST_CELL,
@@ -28,7 +28,7 @@ from gpuped.stages.planes import (
 )
 from gpuped.stages.poses.body import EDGE_ONE, SCORE_ONE, Body, root_last
 from gpuped.stages.rows import CANDIDATE_COLUMNS, IMAGE, PARTS, SCORE, SUBPIXEL, X0, Rows
-from gpuped.training.rrr_labels import Layout
+from gpuped.training.rrr.labels import PartSprings
 
 HALF = WINDOW // 2
 UNIT = 128  # of a map's bytes, so that features are near 1
@@ -50,7 +50,7 @@ class MappedScene:
     @property
     def sides(self) -> np.ndarray:
         """Image pixels along a cell of each plane."""
-        return self.planes.table[:-1, CELL] * self.planes.shrink / CELL_ONE
+        return self.planes.table[:-1, CELL_SIDE] * self.planes.shrink / CELL_ONE
 
     def windows(self, plane: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Return (poses, parts, WINDOW, WINDOW, CHANNELS) int8."""
@@ -87,7 +87,7 @@ class Harvest:
 
 def fit_body(
     scenes: Sequence[MappedScene],
-    layout: Layout,
+    layout: PartSprings,
     rounds: int,
     device: Device,
     rng: np.random.Generator,
@@ -144,7 +144,7 @@ def _is_background(scene: MappedScene, boxes: np.ndarray) -> np.ndarray:
 
 
 def _at_rest(
-    scene: MappedScene, layout: Layout, count: int, rng: np.random.Generator
+    scene: MappedScene, layout: PartSprings, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return windows of the people and of random background, with every spring at rest."""
     boxes, plane = scene.people(1 / 12)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from gpuped.detectors.detector import Detector
+from gpuped.api.detector import Detector
 from gpuped.detectors.model import LOWEST_SCORE, Model, Search
 from gpuped.detectors.windows import Windows
 from gpuped.devices import Device
@@ -16,8 +16,8 @@ from gpuped.evaluation import Progress
 from gpuped.evaluation.matching import ASPECT, iou, reshape, share_inside
 from gpuped.io.datasets import Example
 from gpuped.stages.rows import PARTS, SCORE, SUBPIXEL, X0
-from gpuped.training.augment import spoil
 from gpuped.training.samples import CHUNK, places_of, window_integrals
+from gpuped.training.samples.augment import spoil
 
 MAX_IOU = 0.3
 STRETCH = 1.6
@@ -25,7 +25,7 @@ LEVEL_PIXELS = 600_000  # in the first level searched, if the person is 96 px; b
 
 
 @dataclass(frozen=True)
-class Scene:
+class MiningImage:
     """A varied copy of an image, and what of it is known to be empty."""
 
     pixels: np.ndarray
@@ -108,14 +108,14 @@ class Miner:
         best = np.argsort(-np.concatenate(scores), kind="stable")[:count]
         return np.concatenate(found)[np.sort(best)]
 
-    def cut(self, scenes: Sequence[Scene], places: Sequence[np.ndarray]) -> np.ndarray:
+    def cut(self, scenes: Sequence[MiningImage], places: Sequence[np.ndarray]) -> np.ndarray:
         """Return what is kept of the windows that were found."""
         images = [scene.pixels for scene in scenes]
         return window_integrals(self.windows, images, places, self.device)
 
     def _scenes(
         self, sources: Sequence[Example], seed: Sequence[int], step: str
-    ) -> Iterator[list[Scene]]:
+    ) -> Iterator[list[MiningImage]]:
         # Shuffled, so that early images stand for all; but a video is cheap only in order.
         order = np.random.default_rng(seed).permutation(len(sources))
         in_video = np.array([bool(sources[index].video) for index in order])
@@ -127,7 +127,7 @@ class Miner:
             )
             self.progress(step, min(start + CHUNK, len(order)), len(order))
 
-    def _scene(self, example: Example, rng: np.random.Generator) -> Scene:
+    def _scene(self, example: Example, rng: np.random.Generator) -> MiningImage:
         picture = Image.fromarray(example.read_image())
         boxes = np.concatenate([example.boxes, example.ignore])
         height, width = picture.height, picture.width
@@ -147,8 +147,8 @@ class Miner:
             least = max(wanted, least / 2, 40)
         least *= 2 ** (rng.random() / 4)
         pixels = spoil(pixels, rng, self.spoilt)
-        return Scene(pixels, people, ignore, float(least), has_bystanders, self.max_iou)
+        return MiningImage(pixels, people, ignore, float(least), has_bystanders, self.max_iou)
 
 
-def _search(detector: Detector, bar: int, scene: Scene) -> np.ndarray:
+def _search(detector: Detector, bar: int, scene: MiningImage) -> np.ndarray:
     return detector.candidates([scene.pixels], Search(scene.least, None, bar))[0]

@@ -22,14 +22,14 @@ from gpuped.stages.rays import rays_of
 from gpuped.stages.regions import FIRST_PIXEL, Regions
 from gpuped.stages.superpixels import SHRINK, Hierarchy, segment
 from gpuped.training.chunked import map_with_progress
-from gpuped.training.rrr_body import MappedScene, fit_body
-from gpuped.training.rrr_forest import fit_classifier
-from gpuped.training.rrr_labels import (
+from gpuped.training.rrr.body import MappedScene, fit_body
+from gpuped.training.rrr.forest import fit_classifier
+from gpuped.training.rrr.labels import (
     label_regions,
     learn_layout,
     refuse_adaptation,
 )
-from gpuped.training.rrr_scenes import HEIGHTS, Scene, plan_scenes
+from gpuped.training.rrr.scenes import HEIGHTS, MaskedScene, plan_scenes
 
 SLACK = 2  # the filters are softened by their penalty, so the springs are softened to match
 SINGLE_LEVEL_SHARE = 0.08  # of scenes that have no hierarchy, like a user's own region map
@@ -58,8 +58,10 @@ def fit(
     refuse_adaptation(base)
     settings, rng = settings or Settings(), np.random.default_rng(seed)
 
-    def over_scenes(work: Callable[[Scene, Regions], Any], count: int, step: str) -> list[Any]:
-        def run(job: tuple[Callable[[], Scene], Hierarchy]) -> Any:
+    def over_scenes(
+        work: Callable[[MaskedScene, Regions], Any], count: int, step: str
+    ) -> list[Any]:
+        def run(job: tuple[Callable[[], MaskedScene], Hierarchy]) -> Any:
             make, hierarchy = job
             scene = make()
             return work(scene, segment(Batch.pack([scene.image], device), hierarchy))
@@ -91,7 +93,7 @@ def _hierarchy(rng: np.random.Generator) -> Hierarchy:
     return Hierarchy((whole.areas[level],), (whole.thresholds[level],))
 
 
-def _map_scene(classifier: Classifier, scene: Scene, regions: Regions) -> MappedScene | None:
+def _map_scene(classifier: Classifier, scene: MaskedScene, regions: Regions) -> MappedScene | None:
     steps = range(nearest_step(HEIGHTS[0]), LAST_STEP + 1)
     planes = Planes.over(regions.frames[:-1, :FIRST_PIXEL], steps, SHRINK)
     if not len(planes):

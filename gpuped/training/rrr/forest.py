@@ -13,9 +13,9 @@ from gpuped.stages.part_maps import LINK_SCORES
 from gpuped.stages.planes import STEPS_PER_BAND, nearest_step
 from gpuped.stages.rays import OCTAVE, RAY_FEATURES, RAYS
 from gpuped.stages.superpixels import SHRINK
-from gpuped.training.forests import differences, export_trees
-from gpuped.training.rrr_labels import LabelledRegions
-from gpuped.training.rrr_scenes import HEIGHTS
+from gpuped.training.rrr.labels import LabelledRegions
+from gpuped.training.rrr.scenes import HEIGHTS
+from gpuped.training.rrr.sklearn_trees import differences, export_trees
 
 DEPTH = 7
 RATE = 0.25

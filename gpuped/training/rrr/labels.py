@@ -12,7 +12,7 @@ from gpuped.stages.planes import CELLS_PER_HEIGHT
 from gpuped.stages.poses.body import EDGE_ONE, MAX_NUDGE, MAX_OFFSET, SCORE_ONE, Body, root_last
 from gpuped.stages.rays import UNUSED, rays_of
 from gpuped.stages.regions import Regions
-from gpuped.training.rrr_scenes import Scene
+from gpuped.training.rrr.scenes import MaskedScene
 
 FLOOR = -7 * SCORE_ONE  # odds of one in a thousand
 GRID_VARIANCE = 1 / 6  # cells²: a limb and the root are each rounded to the grid
@@ -34,7 +34,7 @@ def refuse_adaptation(base: Model | None) -> None:
         raise InputError("an rrr model cannot be adapted; train it anew, or adapt cascade")
 
 
-def label_regions(scene: Scene, regions: Regions, parts: int) -> LabelledRegions:
+def label_regions(scene: MaskedScene, regions: Regions, parts: int) -> LabelledRegions:
     """Cut each person into `parts` slices of equal height; a part's region is over half person."""
     download, shrink, rays = regions.device.download, regions.shrink, rays_of(regions)
     masks = scene.masks[::shrink, ::shrink]
@@ -67,7 +67,7 @@ def label_regions(scene: Scene, regions: Regions, parts: int) -> LabelledRegions
 
 
 @dataclass(frozen=True)
-class Layout:
+class PartSprings:
     """The Gaussian model of the parts about the middle one, in the form that `Body` takes."""
 
     offsets: np.ndarray
@@ -81,7 +81,7 @@ class Layout:
         return Body(filters, self.offsets, self.stiffness, bias, FLOOR, edges, nudges)
 
 
-def learn_layout(images: Sequence[LabelledRegions], slack: float = 1) -> Layout:
+def learn_layout(images: Sequence[LabelledRegions], slack: float = 1) -> PartSprings:
     """Fit each limb's mean and variance about the root, with every person also seen mirrored.
 
     The variances are multiplied by `slack`.
@@ -99,4 +99,4 @@ def learn_layout(images: Sequence[LabelledRegions], slack: float = 1) -> Layout:
     reach = np.array([(right - left) / 2, -top, (right - left) / 2, bottom]) * EDGE_ONE
     box = np.rint(reach).clip(MAX_NUDGE + 1, 15 * EDGE_ONE) * (-1, -1, 1, 1)
     stiffness = np.ceil(SCORE_ONE / (2 * slack * variances))
-    return Layout(offsets.astype(np.int32), stiffness.astype(np.int32), box.astype(np.int32))
+    return PartSprings(offsets.astype(np.int32), stiffness.astype(np.int32), box.astype(np.int32))

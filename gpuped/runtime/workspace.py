@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from gpuped.detectors.chunks import Chunk, split
-from gpuped.detectors.inputs import Stack
 from gpuped.detectors.model import Model, Run, Search, grow
-from gpuped.detectors.plan import Plan
 from gpuped.devices.array import DeviceArray
 from gpuped.devices.driver import Copy
 from gpuped.devices.gpu import Gpu
 from gpuped.devices.recorder import Recorder
 from gpuped.errors import DeviceMemoryError
+from gpuped.runtime.chunks import Chunk, Stack, split
+from gpuped.runtime.plan import Plan
 from gpuped.stages.batch import Size
 from gpuped.stages.rows import IMAGE
 

@@ -1,0 +1,1 @@
+"""Users' pixels, however they lie, as a batch on a device."""
