@@ -25,6 +25,7 @@ class Example:
     video: str = ""  # frames that share this come in order, and are much like their neighbours
     frame: int | None = None  # its place in that video, from 0
     image_id: int | str | None = None  # what a COCO file calls it
+    has_bystanders: bool = False  # people without labels, so its background is no negative
 
     @property
     def original(self) -> tuple[str, int | None]:
