@@ -18,11 +18,14 @@ class Detections:
         In [0, 1].
     parts : (N, P, 2) float32 or None
         The (x, y) centres of the body parts, top down; None without a part model.
+    tracker_id : (N,) int64 or None
+        Who each person is, from 1; None unless they were tracked.
     """
 
     xyxy: np.ndarray
     confidence: np.ndarray
     parts: np.ndarray | None = None
+    tracker_id: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         count = len(self.confidence)
@@ -30,6 +33,8 @@ class Detections:
             raise ValueError(f"xyxy must have shape ({count}, 4), not {self.xyxy.shape}")
         if self.parts is not None and self.parts.shape[::2] != (count, 2):
             raise ValueError(f"parts must have shape ({count}, P, 2), not {self.parts.shape}")
+        if self.tracker_id is not None and self.tracker_id.shape != (count,):
+            raise ValueError(f"tracker_id must have shape ({count},), not {self.tracker_id.shape}")
 
     def __len__(self) -> int:
         return len(self.confidence)
@@ -39,7 +44,8 @@ class Detections:
         if isinstance(index, int | np.integer):
             index = [index]
         parts = None if self.parts is None else self.parts[index]
-        return Detections(self.xyxy[index], self.confidence[index], parts)
+        tracker_id = None if self.tracker_id is None else self.tracker_id[index]
+        return Detections(self.xyxy[index], self.confidence[index], parts, tracker_id)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Detections) and all(
@@ -54,5 +60,6 @@ class Detections:
             xyxy=self.xyxy.copy(),
             confidence=self.confidence.copy(),
             class_id=np.zeros(len(self), int),
+            tracker_id=None if self.tracker_id is None else self.tracker_id.copy(),
             data={"class_name": np.full(len(self), "person")},
         )

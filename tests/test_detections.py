@@ -7,6 +7,7 @@ FOUND = Detections(
     np.arange(12, dtype="f4").reshape(3, 4),
     np.array([0.9, 0.6, 0.2], "f4"),
     np.arange(18, dtype="f4").reshape(3, 3, 2),
+    np.array([7, 8, 9]),
 )
 
 
@@ -21,7 +22,7 @@ FOUND = Detections(
     ],
 )
 def test_indexing_keeps_the_arrays_parallel(index, rows):
-    assert FOUND[index] == Detections(FOUND.xyxy[rows], FOUND.confidence[rows], FOUND.parts[rows])
+    assert FOUND[index] == Detections(*(array[rows] for array in vars(FOUND).values()))
     assert FOUND[index] != FOUND
     assert len(FOUND[index]) == len(rows)
 
@@ -37,3 +38,4 @@ def test_to_supervision(count):
     converted = FOUND[:count].to_supervision()
     np.testing.assert_array_equal(converted.xyxy, FOUND.xyxy[:count])
     assert converted.class_id.tolist() == [0] * count
+    assert converted.tracker_id.tolist() == [7, 8, 9][:count]
