@@ -31,7 +31,7 @@ def test_boxes_come_best_first_and_a_threshold_keeps_its_equals():
 @pytest.mark.parametrize(
     "options",
     [
-        *({"min_height": value} for value in (0, -5, np.nan, np.inf, "64", None, True)),
+        *({"min_height": value} for value in (0, -5, np.nan, np.inf, "64", True)),
         *({"max_height": value} for value in (63, np.nan, "tall")),
         *({"threshold": value} for value in (-0.1, 50, np.nan, "0.5")),
     ],

@@ -13,7 +13,7 @@ from gpuped.stages.forest import SKIPPED
 from gpuped.stages.part_maps import CHANNELS, LINK_SCORES, mix_levels, pool_maps, trace_outlines
 from gpuped.stages.part_maps.layout import MIRRORED, TOTAL, first_rank, outline_table
 from gpuped.stages.part_scores import WINDOW, Filters, part_scores
-from gpuped.stages.planes import CELL_SIDE, CELL_ONE, Planes
+from gpuped.stages.planes import CELL_ONE, CELL_SIDE, Planes
 from gpuped.stages.poses.body import EDGE_ONE, root_last
 from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SCORE, SUBPIXEL, X0, Rows
 from gpuped.stages.superpixels import Hierarchy, label_maps, segment, shrink_map

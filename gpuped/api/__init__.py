@@ -3,6 +3,7 @@
 from os import PathLike
 
 from gpuped.api.detector import Detector
+from gpuped.api.scenes import Places, limited
 from gpuped.defaults import DEFAULT_MODEL
 from gpuped.detectors import load_model
 
@@ -12,6 +13,8 @@ def load(
     device: str = "auto",
     *,
     memory_budget: int | None = None,
+    ignore: Places = (),
+    scene: bool = True,
 ) -> Detector:
     """Return a detector.
 
@@ -23,5 +26,10 @@ def load(
         "auto" takes the first usable GPU, or else the CPU.
     memory_budget : int, optional
         About how many bytes of working buffers to use; the boxes do not depend on it.
+    ignore : polygon, path, or a list of them
+        People who stand in these places are left out. A polygon is a list of (x, y) corners in
+        pixels, and a path names a LabelMe file.
+    scene : bool
+        False sets aside the scene that a camera's model has learned.
     """
-    return Detector(load_model(model), device, memory_budget)
+    return Detector(limited(load_model(model), ignore, scene), device, memory_budget)

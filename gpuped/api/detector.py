@@ -13,9 +13,10 @@ from gpuped.api.inputs import as_images, gpu_groups, host_groups, on_host
 from gpuped.api.label_maps import connected_regions
 from gpuped.api.results import best_first, spans, to_detections
 from gpuped.api.videos import FrameDetections, detect_frames
-from gpuped.defaults import DEFAULT_MIN_HEIGHT, DEFAULT_TIMEOUT
+from gpuped.defaults import DEFAULT_TIMEOUT
 from gpuped.detections import Detections
 from gpuped.detectors.model import MEMORY_BUDGET, Model, Run, Search
+from gpuped.detectors.scene import SHORTEST_SEARCH
 from gpuped.devices import CPU, Device, get_device
 from gpuped.devices.gpu import Gpu
 from gpuped.devices.threads import get_threads, parallel_map
@@ -48,7 +49,7 @@ class Detector:
         self.model = model
         self.memory_budget = memory_budget and int(memory_budget)
         self._requested = device
-        self._check_size = lru_cache(1024)(model.check_size)
+        self._check_size = lru_cache(1024)(partial(check_search, model))
         self._working_bytes = lru_cache(1024)(model.working_bytes)
         # By process: a forked child must neither use nor free what its parent has on a card.
         self._places: dict[int, tuple[Device, Workspace | None]] = {}
@@ -73,7 +74,7 @@ class Detector:
     def detect(
         self,
         image: Any,
-        min_height: float = DEFAULT_MIN_HEIGHT,
+        min_height: float | None = None,
         max_height: float | None = None,
         threshold: float | None = None,
     ) -> Detections:
@@ -83,8 +84,8 @@ class Detector:
         ----------
         image : path, PIL image or array
             RGB, RGBA or grey, from NumPy, CuPy or any DLPack producer, with any strides.
-        min_height, max_height : float
-            The heights, in pixels, of the people to look for.
+        min_height, max_height : float, optional
+            The heights, in pixels, of the people to look for: by default the model's own.
         threshold : float, optional
             The least confidence to report: by default the model's own, and 0 for every box.
         """
@@ -93,7 +94,7 @@ class Detector:
     def detect_batch(
         self,
         images: Iterable[Any],
-        min_height: float = DEFAULT_MIN_HEIGHT,
+        min_height: float | None = None,
         max_height: float | None = None,
         threshold: float | None = None,
     ) -> list[Detections]:
@@ -104,7 +105,7 @@ class Detector:
     def detect_video(
         self,
         source: str | os.PathLike[str],
-        min_height: float = DEFAULT_MIN_HEIGHT,
+        min_height: float | None = None,
         max_height: float | None = None,
         threshold: float | None = None,
         *,
@@ -130,7 +131,7 @@ class Detector:
     def detect_regions(
         self,
         label_map: Any,
-        min_height: float = DEFAULT_MIN_HEIGHT,
+        min_height: float | None = None,
         max_height: float | None = None,
         threshold: float | None = None,
     ) -> Detections:
@@ -149,11 +150,14 @@ class Detector:
         return to_detections(rows, [labels.shape], self.model, threshold)[0]
 
     def search(
-        self, min_height: float, max_height: float | None, threshold: float | None
+        self, min_height: float | None, max_height: float | None, threshold: float | None
     ) -> tuple[Search, float]:
         """Check the options; return them as a pipeline takes them, and the threshold in force."""
         if threshold is None:
             threshold = self.model.calibration.threshold
+        scene = self.model.scene
+        if min_height is None:
+            min_height = SHORTEST_SEARCH if scene and scene.heights else self.model.min_height
         if not _is_between(threshold, 0, 1):
             raise InputError(f"threshold must be from 0 to 1, not {threshold!r}")
         if not _is_between(min_height, 1, 2**31):
@@ -164,7 +168,7 @@ class Detector:
             )
         tallest = None if max_height is None or max_height > 2**31 else float(max_height)
         least_score = self.model.calibration.least_score(threshold)
-        return Search(float(min_height), tallest, least_score), float(threshold)
+        return Search(float(min_height), tallest, least_score, scene), float(threshold)
 
     def candidates(self, images: Iterable[Any], search: Search) -> list[np.ndarray]:
         """Return each image's int32 candidate rows, best first, neither clipped nor calibrated."""
@@ -217,6 +221,13 @@ class Detector:
                 workspace = Workspace(self.model, device, budget)
             self._places.setdefault(process, (device, workspace))
         return self._places[process]
+
+
+def check_search(model: Model, size: Size, search: Search) -> None:
+    """Raise `InputError` if an image of this size cannot be searched so."""
+    if search.scene:
+        search.scene.check_size(size)
+    model.check_size(size, search)
 
 
 def _is_between(value: object, low: float, high: float) -> bool:

@@ -28,7 +28,7 @@ def spans(rows: np.ndarray, count: int) -> list[slice]:
 def to_detections(
     rows: np.ndarray, sizes: Sequence[Size], model: Model, threshold: float
 ) -> list[Detections]:
-    """Turn sorted rows into boxes inside their images, all images at once."""
+    """Turn sorted rows into boxes inside their images and the scene, all images at once."""
     confidence = model.calibration.confidence(rows[:, SCORE])
     wanted = confidence >= threshold
     rows, confidence = rows[wanted], confidence[wanted]
@@ -36,7 +36,10 @@ def to_detections(
     points = rows[:, X0 : PARTS + 2 * model.part_count].astype(np.float32) / SUBPIXEL
     points = np.minimum(np.maximum(points.reshape(-1, 2 + model.part_count, 2), 0), corners)
     xyxy, parts = points[:, :2].reshape(-1, 4).copy(), points[:, 2:].copy()
-    return [
+    found = [
         Detections(xyxy[span], confidence[span], parts[span] if model.part_count else None)
         for span in spans(rows, len(sizes))
     ]
+    if scene := model.scene:
+        return [one[scene.allows(one.xyxy, size)] for one, size in zip(found, sizes, strict=True)]
+    return found

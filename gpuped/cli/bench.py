@@ -8,7 +8,7 @@ import typer
 
 from gpuped.cli import options
 from gpuped.cli.terminal import print_table, progress_bar, say
-from gpuped.defaults import DEFAULT_MIN_HEIGHT, DEFAULT_MODEL
+from gpuped.defaults import DEFAULT_MODEL
 from gpuped.io.text import counted
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def bench(
     model: options.ModelOption = DEFAULT_MODEL,
     device: options.DeviceOption = "auto",
     batch: Annotated[int, typer.Option(metavar="N", min=1, help="Frames in each call.")] = 32,
-    min_height: options.MinHeightOption = DEFAULT_MIN_HEIGHT,
+    min_height: options.MinHeightOption = None,
     threads: options.ThreadsOption = None,
     seconds: Annotated[
         float, typer.Option(metavar="S", min=0, max=3600, help="How long to run each timing.")
@@ -53,6 +53,7 @@ def bench(
         for each in devices:
             progress(f"Timing {each.name}", len(speeds), len(devices))
             speeds.append(measure(Detector(weights, each), frames, batch, min_height, seconds))
+    min_height = weights.min_height if min_height is None else min_height
     sizes = sorted({f"{frame.shape[1]}×{frame.shape[0]}" for frame in frames})
     if as_json:
         settings = {"model": model, "frames": len(frames), "sizes": sizes, "batch": batch}

@@ -6,7 +6,7 @@ import typer
 
 from gpuped.cli.options import MinHeightOption, ModelOption
 from gpuped.cli.terminal import print_table, progress_bar, say
-from gpuped.defaults import DEFAULT_MIN_HEIGHT, DEFAULT_MODEL
+from gpuped.defaults import DEFAULT_MODEL
 from gpuped.errors import InputError
 from gpuped.io.text import counted
 
@@ -22,7 +22,7 @@ def compare(
     device: Annotated[
         str, typer.Option("--device", "-d", metavar="D", help="auto, cuda, cuda:N or cuda-sim.")
     ] = "auto",
-    min_height: MinHeightOption = DEFAULT_MIN_HEIGHT,
+    min_height: MinHeightOption = None,
     frames: Annotated[
         int, typer.Option(metavar="N", min=1, help="How many pictures, from the first.")
     ] = 8,

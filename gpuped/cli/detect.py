@@ -8,15 +8,17 @@ import typer
 from typer import Option
 
 from gpuped.cli.options import (
+    IgnoreOption,
     MaxHeightOption,
     MinHeightOption,
     ModelOption,
+    NoSceneOption,
     OverwriteOption,
     ThreadsOption,
     ThresholdOption,
 )
 from gpuped.cli.terminal import progress_bar, say
-from gpuped.defaults import DEFAULT_MIN_HEIGHT, DEFAULT_MODEL, DEFAULT_TIMEOUT
+from gpuped.defaults import DEFAULT_MODEL, DEFAULT_TIMEOUT
 from gpuped.io.text import counted
 
 SourcesArgument = Annotated[
@@ -66,9 +68,11 @@ def detect(
     sources: SourcesArgument,
     model: ModelOption = DEFAULT_MODEL,
     device: DevicesOption = "auto",
-    min_height: MinHeightOption = DEFAULT_MIN_HEIGHT,
+    min_height: MinHeightOption = None,
     max_height: MaxHeightOption = None,
     threshold: ThresholdOption = None,
+    ignore: IgnoreOption = None,
+    no_scene: NoSceneOption = False,
     fps: FpsOption = None,
     output: OutputOption = None,
     format: FormatOption = None,
@@ -81,6 +85,7 @@ def detect(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Find the people in images, videos and streams."""
+    from gpuped.api.scenes import read_polygons
     from gpuped.devices.threads import set_threads
     from gpuped.io.sources import find_sources
     from gpuped.jobs import Job, run_job
@@ -91,6 +96,8 @@ def detect(
         min_height=min_height,
         max_height=max_height,
         threshold=threshold,
+        ignore=read_polygons(ignore or ()),
+        scene=not no_scene,
         fps=fps,
         timeout=timeout,
         output=None if output == Path("-") else output,

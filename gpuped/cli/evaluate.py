@@ -26,7 +26,7 @@ from gpuped.cli.options import (
     ThreadsOption,
 )
 from gpuped.cli.terminal import progress_bar, say
-from gpuped.defaults import DEFAULT_MIN_HEIGHT, DEFAULT_MODEL
+from gpuped.defaults import DEFAULT_MODEL
 from gpuped.errors import InputError
 from gpuped.io.targets import check_target
 
@@ -73,7 +73,7 @@ def evaluate(
     classes: ClassesOption = None,
     split: SplitOption = "test",
     frames: FramesOption = ":",
-    min_height: MinHeightOption = DEFAULT_MIN_HEIGHT,
+    min_height: MinHeightOption = None,
     max_height: MaxHeightOption = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw ROC, precision-recall and miss-rate curves.")

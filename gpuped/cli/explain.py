@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from gpuped.cli.options import MaxHeightOption, MinHeightOption, ModelOption, OverwriteOption
 from gpuped.cli.terminal import say
-from gpuped.defaults import DEFAULT_MIN_HEIGHT, DEFAULT_MODEL
+from gpuped.defaults import DEFAULT_MODEL
 from gpuped.errors import InputError
 
 PictureOption = Annotated[
@@ -22,13 +22,14 @@ PictureOption = Annotated[
 def explain(
     image: Annotated[Path, Argument(metavar="IMAGE")],
     model: ModelOption = DEFAULT_MODEL,
-    min_height: MinHeightOption = DEFAULT_MIN_HEIGHT,
+    min_height: MinHeightOption = None,
     max_height: MaxHeightOption = None,
     output: PictureOption = None,
     overwrite: OverwriteOption = False,
 ) -> None:
     """Draw what a model sees in an image, stage by stage."""
     from gpuped.api import load
+    from gpuped.api.detector import check_search
     from gpuped.io.drawing import draw, save_picture, sheet
     from gpuped.io.images import as_rgb
     from gpuped.io.targets import check_target
@@ -41,7 +42,7 @@ def explain(
     check_target(output, overwrite)
     detector = load(model, "cpu")
     search, _ = detector.search(min_height, max_height, threshold=0)
-    pixels = as_rgb(image, lambda size: detector.model.check_size(size, search))
+    pixels = as_rgb(image, lambda size: check_search(detector.model, size, search))
     kind = "rrr" if detector.model.method == "rrr" else "window"
     stages = import_module(f"gpuped.detectors.{kind}_pictures").explain(
         detector.model, pixels, search

@@ -12,10 +12,27 @@ DeviceOption = Annotated[
     str, Option("--device", "-d", metavar="D", help="auto, cpu, cuda, cuda:N or cuda-sim.")
 ]
 MinHeightOption = Annotated[
-    float, Option("--min-height", metavar="PX", help="The shortest person to look for.")
+    float | None,
+    Option(
+        "--min-height",
+        metavar="PX",
+        help="The shortest person to look for.  [default: the model's own; 64 for those shipped]",
+    ),
 ]
 MaxHeightOption = Annotated[
     float | None, Option("--max-height", metavar="PX", help="The tallest person to look for.")
+]
+IgnoreOption = Annotated[
+    list[str] | None,
+    Option(
+        "--ignore",
+        metavar="X,Y,X,Y,X,Y",
+        help="Leave out people who stand in this polygon, or in those of a LabelMe file. "
+        "May be repeated.",
+    ),
+]
+NoSceneOption = Annotated[
+    bool, Option("--no-scene", help="Set aside the scene that a camera's model has learned.")
 ]
 ThresholdOption = Annotated[
     float | None,

@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from gpuped.defaults import DEFAULT_MIN_HEIGHT
+from gpuped.detectors.scene import Scene
 from gpuped.devices import Array, Device
 from gpuped.stages.batch import Batch, Size
 from gpuped.stages.rows import Rows
@@ -50,6 +52,15 @@ class Search:
     min_height: float
     max_height: float | None = None
     min_score: int = LOWEST_SCORE
+    scene: Scene | None = None  # boxes outside it are dropped, so a pipeline may skip them
+
+    def heights(self, size: Size) -> tuple[float, float]:
+        """Return the least and the greatest height to search for in an image of `size`."""
+        least, greatest = self.min_height, self.max_height or math.inf
+        if self.scene and self.scene.heights:
+            shortest, tallest = self.scene.heights.grids(size)
+            return max(least, float(shortest.min())), min(greatest, float(tallest.max()))
+        return least, greatest
 
     def least_voter(self, span: int) -> int:
         """Return the least score that can move a reported box, so that no threshold changes it."""
@@ -119,6 +130,8 @@ class Model(ABC):
     method: ClassVar[str]
     calibration: Calibration = field(default_factory=Calibration)
     provenance: dict[str, Any] = field(default_factory=dict)  # training data, seed and figures
+    min_height: float = DEFAULT_MIN_HEIGHT  # of its default search, unless its scene has heights
+    scene: Scene | None = None
 
     @property
     def part_count(self) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
@@ -91,20 +91,20 @@ class Windows:
             run.note("integrals", sheet.integrals, partial(tiles.defined, extra=1))
             visit(sheet)
 
-        heights = run.search.min_height, run.search.max_height
+        search = replace(run.search, min_score=0)  # so that thresholds share their sheets
         if run.device.is_gpu or run.trace is not None:
-            for tiles in _sheets(self, batch.sizes, heights, run.memory_budget, run.memory_budget):
+            for tiles in _sheets(self, batch.sizes, search, run.memory_budget, run.memory_budget):
                 step(tiles)
         else:
             parallel_map(
-                step, _sheets(self, batch.sizes, heights, run.memory_budget, CPU_SHEET_BYTES)
+                step, _sheets(self, batch.sizes, search, run.memory_budget, CPU_SHEET_BYTES)
             )
 
     def check_size(self, size: Size, search: Search) -> None:
         """Refuse a search that would enlarge the image too much."""
         least_scale = max(MIN_SCALE, math.sqrt(size[0] * size[1] / MAX_LEVEL_PIXELS))
         needed = self.person * CELL * least_scale
-        if search.min_height < needed:
+        if search.heights(size)[0] < needed:
             raise InputError(
                 f"min_height={search.min_height:g} makes too large a pyramid for a "
                 f"{size[1]}×{size[0]} image; use {math.ceil(needed)} or more"
@@ -112,11 +112,11 @@ class Windows:
 
     def working_bytes(self, size: Size, search: Search) -> int:
         """Return the bytes of one image's octaves and sheets."""
-        pieces = _pieces(self, size, (search.min_height, search.max_height), TILE_ROWS)
+        pieces = _pieces(self, size, search.heights(size), TILE_ROWS)
         return 2 * size[0] * size[1] + int((pieces[:, 3] + 1).sum()) * self.row_bytes
 
 
-Heights = tuple[float, float | None]
+Heights = tuple[float, float]
 
 
 @lru_cache(256)
@@ -124,7 +124,7 @@ def _pieces(windows: Windows, size: Size, heights: Heights, tile_rows: int) -> n
     """Cut one image's levels into tiles: rows of scale, top, left, rows and cols."""
     least, greatest = heights
     pixels = windows.person * CELL
-    tallest = min(greatest or math.inf, TALLEST * size[0])
+    tallest = min(greatest, TALLEST * size[0])
     levels = math.floor(math.log2(tallest / least) * windows.levels_per_octave + 1.5)
     # Windows overhang the image, so that a person who touches its edge can be in the middle.
     over_y, over_x = (windows.rows - windows.person) // 2 + 1, windows.cols // 2 - 2
@@ -146,11 +146,11 @@ def _spans(start: int, stop: int, window: int, longest: int) -> list[tuple[int, 
 
 @lru_cache(32)
 def _sheets(
-    windows: Windows, sizes: tuple[Size, ...], heights: Heights, budget: int, preferred: int
+    windows: Windows, sizes: tuple[Size, ...], search: Search, budget: int, preferred: int
 ) -> list[Tiles]:
     """Group a batch's tiles into sheets of about `preferred` bytes, within the budget."""
     tile_rows = min(max(budget // windows.row_bytes, 2 * windows.rows), TILE_ROWS)
-    pieces = [_pieces(windows, size, heights, tile_rows) for size in sizes]
+    pieces = [_pieces(windows, size, search.heights(size), tile_rows) for size in sizes]
     source = np.repeat(np.arange(len(sizes)), [len(piece) for piece in pieces])
     scale, top, left, rows, cols = np.concatenate(pieces).T
     tiles = Tiles.cut(sizes, source=source, scale=scale, top=top, left=left, rows=rows, cols=cols)

@@ -38,7 +38,9 @@ def timings(call: Callable[[], object], seconds: float, least: int = 3) -> np.nd
     return np.diff(ticks)
 
 
-def check_against_cpu(detector: Detector, frames: Sequence[np.ndarray], min_height: float) -> None:
+def check_against_cpu(
+    detector: Detector, frames: Sequence[np.ndarray], min_height: float | None
+) -> None:
     """Refuse to time a detector whose batches differ from the CPU's single frames."""
     frames, reference = frames[:CHECKED_FRAMES], Detector(detector.model, "cpu")
     expected = [reference.detect(frame, min_height) for frame in frames]
@@ -47,7 +49,11 @@ def check_against_cpu(detector: Detector, frames: Sequence[np.ndarray], min_heig
 
 
 def measure(
-    detector: Detector, frames: Sequence[np.ndarray], batch: int, min_height: float, seconds: float
+    detector: Detector,
+    frames: Sequence[np.ndarray],
+    batch: int,
+    min_height: float | None,
+    seconds: float,
 ) -> Speed:
     """Check a detector, warm it, and time batches and then single frames for `seconds` each."""
     if batch * max(frame.nbytes for frame in frames) > MAX_BATCH_BYTES:
@@ -81,7 +87,7 @@ def measure(
     )
 
 
-def _peak_bytes(detector: Detector, images: Sequence[np.ndarray], min_height: float) -> int:
+def _peak_bytes(detector: Detector, images: Sequence[np.ndarray], min_height: float | None) -> int:
     tracemalloc.start()  # which sees NumPy's and Numba's arrays
     try:
         detector.detect_batch(images, min_height)

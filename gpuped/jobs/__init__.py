@@ -13,6 +13,7 @@ from itertools import accumulate
 from typing import Any
 
 from gpuped.api.detector import Detector
+from gpuped.api.scenes import limited
 from gpuped.detectors import load_model, model_path
 from gpuped.errors import InputError
 from gpuped.io.containers import is_url
@@ -70,7 +71,7 @@ def _runner(
     job: Job, sources: Sequence[Source], stack: ExitStack
 ) -> Callable[[Iterator[Task]], Any]:
     """Return a generator function from tasks to their steps, in order."""
-    model = load_model(job.model)
+    model = limited(load_model(job.model), job.ignore, job.scene)
     Detector(model, "cpu").search(**job.search)  # checks the options
     if job.scheduler is None:
         return partial(run_locally, [Worker(job, Detector(model, name)) for name in job.devices])

@@ -39,6 +39,8 @@ class Checkpoint:
         self.path = output / name if layout.in_folder else output.parent / f".{output.name}{name}"
         self._options = job.search | {
             "model": model_digest,
+            "ignore": [repr(polygon) for polygon in job.ignore],
+            "no_scene": not job.scene,
             "fps": job.fps,
             "format": layout.format_name,
             "draw": job.draw and os.path.relpath(job.draw, self.path.parent),

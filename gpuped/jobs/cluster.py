@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuped.api import load
+from gpuped.api.scenes import Places
 from gpuped.detectors import shipped_models
 from gpuped.errors import GpupedError, ModelError
 from gpuped.jobs.job import Job, model_digest
@@ -89,11 +90,13 @@ def _run(job: Job, digest: str, task: Task) -> list[Step]:
     for item in task.items:
         if not (item.source.problem or Path(item.source.name).exists()):  # no fault of the file's
             raise GpupedError(f"a worker cannot see {item.source.name}; all need the same paths")
-    return list(Worker(job, _detector(job.model, digest, job.devices[0])).run(task))
+    return list(
+        Worker(job, _detector(job.model, digest, job.devices[0], job.ignore, job.scene)).run(task)
+    )
 
 
 @lru_cache(maxsize=4)
-def _detector(model: str, digest: str, device: str) -> Any:
+def _detector(model: str, digest: str, device: str, ignore: Places, scene: bool) -> Any:
     if model_digest(model) != digest:
         raise ModelError(f"a worker's copy of the model {model} differs from this one")
-    return load(model, device)
+    return load(model, device, ignore=ignore, scene=scene)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gpuped.defaults import DEFAULT_MIN_HEIGHT, DEFAULT_MODEL, DEFAULT_TIMEOUT
+from gpuped.defaults import DEFAULT_MODEL, DEFAULT_TIMEOUT
 from gpuped.detectors import model_path
+from gpuped.detectors.scene import Polygon
 from gpuped.errors import InputError
 from gpuped.io.video import check_timing
 
@@ -17,9 +18,11 @@ class Job:
 
     model: str = DEFAULT_MODEL
     devices: tuple[str, ...] = ("auto",)
-    min_height: float = DEFAULT_MIN_HEIGHT
+    min_height: float | None = None
     max_height: float | None = None
     threshold: float | None = None
+    ignore: tuple[Polygon, ...] = ()
+    scene: bool = True
     fps: float | None = None
     timeout: float = DEFAULT_TIMEOUT
     output: Path | None = None  # None is stdout

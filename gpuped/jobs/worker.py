@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuped.api.detector import Detector
+from gpuped.api.detector import Detector, check_search
 from gpuped.api.videos import GPU_BATCH
 from gpuped.atomic import atomic_path
 from gpuped.detections import Detections
@@ -119,7 +119,7 @@ class Worker:
         return len(images) >= self._batch_size() or nbytes >= BATCH_BYTES
 
     def _check(self, size: tuple[int, int]) -> None:
-        self.detector.model.check_size(size, self.detector.search(**self.job.search)[0])
+        check_search(self.detector.model, size, self.detector.search(**self.job.search)[0])
 
     def _detect(self, images: list[np.ndarray]) -> list[Detections]:
         return self.detector.detect_batch(images, **self.job.search)
