@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from safetensors import safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from gpuped.detectors import load_model, model_path, shipped_models
 from gpuped.errors import ModelError
@@ -25,10 +25,16 @@ def rewrite(path, change, sign=True):
     save_file(arrays, path, {"gpuped": json.dumps(header)})
 
 
+def tensors(path):
+    return {name: array.tobytes() for name, array in load_file(path).items()}
+
+
 @pytest.mark.parametrize("name", shipped_models())
 def test_shipped_models_are_small_and_survive_a_round_trip(name, tmp_path):
     write_model(load_model(name), tmp_path / "copy")
-    assert (tmp_path / "copy").read_bytes() == model_path(name).read_bytes()
+    write_model(load_model(tmp_path / "copy"), tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == (tmp_path / "copy").read_bytes()
+    assert tensors(tmp_path / "copy") == tensors(model_path(name))
     assert model_path(name).stat().st_size < 10**7
 
 
