@@ -9,8 +9,9 @@ from pathlib import Path
 from gpuped.errors import InputError
 from gpuped.io.datasets import coco, masks, mot, pascal, voc, yolo
 from gpuped.io.datasets.example import Example
-from gpuped.io.datasets.files import SPLITS, Folder, ending, key, walk
+from gpuped.io.datasets.files import SPLITS, Folder, ending, walk
 from gpuped.io.datasets.labels import ImageLabels, picture
+from gpuped.io.datasets.names import key
 from gpuped.io.images import IMAGE_SUFFIXES
 
 __all__ = ["Data", "Example", "Location", "read_dataset", "read_datasets", "read_negatives"]

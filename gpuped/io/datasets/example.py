@@ -26,6 +26,9 @@ class Example:
     frame: int | None = None  # its place in that video, from 0
     image_id: int | str | None = None  # what a COCO file calls it
     has_bystanders: bool = False  # people without labels, so its background is no negative
+    # Across and down. A video whose pixels are not square is read as it is displayed, and its
+    # labels and saved results, which are in stored pixels, are multiplied by this.
+    stretch: tuple[float, float] = (1, 1)
 
     @property
     def original(self) -> tuple[str, int | None]:

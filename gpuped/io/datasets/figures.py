@@ -1,7 +1,6 @@
 """Tell apart the people in a mask that gives them all one value."""
 
 import numpy as np
-from scipy import ndimage
 
 SPECK = 8  # pixels: a lone piece shorter than this is a slip of the brush
 REACH = 0.2  # of a figure's height: a piece this near its box belongs to it
@@ -10,6 +9,8 @@ MAX_PIECES = 10_000
 
 def split_figures(mask: np.ndarray) -> np.ndarray:
     """Number the separate figures of one class. A strap or a post may cut one into pieces."""
+    from scipy import ndimage
+
     pieces, count = ndimage.label(mask, np.ones((3, 3)))
     if count > MAX_PIECES:
         raise ValueError(f"it has {count} separate pieces, and so is not a mask of people")

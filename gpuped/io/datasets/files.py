@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from pathlib import Path, PurePath, PureWindowsPath
 
 from gpuped.errors import InputError
 from gpuped.io.containers import VIDEO_SUFFIXES
+from gpuped.io.datasets.names import key
 from gpuped.io.datasets.text import read_text
 from gpuped.io.images import IMAGE_SUFFIXES
 
@@ -132,11 +132,6 @@ def walk(root: Path) -> list[Path]:
 def ending(paths: Iterable[Path], *suffixes: str) -> list[Path]:
     """Return the paths with one of these lower-case suffixes, in any case."""
     return [path for path in paths if path.suffix.lower() in suffixes]
-
-
-def key(name: str) -> str:
-    """Make names equal that differ only as Windows and macOS let them: in case or accent form."""
-    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
 def is_mask(image: Path) -> bool:

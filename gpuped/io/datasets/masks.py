@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from gpuped.errors import InputError
 from gpuped.io.datasets.figures import MAX_PIECES, split_figures
@@ -28,6 +27,8 @@ def read(folder: Folder) -> Iterator[ImageLabels]:
 
 
 def _sheet(path: Path, image: Path, names: dict[int, str], by_colour: bool) -> ImageLabels:
+    from scipy import ndimage
+
     def read_mask() -> np.ndarray:
         return _people(path, names, by_colour)[0]
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from gpuped.io.datasets.example import Example
 from gpuped.io.datasets.files import Folder, ending
 from gpuped.io.datasets.frames import Frames
 from gpuped.io.datasets.labels import Box, ImageLabels, Label, picture
-from gpuped.io.datasets.text import naming, numbers, read_text, rows
+from gpuped.io.datasets.text import is_number, naming, numbers, read_text, rows
 
 LEAST_VISIBLE = 0.25  # a person hidden more than this allows is an ignore region
 LONGEST_PAUSE = 30  # frames without rows; a longer run may be one that nobody labelled
@@ -36,11 +37,18 @@ def read(folder: Folder) -> Iterator[ImageLabels]:
             yield from _sheets(folder, path, videos)
 
 
-def read_rows(path: Path) -> Iterator[tuple[str, int, Box, list[float]]]:
-    """Yield each row's place, frame (from 0), box and further columns."""
+class Row(NamedTuple):
+    place: str
+    frame: int  # from 0
+    identity: float | None
+    box: Box
+    rest: list[float]  # the further columns
+
+
+def read_rows(path: Path) -> Iterator[Row]:
     started = False
-    for place, fields in rows(path):
-        if not started and _is_heading(fields):
+    for place, fields in rows(read_text(path)):
+        if not started and is_heading(fields):
             if {"x2", "xmax", "x_max", "right"} & set(map(str.lower, fields)):
                 raise InputError(f"{path}: {place}: MOT gives a width and a height, not corners")
             continue
@@ -51,12 +59,14 @@ def read_rows(path: Path) -> Iterator[tuple[str, int, Box, list[float]]]:
             frame, x, y, width, height, *rest = numbers(fields[:1] + fields[2:])
             if frame < 1 or frame % 1:
                 raise ValueError(f"MOT numbers its frames from 1, and this one is {frame:g}")
-        yield place, int(frame) - 1, (x - 1, y - 1, x - 1 + width, y - 1 + height), rest
+        box = x - 1, y - 1, x - 1 + width, y - 1 + height
+        identity = float(fields[1]) if is_number(fields[1]) else None
+        yield Row(place, int(frame) - 1, identity, box, rest)
 
 
-def _is_heading(fields: list[str]) -> bool:
+def is_heading(fields: list[str]) -> bool:
     """Tell a title or a header from a row, even one with bad cells."""
-    numeric = [bool(re.fullmatch(r"[-+.\d]+", field)) for field in fields]
+    numeric = list(map(is_number, fields))
     return sum(numeric) < 4 and numeric[:2] != [True, True]
 
 
@@ -66,7 +76,7 @@ def _sheets(folder: Folder, path: Path, videos: list[Path]) -> Iterator[ImageLab
         enumerate(read_text(table).strip().splitlines() if table.is_file() else _CLASSES, 1)
     )
     pictures, labels = _pictures(folder, path, videos), defaultdict(list)
-    for place, frame, box, rest in read_rows(path):
+    for place, frame, _, box, rest in read_rows(path):
         if frame not in pictures:
             raise InputError(
                 f"{path}: {place}: its image, frame {frame + 1}, is missing; "

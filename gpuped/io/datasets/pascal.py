@@ -20,7 +20,7 @@ def read(folder: Folder) -> Iterator[ImageLabels]:
         (key(Path(fields[0]).stem), fields[-1])
         for path in folder.files
         if path.name == "added-object-list.txt"
-        for _, fields in rows(path)
+        for _, fields in rows(read_text(path))
     }
     homes, others = set(), []
     for path in ending(folder.sources, ".txt"):

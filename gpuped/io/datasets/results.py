@@ -1,139 +1,58 @@
-"""Read a detector's results file, and line its boxes up with a dataset's images."""
+"""Line a detector's saved boxes up with images and videos, labelled or not."""
 
-import csv
-import json
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
-from operator import eq
-from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple
-
-import numpy as np
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 
 from gpuped.detections import Detections
-from gpuped.errors import InputError
-from gpuped.io.datasets import Example, Location, mot
-from gpuped.io.datasets.files import ending, key, walk
-from gpuped.io.datasets.text import naming, numbers, read_text, rows
+from gpuped.io.containers import VIDEO_SUFFIXES
+from gpuped.io.datasets.example import Example
+from gpuped.io.datasets.joining import Joined, join, sequence_of
+from gpuped.io.datasets.saved import SavedFrame, read_saved
+from gpuped.io.datasets.text import naming
+from gpuped.io.images import as_rgb
+
+Location = str | os.PathLike[str]
 
 
-class Entry(NamedTuple):
-    """One box. Its image is given by a name, a frame, both, or a COCO id."""
+def results_for(path: Location, sources: Sequence[Location], kind: int | None = None) -> Joined:
+    """Return the saved frames of each video or image, in order, by the names given.
 
-    values: list[float]  # x0, y0, x1, y1, score
-    name: str | None = None
-    frame: int | None = None
-    image_id: str | None = None
-    kind: str | None = None
-    fractional: bool = False  # the box is in fractions of the image
+    `path` and `kind` are as for `read_saved`. Results for other sources are left out.
+    """
+
+    names = {str(Path(source).absolute()): str(source) for source in sources}
+    unlabelled = [
+        Example(name, (0, 0), partial(as_rgb, name), frame=0 if is_video else None)
+        for name in names
+        for is_video in [Path(name).suffix.lower() in VIDEO_SUFFIXES]
+    ]
+    joined = _join(Path(path), list(read_saved(path, kind)), unlabelled, None)
+    return {given: joined.get(name, []) for name, given in names.items()}
 
 
 def read_results(
-    path: Location, examples: Sequence[Example], kind: int | None = None
+    path: Location, examples: Sequence[Example], kind: int | None = None, *, ids: str | None = None
 ) -> list[Detections]:
-    """Return the detections for each example. Results for other images are left out.
-
-    `path` is COCO results (.json), gpuped's .jsonl or .csv, MOT rows (.txt), or a folder of YOLO
-    rows with confidences. `kind` picks a class by number, from results that have several.
-    """
-    path = Path(path)
-    readers = {".json": _coco, ".jsonl": _json_lines, ".csv": _csv, ".txt": _mot}
-    read = _yolo if path.is_dir() else readers.get(path.suffix.lower())
-    if not read:
-        raise InputError(f"{path}: results must be a {', '.join(readers)} file or a YOLO folder")
-    with naming(path):
-        entries = list(read(path))
-        kinds = sorted({entry.kind for entry in entries if entry.kind})
-        if kind is None and len(kinds) > 1:
-            raise ValueError(f"it has {len(kinds)} classes; give people's with --results-class")
-        if kind is not None and kinds and str(kind) not in kinds:
-            raise ValueError(f"it has no class {kind}, only {', '.join(kinds[:20])}")
-        by_image = defaultdict(list)
-        for entry in entries:
-            if kind is None or entry.kind in (None, str(kind)):
-                by_image[entry.name, entry.frame, entry.image_id].append(entry)
-        chosen = _line_up(by_image, examples)
-        if entries and not chosen:
-            raise ValueError("none of its boxes is in an image of this dataset")
-    return [_detections(chosen.get(example, []), example) for example in examples]
-
-
-def _line_up(
-    by_image: dict[tuple[str | None, int | None, str | None], list[Entry]],
-    examples: Sequence[Example],
-) -> dict[Example, list[Entry]]:
-    """Among namesakes, on either side, the pair whose paths end most alike wins."""
-    index: dict[tuple[Any, ...], list[Example]] = defaultdict(list)
+    """Return the detections for each example."""
+    saved = list(read_saved(path, kind))
+    joined = _join(Path(path), saved, examples, ids)
+    frames = {(name, frame.frame): frame for name in joined for frame in joined[name]}
+    results = []
     for example in examples:
-        stem = key(Path(example.name).stem)
-        number = str(int(stem)) if stem.isdecimal() else stem
-        frame_id = number if example.frame is None else str(example.frame + 1)
-        image_id = frame_id if example.image_id is None else str(example.image_id)
-        for address in {(stem, None), (stem, example.frame), (None, example.frame), (image_id,)}:
-            index[address].append(example)
-    best: dict[Example, tuple[int, list[Entry]]] = {}
-    for (name, frame, given_id), entries in by_image.items():
-        named = (key(PureWindowsPath(name).stem) if name else None, frame)
-        rivals = index[(given_id,) if name is None and given_id else named]
-        likeness = [_likeness(name or "", example.name) for example in rivals]
-        if rivals:
-            if likeness.count(most := max(likeness)) > 1:
-                what = name or given_id or f"frame {(frame or 0) + 1}"
-                raise ValueError(f"{what} could be any of {likeness.count(most)} labelled images")
-            example = rivals[likeness.index(most)]
-            if most >= best.get(example, (0, []))[0]:
-                best[example] = most, entries
-    return {example: entries for example, (_, entries) in best.items()}
+        frame = frames.get((example.name, None))
+        frame = frame or frames.get((sequence_of(example) or "", example.frame))
+        results.append((frame or SavedFrame("", None)).in_pixels(example.size))
+    return results
 
 
-def _likeness(first: str, second: str) -> int:
-    folders = [PureWindowsPath(name).parent.parts[::-1] for name in (first, second)]
-    return sum(1 for _ in takewhile(bool, map(eq, *folders)))
-
-
-def _detections(entries: list[Entry], example: Example) -> Detections:
-    values = np.array([entry.values for entry in entries], np.float32).reshape(-1, 5)
-    if entries and entries[0].fractional:
-        values[:, :4] *= example.size[::-1] * 2
-    values = values[np.argsort(-values[:, 4], kind="stable")]
-    return Detections(values[:, :4], values[:, 4])
-
-
-def _coco(path: Path) -> Iterator[Entry]:
-    content = json.loads(read_text(path))
-    for entry in content["annotations"] if isinstance(content, dict) else content:
-        x, y, width, height, score = numbers([*entry["bbox"], entry["score"]])
-        image = entry.get("file_name"), entry.get("frame"), str(entry["image_id"])
-        yield Entry([x, y, x + width, y + height, score], *image, str(entry.get("category_id", "")))
-
-
-def _json_lines(path: Path) -> Iterator[Entry]:
-    for record in map(json.loads, filter(str.strip, read_text(path).split("\n"))):
-        for (x0, y0, x1, y1), score in zip(record["xyxy"], record["confidence"], strict=True):
-            yield Entry(numbers([x0, y0, x1, y1, score]), record["source"], record.get("frame"))
-
-
-def _csv(path: Path) -> Iterator[Entry]:
-    for row in csv.DictReader(read_text(path).splitlines()):
-        if any(row.values()):
-            values = numbers(row[name] for name in ("x0", "y0", "x1", "y1", "confidence"))
-            yield Entry(values, row["source"], int(row["frame"]) if row.get("frame") else None)
-
-
-def _mot(path: Path) -> Iterator[Entry]:
-    for place, frame, box, rest in mot.read_rows(path):
-        if not rest:
-            raise ValueError(f"{place}: it has no confidence")
-        yield Entry([*box, rest[0]], frame=frame)
-
-
-def _yolo(folder: Path) -> Iterator[Entry]:
-    for path in ending(walk(folder), ".txt"):
-        for place, fields in rows(path):
-            with naming(path, place):
-                if len(fields) < 6:
-                    raise ValueError("a row must hold a class, x, y, width, height and confidence")
-                kind, x, y, width, height, score = numbers(fields[:6])
-            box = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
-            yield Entry([*box, score], str(path), kind=f"{kind:g}", fractional=True)
+def _join(
+    path: Path, saved: list[SavedFrame], examples: Sequence[Example], ids: str | None
+) -> Joined:
+    with naming(path):
+        joined = join(saved, examples, ids, one_file=not path.is_dir())
+        if not joined and any(len(frame.found) for frame in saved):
+            named = saved[0].source or f"image_id {saved[0].image_id}"
+            raise ValueError(f"none of its boxes is in these images or videos; it has {named}")
+    return joined

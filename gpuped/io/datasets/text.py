@@ -1,30 +1,51 @@
 """Text and numbers from label files, with errors that say where."""
 
+import csv
 import json
 import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from gpuped.errors import InputError
 
 MAX_FILE_BYTES = 2 << 30
+MAX_NUMBER = 1e18  # so that products of two stay finite, even in float32
 COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # but a spreadsheet's #VALUE! is a bad cell
+_MALFORMED = (
+    ValueError, SyntaxError, TypeError, AttributeError, IndexError, OverflowError, RecursionError,
+    csv.Error,
+)  # fmt: skip
+
+
+def open_text(path: Path) -> TextIO:
+    """Open a file as text. Only names hold more than ASCII, so a stray byte need not stop it."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    with path.open("rb") as file:
+        return path.open(encoding=json.detect_encoding(file.read(4)), errors="replace")
 
 
 def read_text(path: Path) -> str:
-    """Return a file's text. Only names hold more than ASCII, so a stray byte need not stop it."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path}: it is past the limit of {MAX_FILE_BYTES >> 30} GiB for labels")
-    data = path.read_bytes()
-    return data.decode(json.detect_encoding(data), errors="replace")
+    """Return a whole file's text."""
+    with open_text(path) as file:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            limit = MAX_FILE_BYTES >> 30
+            raise InputError(f"{path}: it is past the limit of {limit} GiB for labels")
+        return file.read()
 
 
-def rows(path: Path) -> Iterator[tuple[str, list[str]]]:
+def opening(path: Path) -> str:
+    """Return enough of a file's start to tell its format by."""
+    with open_text(path) as file:
+        return file.read(1 << 16).lstrip()
+
+
+def rows(text: str) -> Iterator[tuple[str, list[str]]]:
     """Yield the place and the fields of each line that is neither blank nor a comment."""
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    for number, line in enumerate(text.splitlines(), 1):
         line = COMMENT.sub("", line).replace('"', "").strip()
         # Beside any other separator, a comma between digits is a decimal mark.
         if ";" in line or not re.match(r"[^\s,]*\s*,", line):
@@ -34,16 +55,21 @@ def rows(path: Path) -> Iterator[tuple[str, list[str]]]:
             yield f"line {number}", fields
 
 
+def is_number(field: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", field))
+
+
 def numbers(values: Iterable[Any]) -> list[float]:
-    """Convert to finite floats, or raise `ValueError`."""
+    """Convert to floats of a sane size, or raise `ValueError`."""
     converted = []
     for value in values:
         try:
             converted.append(float(value))
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             converted.append(math.nan)
-        if not math.isfinite(converted[-1]):
-            raise ValueError(f"{value!r:.40} is not a number")
+        if not abs(converted[-1]) <= MAX_NUMBER:
+            fault = "too large" if math.isfinite(converted[-1]) else "not a number"
+            raise ValueError(f"{value!r:.40} is {fault}")
     return converted
 
 
@@ -55,12 +81,13 @@ def is_set(flag: Any) -> bool:
 @contextmanager
 def naming(*place: object) -> Iterator[None]:
     """Turn what malformed content raises into an `InputError` that names the file and place."""
-    where = ": ".join(map(str, place))
     try:
         yield
     except InputError:
         raise
-    except KeyError as error:
-        raise InputError(f"{where}: it has no {error}") from None
-    except (ValueError, SyntaxError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"{where}: {error}") from None
+    except (KeyError, *_MALFORMED) as error:
+        raise InputError(": ".join(map(str, (*place, cause(error))))) from None
+
+
+def cause(error: Exception) -> str:
+    return f"it has no {error}" if isinstance(error, KeyError) else str(error)

@@ -34,7 +34,7 @@ def read(folder: Folder) -> list[ImageLabels]:
             if twin != path.parent and twin.is_dir() and not image.is_relative_to(twin):
                 raise InputError(f"{path}: its image is missing from {twin}")
             sheets.append(sheet := ImageLabels(path, picture(image)))
-            for place, fields in rows(path):
+            for place, fields in rows(read_text(path)):
                 with naming(path, place):
                     sheet.labels.append(_label(fields, place, sheet, *names_for(path.parent)))
     # By YOLO's convention an image with no label file, among those that have one, is background.

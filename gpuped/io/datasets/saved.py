@@ -1,0 +1,244 @@
+"""Any detector's saved boxes, in the formats that `gpuped detect` and its peers write."""
+
+import csv
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import dropwhile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuped.detections import Detections
+from gpuped.errors import InputError
+from gpuped.io.datasets import mot
+from gpuped.io.datasets.files import ending, walk
+from gpuped.io.datasets.text import is_number, naming, numbers, open_text, opening, read_text, rows
+from gpuped.io.datasets.yolo_rows import REACH, read_result
+
+_CORNERS = ("x0", "y0", "x1", "y1")
+
+
+def _nobody() -> Detections:
+    return Detections(np.empty((0, 4), np.float32), np.empty(0, np.float32))
+
+
+@dataclass(frozen=True, slots=True)
+class SavedFrame:
+    """What a detector saved for one image, or one frame of a video."""
+
+    format: str  # "jsonl", "table", "csv", "coco", "mot" or "yolo"
+    source: str | None  # as the file names it; for MOT and YOLO, the name of the file itself
+    frame: int | None = None  # from 0
+    time: float | None = None  # seconds
+    size: tuple[int, int] | None = None  # height, width
+    image_id: str | None = None  # of COCO results that name no source
+    found: Detections = field(default_factory=_nobody)  # for YOLO in fractions; see `in_pixels`
+
+    @property
+    def lists_empty_frames(self) -> bool:
+        """Whether every frame that was searched has a record, even with nobody in it."""
+        return self.format in ("jsonl", "table") or (
+            self.format == "yolo" and (self.source or "").endswith(".frames")
+        )
+
+    def in_pixels(self, size: tuple[float, float]) -> Detections:
+        """Return the boxes in pixels, given the picture's height and width."""
+        if self.format != "yolo":
+            return self.found
+        return replace(self.found, xyxy=self.found.xyxy * np.array(size[::-1] * 2, np.float32))
+
+
+class _Entry(NamedTuple):
+    """One box, or with no `values` a frame with nobody in it."""
+
+    where: tuple[Any, ...]  # the first fields of its `SavedFrame`
+    values: list[float] | None = None  # x0, y0, x1, y1, confidence
+    identity: Any = None
+    kind: str | None = None
+
+
+def read_saved(path: str | os.PathLike[str], kind: int | None = None) -> Iterator[SavedFrame]:
+    """Yield a results file's frames: each source's in order, with their boxes best first.
+
+    `path` is gpuped's JSON lines, CSV or table, COCO results, MOT rows or YOLO rows, or a folder of
+    the last two. Its content says which. `kind` picks a class by number, where there are several.
+    Only JSON lines are read as they are needed; the others may come in any order.
+    """
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    with naming(path):
+        if path.is_dir():
+            yield from _gather(_folder(path), kind)
+        elif (start := opening(path)).startswith("{") and '"xyxy"' in start:
+            yield from _json_lines(path)
+        elif start.startswith(("[", "{")):
+            yield from _gather(_coco(path), kind)
+        elif re.match(r"source +(frame +time +)?person +confidence", start):
+            yield from _gather(_table(path), kind)
+        elif any(map(_is_csv_header, start.splitlines())):
+            yield from _gather(_csv(path), kind)
+        else:
+            yield from _gather(_rows(path), kind)
+
+
+def _gather(entries: Iterable[_Entry], kind: int | None) -> Iterator[SavedFrame]:
+    kinds: set[str] = set()
+    by_source: dict[Any, dict[Any, list[_Entry]]] = defaultdict(lambda: defaultdict(list))
+    for entry in entries:
+        boxes = by_source[entry.where[1]][entry.where]
+        kinds.update([entry.kind] if entry.kind else [])
+        if entry.values and (kind is None or entry.kind in (None, str(kind))):
+            boxes.append(entry)
+    listed = ", ".join(sorted(kinds, key=lambda name: (len(name), name))[:20])
+    if kind is None and len(kinds) > 1:
+        raise ValueError(
+            f"it has {len(kinds)} classes ({listed}); give people's with --results-class"
+        )
+    if kind is not None and kinds and str(kind) not in kinds:
+        raise ValueError(f"it has no class {kind}, only {listed}")
+    for frames in by_source.values():
+        for where in sorted(frames, key=lambda where: where[2] or 0):
+            values, ids = [e.values for e in frames[where]], [e.identity for e in frames[where]]
+            yield replace(SavedFrame(*where), found=_detections(values, ids))
+
+
+def _detections(values: list[Any], identities: list[Any]) -> Detections:
+    table = np.array(values, np.float32).reshape(-1, 5)
+    if (table[:, 2:4] < table[:, :2]).any():
+        raise ValueError("a box has a width or a height below 0")
+    ids = None
+    if identities and not any(identity in (None, "", -1) for identity in identities):
+        ids = np.array(numbers(identities), np.int64)
+    found = Detections(table[:, :4], table[:, 4], tracker_id=ids)
+    return found[np.argsort(-found.confidence, kind="stable")]
+
+
+def _where(form: str, source: Any, record: dict[str, Any]) -> tuple[Any, ...]:
+    """Read a record's frame, time and size, any of which may be missing or empty."""
+    frame, time, height, width = (
+        None if record.get(name) in (None, "", "nan") else numbers([record[name]])[0]
+        for name in ("frame", "time", "height", "width")
+    )
+    if frame is not None and (frame < 0 or frame % 1):
+        raise ValueError(f"{frame:g} is not a frame's number")
+    size = (int(height), int(width)) if height and width else None
+    return form, str(source), None if frame is None else int(frame), time, size
+
+
+def _json_lines(path: Path) -> Iterator[SavedFrame]:
+    with open_text(path) as lines:
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            with naming(path, f"line {number}"):
+                record = json.loads(line)
+                people = zip(record["xyxy"], record["confidence"], strict=True)
+                values = [numbers([x0, y0, x1, y1, score]) for (x0, y0, x1, y1), score in people]
+                found = _detections(values, record.get("id") or [])
+                saved = SavedFrame(*_where("jsonl", record["source"], record))
+            yield replace(saved, found=found)
+
+
+def _coco(path: Path) -> Iterator[_Entry]:
+    content = json.loads(read_text(path))
+    entries, names = content, {}
+    if isinstance(content, dict):  # a whole dataset, whose labels have scores
+        entries = content["annotations"]
+        names = {str(image["id"]): image["file_name"] for image in content.get("images", ())}
+    for number, entry in enumerate(entries, 1):
+        with naming(path, f"box {number}"):
+            if len(entry["bbox"]) != 4:
+                raise ValueError("its bbox must be [x, y, width, height]")
+            x, y, width, height, score = numbers([*entry["bbox"], entry["score"]])
+            if name := entry.get("file_name") or names.get(str(entry["image_id"])):
+                where = _where("coco", name, {k: entry.get(k) for k in ("frame", "time")})
+            else:
+                where = "coco", None, None, None, None, str(entry["image_id"])
+            # Beside a frame's number, `id` is a person's. Elsewhere it only numbers the boxes.
+            identity = entry.get("track_id", entry.get("id") if "frame" in entry else None)
+            kind = str(entry.get("category_id", ""))
+        yield _Entry(where, [x, y, x + width, y + height, score], identity, kind)
+
+
+def _is_csv_header(line: str) -> bool:
+    return {"source", "confidence", *_CORNERS} <= set(re.findall(r"\w+", line.lower()))
+
+
+def _csv(path: Path) -> Iterator[_Entry]:
+    lines = read_text(path).splitlines(keepends=True)
+    header, *body = dropwhile(lambda line: not _is_csv_header(line), lines)
+    separator, above = max(",;\t", key=header.count), len(lines) - len(body)
+    names = [name.strip(' "\n') for name in header.lower().split(separator)]
+    table = csv.reader(body, delimiter=separator, skipinitialspace=True)
+    for cells in table:
+        if not "".join(cells).strip():
+            continue
+        with naming(path, f"line {above + table.line_num}"):
+            if any(cells[len(names) :]):
+                raise ValueError(f"it has {len(cells)} cells, and the header {len(names)}")
+            row = dict(zip(names, map(str.strip, cells), strict=False))
+            source = row.pop("source")
+            row = {name: cell.replace(",", ".") for name, cell in row.items()}
+            values = numbers(row[name] for name in (*_CORNERS, "confidence"))
+            where = _where("csv", source, row)
+        yield _Entry(where, values, row.get("id"))
+
+
+def _table(path: Path) -> Iterator[_Entry]:
+    header, *lines = read_text(path).strip().splitlines()
+    for number, line in enumerate(lines, 2):
+        with naming(path, f"line {number}"):
+            is_empty = line.endswith("nobody")
+            source, *cells = line.rsplit(maxsplit=1 if is_empty else 6)
+            moment = {}
+            parts = source.rsplit(maxsplit=2)
+            if "frame" in header and len(parts) == 3 and parts[1].isdecimal():
+                source = parts[0]
+                moment = {"frame": parts[1], "time": parts[2] if is_number(parts[2]) else ""}
+            values = None if is_empty else numbers([*cells[2:], cells[1]])
+            if values and len(values) != 5:
+                raise ValueError("a row must hold a source, a person, a confidence and a box")
+            where = _where("table", source, moment)
+        yield _Entry(where, values)
+
+
+def _folder(folder: Path) -> Iterator[_Entry]:
+    files = walk(folder)
+    paths = [path for path in ending(files, ".txt") if path.name != "classes.txt"]
+    if files and not paths:
+        raise ValueError("a folder of results holds MOT or YOLO files, and this has no .txt file")
+    for path in paths:
+        yield from _rows(path)
+
+
+def _rows(path: Path) -> Iterator[_Entry]:
+    """Read MOT's rows, which are in pixels, or YOLO's, which are in fractions."""
+    first = next((row for _, row in rows(opening(path)) if not mot.is_heading(row)), [])
+    # MOT's columns here are x, y and width. YOLO's are y and a size.
+    in_pixels = any(is_number(cell) and abs(float(cell)) > REACH for cell in first[2:5])
+    is_mot = len(first) >= 6 and (in_pixels or first[1] == "-1")
+    return _mot(path) if is_mot else _yolo(path)
+
+
+def _mot(path: Path) -> Iterator[_Entry]:
+    for row in mot.read_rows(path):
+        if not row.rest:
+            raise InputError(f"{path}: {row.place}: it has no confidence")
+        yield _Entry(("mot", str(path), row.frame), [*row.box, row.rest[0]], row.identity)
+
+
+def _yolo(path: Path) -> Iterator[_Entry]:
+    where: tuple[Any, ...] = "yolo", str(path), None
+    if path.parent.suffix == ".frames" and path.stem.isdecimal():
+        where = "yolo", str(path.parent), int(path.stem)
+    yield _Entry(where)
+    for place, fields in rows(read_text(path)):
+        with naming(path, place):
+            row = read_result(numbers(fields))
+        yield _Entry(where, [*row.box, row.confidence or 0], row.identity, str(row.kind))
