@@ -13,6 +13,10 @@ class ModelError(GpupedError, ValueError):
     """A model is unknown, damaged, or not gpuped's."""
 
 
+class TrainingError(GpupedError):
+    """There is too little to learn from, or what was learned is no gain. Nothing is saved."""
+
+
 class DeviceError(GpupedError, RuntimeError):
     """A device is unavailable or has failed; no later work on it can be trusted."""
 

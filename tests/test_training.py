@@ -1,6 +1,7 @@
 """The driver and its two commands, run with a toy method that finds bright blobs."""
 
 import json
+import shutil
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,14 +16,17 @@ from scipy.special import expit
 import gpuped
 from gpuped import Detections, detectors
 from gpuped.detectors.model import Model
+from gpuped.detectors.scene import HeightMap, Scene
 from gpuped.errors import InputError
 from gpuped.evaluation import score
 from gpuped.evaluation.protocols import split_folds
-from gpuped.io.datasets import Example
+from gpuped.io.datasets import Example, read_dataset
+from gpuped.io.model_file import write_model
 from gpuped.stages.batch import pixel_offsets
 from gpuped.stages.rows import CANDIDATE_COLUMNS, SUBPIXEL
 from gpuped.training import driver
 from gpuped.training.calibration import fit_calibration
+from gpuped.training.likeness import thumbnail
 from gpuped.training.split import hold_out
 from tests import labelled_sets as sets
 
@@ -35,6 +39,7 @@ class Blobs(Model):
 
     method = "blobs"
     seen: np.ndarray
+    brightest: int = 255
 
     def working_bytes(self, size, search):
         return 1
@@ -48,7 +53,8 @@ class Blobs(Model):
             for down, across in ndimage.find_objects(ndimage.label(image[..., 0])[0]):
                 box = SUBPIXEL * np.array([across.start, down.start, across.stop, down.stop])
                 strength = 10**9 + int(image[down.start, across.start, 0])
-                rows.extend([np.array([[index, strength, *box, *[0] * 6]])])
+                if strength - 10**9 <= self.brightest:
+                    rows.extend([np.array([[index, strength, *box, *[0] * 6]])])
         return rows
 
 
@@ -82,7 +88,7 @@ def street(command):
 
 def test_a_trained_model_is_calibrated_on_images_it_never_saw(street, calls):
     model = gpuped.train(street, "blobs", "models/a.safetensors", negatives="empty", device="cpu")
-    assert (len(calls[0].examples), len(calls[0].negatives)) == (16, 12)
+    assert (len(calls[0].examples), len(calls[0].negatives)) == (12, 12)  # and a gap of 4
     figures = model.provenance["validation"]
     assert (figures["images"], figures["negatives"]) == (4, 2)
     assert (figures["recall"], figures["false_per_image"], figures["false_per_negative"]) == (
@@ -92,13 +98,13 @@ def test_a_trained_model_is_calibrated_on_images_it_never_saw(street, calls):
     )
     found = gpuped.load("models/a.safetensors", "cpu").detect(street / "00.png")
     assert found.xyxy.tolist() == [[8, 16, 32, 80]]
-    assert model.provenance["data"] == {"street": 16}
+    assert model.provenance["data"] == {"street": 12}
     assert str(street.parent) not in json.dumps(model.provenance)
 
 
 def test_without_a_negatives_folder_the_recipe_gets_every_background(street, calls):
     gpuped.train(street, "blobs", device="cpu")
-    assert (len(calls[0].examples), calls[0].negatives) == (18, [])
+    assert (len(calls[0].examples), calls[0].negatives) == (14, [])
 
 
 def test_a_method_that_needs_masks_takes_negatives_without_them(street, calls, monkeypatch):
@@ -118,14 +124,59 @@ def test_one_seed_gives_one_model(street, calls):
     assert calls[2].seed == 6
 
 
-def test_adapting_takes_the_method_from_the_model(street, calls):
-    first = gpuped.train(street, "blobs", "a", device="cpu")
+@pytest.fixture
+def blind(street):
+    """A model that misses the last of the people."""
+    write_model(Blobs(seen=np.arange(3), brightest=218), street.with_name("a"))
+    return street.with_name("a")
+
+
+def test_adapting_takes_the_method_from_the_model(street, calls, blind, caplog):
     second = gpuped.train(street, base=street.with_name("a"), device="cpu")
-    assert np.array_equal(calls[1].base.seen, first.seen)
+    assert calls[0].base.brightest == 218
     assert second.provenance["adapted_from"] == "a"
-    assert second.provenance["before"] == first.provenance["validation"]
+    assert second.provenance["before"]["ap50"] < second.provenance["validation"]["ap50"] == 1
+    assert "too few to be sure of a gain" in caplog.text
     with pytest.raises(InputError, match="a blobs model cannot be adapted by the method cascade"):
         gpuped.train(street, "cascade", base="a")
+
+
+def test_a_model_that_is_no_better_is_not_saved(street, calls, command):
+    gpuped.train(street, "blobs", "a", device="cpu")
+    status, _, errors = command("train", "street", "--from=a", "-ob", "-dcpu")
+    assert status == 1 and "no better than a, and was not saved: AP50 went from 100.0%" in errors
+    assert not Path("b").exists()
+
+
+@pytest.mark.parametrize("count", [3, 10])
+def test_a_few_images_are_too_few_to_adapt_on(street, calls, blind, command, count):
+    status, _, errors = command("train", "street", "--from=a", "-ob", f"--frames=:{count}")
+    assert status == 1 and f"{count} images with people are too few" in errors
+    assert not calls
+
+
+@pytest.mark.parametrize(
+    ("size", "tallest", "kept"), [((48, 64), 40, 1), ((48, 64), 20, 0), ((9, 90), 40, 0)]
+)
+def test_a_scene_stays_if_the_labels_bear_it_out(street, calls, blind, size, tallest, kept):
+    scene = Scene(HeightMap(size, 1, (10,), (tallest,)))
+    write_model(replace(detectors.load_model(blind), scene=scene), blind)
+    assert gpuped.train(street, base=blind, device="cpu").scene == (scene if kept else None)
+
+
+def test_a_model_keeps_the_heights_that_it_was_made_for(street, calls):
+    short = [replace(e, boxes=e.boxes * 0.625) for e in read_dataset(street)]
+    gpuped.train(short, "blobs", "a", device="cpu")
+    assert gpuped.load("a", "cpu").search(None, None, None)[0].min_height == 40
+    assert gpuped.train(short, "blobs", min_height=64, device="cpu").min_height == 64
+
+
+def test_only_the_datasets_so_named_have_bystanders(street, calls, command):
+    shutil.copytree("street", "crowd")
+    for arguments in ("street crowd --bystanders crowd/", "street --bystanders crowd"):
+        command(*f"train {arguments} --negatives empty --method blobs -oa --overwrite".split())
+        marks = {(example.dataset, example.has_bystanders) for example in calls.pop().examples}
+        assert marks == {("street", False), ("crowd", True)}
 
 
 @pytest.mark.parametrize(
@@ -141,6 +192,7 @@ def test_adapting_takes_the_method_from_the_model(street, calls):
         ("--method blobs -o a --frames :1", "at least 2 images"),
         ("--method blobs -o a --frames 1-5", "takes a slice"),
         ("--method blobs -o a --classes cyclist", "pick from person"),
+        ("--method blobs -o a --bystanders street", "give --negatives"),
         ("street --method blobs -o a", "00.png is given twice"),
     ],
 )
@@ -220,6 +272,39 @@ def test_held_out_frames_have_no_neighbour_in_training():
     split = hold_out([replace(frame, video="clip") for frame in stills(100)], [])
     assert [int(frame.name) for frame in split.held_examples] == list(range(90, 100))
     assert int(split.examples[-1].name) == 87
+
+
+def texture(seed):
+    coarse = np.random.default_rng(seed).integers(0, 256, (12, 16, 3), np.uint8)
+    return np.array(Image.fromarray(coarse).resize((320, 240)))
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_consecutive_frames_saved_as_images_are_held_out_by_time(is_shuffled):
+    names = np.random.default_rng(0).permutation(100) if is_shuffled else range(100)
+    frames = [replace(e, name=f"f{n}.jpg") for e, n in zip(stills(100), names, strict=True)]
+    thumbnails = {}
+    for time, frame in enumerate(frames):
+        pixels = texture(0)
+        pixels[60:180, 2 * time : 2 * time + 40] = 0
+        thumbnails[frame] = thumbnail(pixels)
+    split = hold_out(sorted(frames, key=lambda frame: frame.name), [], 0, thumbnails)
+    held, training = (
+        np.array([frames.index(frame) for frame in side])
+        for side in (split.held_examples, split.examples)
+    )
+    assert len(held) == 10 and len(training) >= 60
+    assert np.abs(held[:, None] - training).min() > 2
+
+
+def test_near_copies_under_other_names_stay_on_one_side():
+    photos = stills(90)
+    thumbnails = {e: thumbnail(texture(n % 30) // (1 + n // 30)) for n, e in enumerate(photos)}
+    split = hold_out(photos, [], 0, thumbnails)
+    held, training = (
+        {int(e.name) % 30 for e in side} for side in (split.held_examples, split.examples)
+    )
+    assert (len(held), len(training)) == (4, 26)
 
 
 def simulated(rng, count, people):

@@ -43,7 +43,7 @@ NegativesOption = Annotated[
     Option(
         "--negatives",
         metavar="DIR",
-        help="Images without people.  [default: the labelled images' backgrounds]",
+        help="Images without people.",
     ),
 ]
 SeedOption = Annotated[int, Option("--seed", metavar="N", min=0, help="Seeds every random choice.")]

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from gpuped.io.text import printable
@@ -73,6 +74,14 @@ def progress_bar() -> Iterator[Callable[..., None]]:
 
     with bar:
         yield progress
+
+
+@contextmanager
+def logged_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """Like `progress_bar`, but a log, which has no bar, gets each step's name once."""
+    log = cache(say)
+    with progress_bar() as bar:
+        yield bar if sys.stderr.isatty() else lambda step, done, total: log(step)
 
 
 def _console(**settings: Any) -> Any:

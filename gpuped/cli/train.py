@@ -1,7 +1,5 @@
 """`gpuped train`."""
 
-import sys
-from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +16,7 @@ from gpuped.cli.labelled import (
     read_examples,
 )
 from gpuped.cli.options import DeviceOption, OverwriteOption, ThreadsOption
-from gpuped.cli.terminal import progress_bar, say
+from gpuped.cli.terminal import logged_progress, say
 
 
 def train(
@@ -34,6 +32,14 @@ def train(
         ),
     ] = None,
     negatives: NegativesOption = None,
+    bystanders: Annotated[
+        list[Path] | None,
+        Option(
+            "--bystanders",
+            metavar="DATA",
+            help="A dataset in which some people have no label. May be repeated.",
+        ),
+    ] = None,
     base: Annotated[
         str | None, Option("--from", metavar="MODEL", help="Adapt this model to the data.")
     ] = None,
@@ -44,6 +50,15 @@ def train(
     classes: ClassesOption = None,
     split: SplitOption = "train",
     frames: FramesOption = ":",
+    min_height: Annotated[
+        float | None,
+        Option(
+            "--min-height",
+            metavar="PX",
+            help="The shortest person that the model will look for by default.  "
+            "[default: 64, or less if the labelled people are shorter]",
+        ),
+    ] = None,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
     threads: ThreadsOption = None,
@@ -54,20 +69,18 @@ def train(
     from gpuped.training import driver
 
     set_threads(threads)
-    examples = read_examples(data, classes, split, frames)
-    with progress_bar() as bar:
-        log = cache(say)  # a log has no bar, and gets each step's name once
-
-        def progress(step: str, done: int, total: int) -> None:
-            bar(step, done, total)
-            if not sys.stderr.isatty():
-                log(step)
-
+    marked = {path.resolve(): path for path in bystanders or ()}
+    complete = [path for path in data if path.resolve() not in marked]
+    examples = read_examples(complete, classes, split, frames)
+    incomplete = read_examples(list(marked.values()), classes, split, frames)
+    with logged_progress() as progress:
         model = driver.train(
             examples,
             method,
             output,
             negatives=negatives or None,
+            bystanders=incomplete,
+            min_height=min_height,
             base=base,
             using=using or (),
             seed=seed,
@@ -76,5 +89,8 @@ def train(
             progress=progress,
         )
     before = {f"{base}, recalibrated": model.provenance["before"]} if base else {}
-    print_figures(before | {output.name: model.provenance["validation"]}, "On held-out images")
+    print_figures(
+        before | {output.name: model.provenance["validation"]},
+        "Against the labels of held-out images",
+    )
     say(f"wrote {output}")

@@ -44,7 +44,6 @@ def calibrate(
             detector,
             [*examples, *negatives],
             lambda _, done, total: progress("calibrating", done, total),
-            min_height=search_height(examples),
         )
     ]
     calibration, figures = fit_calibration(examples, found[: len(examples)], found[len(examples) :])

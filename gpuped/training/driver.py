@@ -1,24 +1,31 @@
 """From labelled images to a calibrated model file, whatever the method."""
 
-import dataclasses
+import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gpuped.detectors import load_model
 from gpuped.detectors.model import Model
+from gpuped.detectors.scene import Scene
 from gpuped.devices import get_device
-from gpuped.errors import InputError
+from gpuped.errors import InputError, TrainingError
 from gpuped.evaluation import Progress, silent
 from gpuped.io.datasets import Data, Example, Location, read_datasets, read_negatives
 from gpuped.io.model_file import write_model
 from gpuped.io.targets import check_target
-from gpuped.training.calibration import calibrate
+from gpuped.training.calibration import calibrate, search_height
 from gpuped.training.chunked import map_with_progress
+from gpuped.training.likeness import thumbnail
 from gpuped.training.split import hold_out
+
+LEAST_TO_ADAPT = 20  # images with people; with fewer, a gain cannot be told from luck
+LEAST_TO_TRUST = 50  # held-out people
 
 
 @dataclass(frozen=True)
@@ -44,9 +51,11 @@ def train(
     output: Location | None = None,
     *,
     negatives: Data | None = None,
+    bystanders: Data = (),
     base: Location | None = None,
     using: Sequence[Location] = (),
     classes: Iterable[str] | None = None,
+    min_height: float | None = None,
     seed: int = 0,
     device: str = "auto",
     overwrite: bool = False,
@@ -63,13 +72,18 @@ def train(
     output : path, optional
         The model file. One that exists is replaced only with `overwrite`.
     negatives : path, or list of paths or of Example, optional
-        Images without people. If there are none, the labelled images' backgrounds serve.
+        Images without people. The labelled images' backgrounds serve as well.
+    bystanders : path, or list of paths or of Example
+        More labelled images, in which some people have no label. Their backgrounds do not serve.
     base : str or path, optional
         A shipped name or a model file to adapt.
     using : list of str or path
         The models that "fused" combines, in place of the shipped ones.
     classes : list of str, optional
         The classes that count as people; by default "person" and "pedestrian".
+    min_height : float, optional
+        The shortest person that the model will look for by default: 64 px, or as little as 32
+        if the labelled people are shorter.
     seed : int
         The same data and seed give the same model.
     progress : callable
@@ -80,6 +94,11 @@ def train(
     Model
         `provenance["validation"]` holds its figures on the held-out images, and
         `provenance["before"]` those of `base`.
+
+    Raises
+    ------
+    TrainingError
+        If there are too few images to adapt `base`, or the result is no better than it.
     """
     start = None if base is None else load_model(base)
     method = method or (start.provenance.get("recipe", start.method) if start else "cascade")
@@ -87,19 +106,28 @@ def train(
     extra: dict[str, Any] = {"using": [load_model(model) for model in using]} if using else {}
     if seed < 0:
         raise InputError(f"the seed must be 0 or more, not {seed}")
+    if min_height is not None and not 1 <= min_height <= 2**31:
+        raise InputError(f"min_height must be 1 pixel or more, not {min_height!r}")
     if output is not None:
         check_target(Path(output), overwrite)
     target = get_device(device)
 
     examples = read_datasets(data, classes, "train")
+    examples += [
+        replace(e, has_bystanders=True) for e in read_datasets(bystanders, classes, "train")
+    ]
     empty = [] if negatives is None else read_negatives(negatives)
     _check_apart(examples, empty)
     if empty:
         names = {negative.name for negative in empty}
-        empty += [e for e in examples if not e.is_occupied and e.name not in names]
-        examples = [example for example in examples if example.is_occupied]
-    split = hold_out(examples, empty, seed)
-    _check_files([*examples, *empty], method, progress)
+        empty += [e for e in examples if _is_empty(e) and e.name not in names]
+        examples = [example for example in examples if not _is_empty(example)]
+    elif examples and all(example.has_bystanders for example in examples):
+        raise InputError("every dataset has bystanders, so none shows background; give --negatives")
+    thumbnails = _check_files([*examples, *empty], method, progress)
+    split = hold_out(examples, empty, seed, thumbnails)
+    if start:
+        _check_enough(examples)
 
     held = split.held_examples, split.held_negatives
     if recipe.combines:
@@ -113,7 +141,8 @@ def train(
         base=start,
         **extra,
     )
-    model, figures = calibrate(model, *held, device=device, progress=progress)
+    search: dict[str, Any] = {"min_height": min_height or search_height(examples), "scene": None}
+    model, figures = calibrate(replace(model, **search), *held, device=device, progress=progress)
     provenance = model.provenance | {
         "recipe": method,
         "seed": seed,
@@ -123,8 +152,11 @@ def train(
     }
     if base and start:
         provenance["adapted_from"] = Path(base).name
-        provenance["before"] = calibrate(start, *held, device=device, progress=progress)[1]
-    model = dataclasses.replace(model, provenance=provenance)
+        _, before = calibrate(replace(start, **search), *held, device=device, progress=progress)
+        _check_gain(Path(base).name, before, figures)
+        provenance["before"] = before
+    scene = _scene_to_keep(start.scene, examples) if start and start.scene else None
+    model = replace(model, provenance=provenance, scene=scene)
     if output is not None:
         Path(output).parent.mkdir(parents=True, exist_ok=True)
         write_model(model, Path(output))
@@ -149,6 +181,54 @@ def recipe_for(method: str, base: Model | None = None, combining: bool = False) 
     return recipe
 
 
+def _is_empty(example: Example) -> bool:
+    return not (example.is_occupied or example.has_bystanders)
+
+
+def _check_enough(examples: Sequence[Example]) -> None:
+    count = len({example.original for example in examples if len(example.boxes)})
+    if count < LEAST_TO_ADAPT:
+        raise TrainingError(
+            f"{count} images with people are too few to adapt a model, which would likely come out "
+            f"worse. Label at least {LEAST_TO_ADAPT}, and 100 or more if you can; or give the "
+            "camera's footage to `gpuped adapt`, which needs no labels"
+        )
+
+
+def _check_gain(base: str, before: dict[str, float], after: dict[str, float]) -> None:
+    """Refuse a model that the held-out images do not favour. Closer boxes break a tie."""
+    change = (
+        f"AP50 went from {before['ap50']:.1%} to {after['ap50']:.1%} "
+        f"on {after['people']} held-out people"
+    )
+    if (after["ap50"], after["coco_ap"]) <= (before["ap50"], before["coco_ap"]):
+        raise TrainingError(
+            f"the adapted model is no better than {base}, and was not saved: {change}. "
+            f"Keep {base}, or label more images, with other people and at other times of day"
+        )
+    if after["people"] < LEAST_TO_TRUST:
+        logging.getLogger("gpuped").warning(
+            f"warning: {change}, who are too few to be sure of a gain; "
+            "compare both models on other footage with `gpuped evaluate`"
+        )
+
+
+def _scene_to_keep(scene: Scene, examples: Sequence[Example]) -> Scene | None:
+    """Return a scene if these images bear it out, and else say why it goes."""
+    try:
+        for size in {example.size for example in examples}:
+            scene.check_size(size)
+    except InputError:
+        cause = "these images have another shape"
+    else:
+        heights = Scene(scene.heights)
+        if np.concatenate([heights.allows(e.boxes, e.size) for e in examples]).mean() >= 0.98:
+            return scene
+        cause = "labelled people lie outside it"
+    logging.getLogger("gpuped").warning(f"warning: the model's scene is dropped, since {cause}")
+    return None
+
+
 def _check_apart(examples: Sequence[Example], negatives: Sequence[Example]) -> None:
     """Refuse an image that could end up on both sides of the split, or teach both lessons."""
     seen: dict[tuple[Path, int | None], Example] = {}
@@ -160,8 +240,10 @@ def _check_apart(examples: Sequence[Example], negatives: Sequence[Example]) -> N
             raise InputError(f"{negative.name} is among the negatives, but has people labelled")
 
 
-def _check_files(examples: Sequence[Example], method: str, progress: Progress) -> None:
-    """Read everything once, so that a bad file stops the run now and not after half an hour."""
+def _check_files(
+    examples: Sequence[Example], method: str, progress: Progress
+) -> dict[Example, np.ndarray]:
+    """Read everything once, so that a bad file stops the run at its start. Return thumbnails."""
     needs_masks = RECIPES[method].needs_masks
     for example in examples:
         if needs_masks and len(example.boxes) and example.read_masks is None:
@@ -170,9 +252,10 @@ def _check_files(examples: Sequence[Example], method: str, progress: Progress) -
                 "label outlines, or train cascade"
             )
 
-    def read(example: Example) -> None:
-        example.read_image()
+    def read(example: Example) -> np.ndarray:
         if needs_masks and example.read_masks:
             example.read_masks()
+        return thumbnail(example.read_image())
 
-    map_with_progress(read, examples, "checking images", progress)
+    thumbnails = map_with_progress(read, examples, "checking images", progress)
+    return dict(zip(examples, thumbnails, strict=True))
