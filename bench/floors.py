@@ -27,7 +27,8 @@ from gpuped.devices.strided import Strided
 from gpuped.diagnostics.profile import Tap, operation_seconds, operations_of, stage_of
 from gpuped.stages.haar import haar_features
 from gpuped.stages.hot import gradient_magnitude, hot_histograms
-from gpuped.stages.pixels.cuda import as_rgb_stacks, pack_views, view_table
+from gpuped.stages.pixels.cuda import pack_deep, pack_rgb
+from gpuped.stages.pixels.rasters import Stack, raster_table
 from gpuped.stages.pyramid import pyramid_level
 from gpuped.stages.superpixels import SHRINK, shrink_map, superpixels
 
@@ -104,9 +105,11 @@ def lone_operations(gpu: Gpu, frames: Frames) -> list[Operation]:
     superpixels(image)
     shrink_map(tap.zeros(grey.shape, np.int32), 1, SHRINK)
     Strided.of(image)[::-1].packed()
-    (stack,) = as_rgb_stacks(Strided.of(tap.upload(frame[None] / np.float32(255))))
-    pack_views(tap.upload(view_table([stack])), [frame.shape[:2]])
-    return tap.operations
+    floats, sizes = tap.upload(frame / np.float32(255)), [frame.shape[:2]]
+    of_bytes, of_floats = (raster_table([Stack.of(Strided.of(each))]) for each in (image, floats))
+    pack_rgb(None, tap.upload(of_bytes), sizes)
+    pack_deep(tap.upload(of_floats), floats.dtype, sizes)
+    return [*tap.operations, Copy(tap.empty(floats.shape, floats.dtype), floats)]  # keeps it alive
 
 
 def new_needs(operations: list[Operation], listed: set[object]) -> dict[str, Counter[str]]:

@@ -17,7 +17,7 @@ TEMPLATES = 2 * 8 * 7  # on two planes, 7 for each of 8
 
 OPERATIONS: dict[str, Callable[[Any], float]] = {
     # For each pixel: luma 3, two chromas 6, and three sums for the next octave.
-    "pyramid.fine_octaves": lambda k: k.pixels / 3 * 12,
+    "pyramid.fine_octaves": lambda k: k.memory / 3 * 12,
     "pyramid.coarse_octaves": lambda k: k.octaves,
     # For each pixel, six projections to add up. Then 4 for each of the cell's 10 channels.
     "channels.gradient_cells": lambda k: (
@@ -69,7 +69,8 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     "superpixels.expand": lambda k: k.maps,
     "superpixels.subsample": lambda k: k.shrunk,
     "devices.gather": lambda k: 0,
-    "pixels.pack_images": lambda k: 0,
-    "pixels.count_levels": lambda k: 4 * k.levels,  # a level, its count, and the two extremes
-    "pixels.look_up_levels": lambda k: 0,
+    "pixels.pack_rgb": lambda k: 3 * k.pixels,
+    "pixels.count_levels": lambda k: 4 * k.visits.histograms,  # a level, its count, two extremes
+    "pixels.choose_bands": lambda k: k.histograms,
+    "pixels.pack_levels": lambda k: 3 * k.pixels,
 }

@@ -10,17 +10,19 @@ if TYPE_CHECKING:
     from gpuped.errors import GpupedError
     from gpuped.evaluation import evaluate
     from gpuped.training.driver import train
+    from gpuped.yuv import Yuv
 
 # Names load on first use, so that `gpuped --help` does not wait for NumPy and Numba.
 _HOMES = {
     "Detections": "gpuped.detections",
     "Detector": "gpuped.api.detector",
     "GpupedError": "gpuped.errors",
+    "Yuv": "gpuped.yuv",
     "evaluate": "gpuped.evaluation",
     "load": "gpuped.api",
     "train": "gpuped.training.driver",
 }
-__all__ = ["Detections", "Detector", "GpupedError", "evaluate", "load", "train"]
+__all__ = ["Detections", "Detector", "GpupedError", "Yuv", "evaluate", "load", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -72,7 +72,7 @@ def test_kernels_outside_the_models_have_floors(simulator):
     listed = set()
     operations = floors.lone_operations(simulator, noise(1, 24, 32))
     needs = floors.new_needs(operations, listed)
-    assert needs["pixels.pack_images"]["bytes"] >= 2 * 24 * 32 * 3  # read by address, and written
+    assert needs["pixels.pack_rgb"]["bytes"] >= 2 * 24 * 32 * 3  # read by address, and written
     assert needs["haar.haar_features"]["operations"] > 0
     assert floors.new_needs(operations, listed) == {}
 

@@ -83,7 +83,7 @@ def test_video_is_batched_and_good_frames_come_before_an_error(simulator, monkey
     with pytest.raises(InputError, match="truncated"):
         seen.extend(detector.detect_video("clip.mp4"))
     assert seen == [(2 * n, n / 4, DETECTOR.detect(image)) for n, image in enumerate(images)]
-    assert simulator.driver.counts["launches"] == 2 * 2
+    assert simulator.driver.counts["launches"] == 2 * 3
 
 
 def test_a_model_that_needs_pixels_refuses_a_label_map():

@@ -8,7 +8,8 @@ from gpuped.devices import get_device
 from gpuped.devices.driver import Copy, Zero
 from gpuped.devices.recorder import Recorder
 from gpuped.errors import DeviceError, DeviceMemoryError, InputError
-from gpuped.runtime import chunks, workspace
+from gpuped.runtime import workspace
+from gpuped.stages.pixels import staging
 from tests.dots import BYTES_PER_PIXEL, Dots, noise
 from tests.foreign import DLPackOnly, on_device
 
@@ -48,10 +49,13 @@ def test_a_replay_sees_new_pixels(gpu):
 def test_a_warm_chunk_is_one_replay_and_one_wait(simulator, resident):
     detector = Detector(MODEL, simulator, 4 * IMAGE_BYTES)
     images = on_device(simulator, noise(12)) if resident else noise(12)
-    detector.detect_batch(images)
+    for _ in range(2):
+        detector.detect_batch(images)
     counts = counted(simulator, lambda: detector.detect_batch(images))
     assert counts.pop("downloaded bytes") < 12 * 4096
-    assert counts.pop("uploaded bytes") == 12 * (32 if resident else 960)  # addresses, or pixels
+    assert counts.pop("uploaded bytes") == 12 * (
+        112 + (0 if resident else 960)
+    )  # rasters, and pixels
     assert counts == {"replays": 3, "waits": 3}
 
 
@@ -75,23 +79,6 @@ def test_a_thousand_sizes_share_few_plans_and_one_arena(simulator):
     assert held < 1.5 * 25 * 40 * BYTES_PER_PIXEL
 
 
-def test_an_upload_is_queued_apart_before_the_previous_chunk_is_awaited(simulator, monkeypatch):
-    monkeypatch.setattr(chunks, "MAX_UPLOAD", 2000)  # two images
-    detector, driver, seen = Detector(MODEL, simulator), simulator.driver, []
-    detector.detect_batch(noise(6))
-    wait = driver.wait
-
-    def watch(event):
-        uploads = detector.workspace._uploads
-        assert event.stream is not uploads
-        wait(event)
-        seen.append(sum(isinstance(item, Copy) for item in uploads.queue))
-
-    monkeypatch.setattr(driver, "wait", watch)
-    detector.detect_batch(noise(6))
-    assert seen == [1, 1, 0]  # the next chunk's upload was free to run alongside
-
-
 @pytest.mark.parametrize("recordable", [True, False])
 def test_full_lists_grow_and_drop_nothing(gpu, recordable):
     images = noise(5)
@@ -106,7 +93,7 @@ def test_growth_is_remembered(simulator):
     detector = Detector(MODEL, simulator)
     detector.detect(np.full((20, 20, 3), 255, np.uint8))
     other = np.full((19, 21, 3), 255, np.uint8)
-    assert counted(simulator, lambda: detector.detect(other))["launches"] == 2
+    assert counted(simulator, lambda: detector.detect(other))["launches"] == 3
 
 
 def test_a_crowded_batch_does_not_burden_single_frames(simulator):
@@ -116,7 +103,7 @@ def test_a_crowded_batch_does_not_burden_single_frames(simulator):
 
 
 def test_a_large_image_is_staged_in_bands(simulator, monkeypatch):
-    monkeypatch.setattr(chunks, "BAND_BYTES", 4 * 21 * 3)
+    monkeypatch.setattr(staging, "BAND_BYTES", 4 * 21 * 3)
     images = [*noise(2)[:, ::-1], *noise(1, 3, 90)]
     assert Detector(MODEL, simulator).detect_batch(images) == ON_CPU.detect_batch(images)
 
@@ -126,6 +113,18 @@ def test_short_memory_means_smaller_batches(simulator):
     simulator.driver.memory_cap = 10 * IMAGE_BYTES
     assert detector.detect_batch(images) == ON_CPU.detect_batch(images)
     assert simulator.driver.counts["replays"] >= 3
+
+
+def test_the_budget_comes_back_with_the_memory(simulator):
+    detector, images, driver = Detector(MODEL, simulator), noise(40), simulator.driver
+    cap, driver.memory_cap = driver.memory_cap, 10 * IMAGE_BYTES
+    for _ in range(2):
+        detector.detect_batch(images)
+    counts = counted(simulator, lambda: detector.detect_batch(images))
+    assert counts["replays"] > 4 and not counts["allocations"]  # it does not try again in vain
+    driver.memory_cap = cap
+    detector.detect_batch(images)
+    assert counted(simulator, lambda: detector.detect_batch(images))["replays"] == 1
 
 
 def test_an_image_that_cannot_fit_leaves_the_detector_usable(simulator):
@@ -145,7 +144,6 @@ def test_an_interrupted_batch_does_not_disturb_the_next(simulator, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(workspace.Plan, "read", interrupt)
         detector.detect_batch(noise(8))
-    assert not detector.workspace._work.queue
     assert detector.detect_batch(noise(8, seed=1)) == ON_CPU.detect_batch(noise(8, seed=1))
 
 

@@ -7,7 +7,7 @@ from skimage.transform import downscale_local_mean
 from gpuped.devices import CPU
 from gpuped.errors import InputError
 from gpuped.stages.batch import Batch
-from gpuped.stages.pyramid import build_octaves, pyramid_level
+from gpuped.stages.pyramid import build_octaves, cpu, pyramid_level
 from gpuped.stages.pyramid.tiles import SLACK, octave_layout
 
 
@@ -51,6 +51,14 @@ def test_bad_arguments_are_refused():
         pyramid_level(np.zeros((4, 4)), 1)
     with pytest.raises(InputError, match="scale"):
         pyramid_level(noise(4, 4), 0)
+
+
+@pytest.mark.parametrize("width", [1, 2, 63, 64, 65, 127, 128, 129, 257])
+def test_threads_that_share_an_image_make_the_same_octaves(width, monkeypatch):
+    batch = Batch.pack([noise(41, width)], CPU)
+    expected = build_octaves(batch)
+    monkeypatch.setattr(cpu, "SHARED_PIXELS", 0)
+    np.testing.assert_array_equal(build_octaves(batch)[:-SLACK], expected[:-SLACK])
 
 
 def test_octave_kernels_equal_twin(gpu):

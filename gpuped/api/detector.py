@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from numbers import Real
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 
 from gpuped.api.inputs import as_images, gpu_groups, host_groups, on_host
 from gpuped.api.label_maps import connected_regions
+from gpuped.api.pending import Pending
 from gpuped.api.results import best_first, spans, to_detections
 from gpuped.api.videos import FrameDetections, detect_frames
 from gpuped.defaults import DEFAULT_TIMEOUT
@@ -21,11 +22,18 @@ from gpuped.devices import CPU, Device, get_device
 from gpuped.devices.gpu import Gpu
 from gpuped.devices.threads import get_threads, parallel_map
 from gpuped.errors import InputError
-from gpuped.runtime.workspace import Workspace
+from gpuped.io.images import SizeCheck, check_size
+from gpuped.runtime.chunks import MAX_IMAGES, MAX_UPLOAD, image_bytes
+from gpuped.runtime.workspace import Flight, Workspace
 from gpuped.stages.batch import Batch, Size
 from gpuped.stages.rows import CANDIDATE_COLUMNS, IMAGE
 
 GPU_MEMORY_BUDGET = 16 << 30
+FRAME_BYTES_PER_PIXEL = 1.75  # YUV 4:2:0, with room for a decoder's padded rows
+CPU_FRAMES_PER_THREAD = 2
+
+Found = tuple[np.ndarray, list[Size]]
+"""All images' candidate rows, sorted, and the images' sizes."""
 
 
 class Detector:
@@ -82,8 +90,9 @@ class Detector:
 
         Parameters
         ----------
-        image : path, PIL image or array
-            RGB, RGBA or grey, from NumPy, CuPy or any DLPack producer, with any strides.
+        image : path, PIL image, array or Yuv
+            An array is RGB, RGBA or grey, from NumPy, CuPy or any DLPack producer, with any
+            strides.
         min_height, max_height : float, optional
             The heights, in pixels, of the people to look for: by default the model's own.
         threshold : float, optional
@@ -99,8 +108,40 @@ class Detector:
         threshold: float | None = None,
     ) -> list[Detections]:
         """Like `detect`, for images of any sizes or one (N, H, W, C) array."""
+        return self.submit(images, min_height, max_height, threshold).result()
+
+    def submit(
+        self,
+        images: Iterable[Any],
+        min_height: float | None = None,
+        max_height: float | None = None,
+        threshold: float | None = None,
+    ) -> Pending:
+        """Like `detect_batch`, but return as soon as a GPU has the work queued.
+
+        Submit the next batch before asking for this one's `result()`, from one thread or several,
+        and its copy and upload overlap this one's kernels. Leave the images unchanged until then.
+        The CPU does its work before this returns.
+        """
         search, threshold = self.search(min_height, max_height, threshold)
-        return to_detections(*self._find(images, search), self.model, threshold)
+        finish = self._start(images, search)
+        return Pending(lambda: to_detections(*finish(), self.model, threshold))
+
+    def batch_size(
+        self, size: Size, min_height: float | None = None, max_height: float | None = None
+    ) -> int:
+        """Return how many video frames of this height and width are best submitted together."""
+        search = self.search(min_height, max_height, None)[0]
+        check_size(*size)
+        self._check_size(size, search=search)
+        workspace = self._place()[1]
+        frame_bytes = math.ceil(FRAME_BYTES_PER_PIXEL * size[0] * size[1])
+        if workspace:
+            each = image_bytes(size, partial(self._working_bytes, search=search))
+            wanted = min(MAX_IMAGES, workspace.memory_budget // each)
+        else:
+            wanted = CPU_FRAMES_PER_THREAD * get_threads()
+        return max(min(wanted, MAX_UPLOAD // frame_bytes), 1)
 
     def detect_video(
         self,
@@ -175,40 +216,44 @@ class Detector:
         rows, sizes = self._find(images, search)
         return [rows[span] for span in spans(rows, len(sizes))]
 
-    def _find(self, images: Iterable[Any], search: Search) -> tuple[np.ndarray, list[Size]]:
-        """Return all images' rows, sorted, and the images' sizes."""
-        device, workspace = self._place()
+    def _find(self, images: Iterable[Any], search: Search) -> Found:
+        return self._start(images, search)()
+
+    def _start(self, images: Iterable[Any], search: Search) -> Callable[[], Found]:
+        """Begin a search; return the function that waits for it."""
+        workspace = self._place()[1]
         check = partial(self._check_size, search=search)
+        checked = as_images(images, check)
+        if not workspace:
+            found = self._find_on_cpu(checked, search, check)
+            return lambda: found
         cost = partial(self._working_bytes, search=search)
-        blocks = [np.empty((0, CANDIDATE_COLUMNS), np.int32)]
+        blocks: list[np.ndarray] = []
         sizes: list[Size] = []
+        flights: list[Flight] = []
+        for stacks in gpu_groups(checked, workspace.gpu, check):
+            earlier, flights = flights, workspace.submit(stacks, len(sizes), search, cost)
+            blocks += workspace.collect(earlier)  # so that their pixels can go
+            for stack in stacks:
+                sizes += [stack.size] * stack.count
+        return lambda: (_sorted(blocks + workspace.collect(flights)), sizes)
 
-        def add(found: list[np.ndarray], new_sizes: Iterable[Size]) -> None:
-            for rows in found:
-                rows[:, IMAGE] += len(sizes)
-            blocks.extend(found)
-            sizes.extend(new_sizes)
-
-        def find_on_cpu(image: Any) -> tuple[list[np.ndarray], Iterable[Size]]:
+    def _find_on_cpu(self, images: Any, search: Search, check: SizeCheck) -> Found:
+        def find(image: Any) -> tuple[np.ndarray, Size]:
             batch = Batch.pack([on_host(image, check)], CPU)
             run = Run(CPU, search, self.memory_budget or MEMORY_BUDGET)
-            return [self.model.find(batch, run).data], batch.sizes
+            return self.model.find(batch, run).data, batch.sizes[0]
 
-        if workspace:
-            for stacks in gpu_groups(as_images(images), device, check):
-                shapes = (stack.shape for stack in stacks)
-                new = [size for n, height, width, _ in shapes for size in [(height, width)] * n]
-                add(workspace.find(stacks, search, cost), new)
-        else:
-            for group in host_groups(as_images(images)):
-                # A thread takes a whole image, but all share each of the few that are left over.
-                even = len(group) - len(group) % get_threads()
-                for result in (
-                    *parallel_map(find_on_cpu, group[:even]),
-                    *map(find_on_cpu, group[even:]),
-                ):
-                    add(*result)
-        return best_first(np.concatenate(blocks)), sizes
+        blocks: list[np.ndarray] = []
+        sizes: list[Size] = []
+        for group in host_groups(images):
+            # A thread takes a whole image, but all share each of the few that are left over.
+            even = len(group) - len(group) % get_threads()
+            for rows, size in (*parallel_map(find, group[:even]), *map(find, group[even:])):
+                rows[:, IMAGE] += len(sizes)
+                blocks.append(rows)
+                sizes.append(size)
+        return _sorted(blocks), sizes
 
     def _place(self) -> tuple[Device, Workspace | None]:
         process = os.getpid()
@@ -228,6 +273,10 @@ def check_search(model: Model, size: Size, search: Search) -> None:
     if search.scene:
         search.scene.check_size(size)
     model.check_size(size, search)
+
+
+def _sorted(blocks: list[np.ndarray]) -> np.ndarray:
+    return best_first(np.concatenate(blocks or [np.empty((0, CANDIDATE_COLUMNS), np.int32)]))
 
 
 def _is_between(value: object, low: float, high: float) -> bool:

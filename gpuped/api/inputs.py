@@ -1,27 +1,32 @@
 """Users' images, checked and made ready for a device."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from gpuped.devices import Device
-from gpuped.devices.foreign import borrow, is_array, is_on_gpu, to_host
+from gpuped.devices.foreign import borrow, is_array, is_on_gpu, snapshot, to_host
 from gpuped.devices.strided import Strided
 from gpuped.devices.threads import get_threads, parallel_map
 from gpuped.errors import InputError
-from gpuped.io.images import SizeCheck, as_rgb, colour_channels
-from gpuped.runtime.chunks import Stack
-from gpuped.stages.pixels.cuda import as_rgb_stacks
+from gpuped.io.depth import to_bytes
+from gpuped.io.images import SizeCheck, as_rgb, check_size, colour_channels
+from gpuped.stages.pixels.rasters import Stack
+from gpuped.yuv import Yuv
 
 IMAGES_PER_THREAD = 8
 GROUP_IMAGES = 1024
-GROUP_BYTES = 512 << 20  # of pixels read from files, or converted, before any is searched
+GROUP_BYTES = 256 << 20  # of pixels read from files, or converted, before any is searched
 
 
-def as_images(images: Any) -> Iterable[Any] | Strided:
+def as_images(images: Any, check: SizeCheck) -> Iterable[Any] | Strided:
     """Check that `images` is several images. An array on a GPU stays whole."""
+    if isinstance(images, list | tuple):
+        return images
     if is_array(images):
         images = borrow(images)
         shape = images.shape
@@ -34,12 +39,20 @@ def as_images(images: Any) -> Iterable[Any] | Strided:
         raise InputError(
             f"expected a list of images, not {type(images).__name__}; detect takes one"
         )
-    return images
+    return (_kept(image, check) for image in images)
 
 
-def on_host(image: Any, check: SizeCheck) -> np.ndarray:
-    """Return any image as (H, W, 3) uint8 on the host."""
-    return as_rgb(to_host(image) if is_on_gpu(image) else image, check)
+def on_host(image: Any, check: SizeCheck) -> np.ndarray | Yuv:
+    """Return any image as `Batch.pack` takes it. Bytes stay as they lie."""
+    if isinstance(image, Yuv):
+        _check_frame(image, check)
+        return image.on_host()
+    if not is_array(image):
+        return as_rgb(image, check)
+    pixels = to_host(image) if is_on_gpu(image) else np.asarray(borrow(image))
+    colours = colour_channels(pixels.shape, pixels.dtype)
+    check(pixels.shape[:2])
+    return pixels if pixels.dtype == np.uint8 else to_bytes(np.atleast_3d(pixels)[..., :colours])
 
 
 def host_groups(images: Iterable[Any] | Strided) -> Iterator[list[Any]]:
@@ -54,15 +67,21 @@ def gpu_groups(
 ) -> Iterator[list[Stack]]:
     """Yield the images in order, as many at a time as are worth holding in memory."""
     if isinstance(images, Strided):
-        yield [*_on_gpu(images, gpu, check)]
+        stack = _stack(images.first(), gpu, check)
+        yield [replace(stack, count=images.shape[0], step=images.strides[0])]
         return
+    is_held = isinstance(images, list | tuple | np.ndarray)  # by the caller, whatever we do
     remaining = iter(images)
     group: list[Stack] = []
     nbytes = 0
     while few := list(islice(remaining, get_threads())):
-        for stack in _stacks(few, gpu, check):
-            group.append(stack)
-            nbytes += 3 * stack.shape[1] * stack.shape[2]
+        if all(map(_is_ready, few)):
+            stacks = [_stack(image, gpu, check) for image in few]
+            nbytes += 0 if is_held else sum(stack.nbytes for stack in stacks)
+        else:
+            stacks = _read(few, gpu, check)
+            nbytes += sum(stack.nbytes for stack in stacks)
+        group += stacks
         if len(group) >= GROUP_IMAGES or nbytes >= GROUP_BYTES:
             yield group
             group, nbytes = [], 0
@@ -70,25 +89,50 @@ def gpu_groups(
         yield group
 
 
-def _stacks(images: Sequence[Any], gpu: Device, check: SizeCheck) -> Iterator[Stack]:
-    if not any(map(is_array, images)):  # files, which are worth decoding side by side
-        yield from parallel_map(lambda image: as_rgb(image, check)[None], images)
-        return
-    for image in images:
-        view = borrow(image) if is_array(image) else image
-        if isinstance(view, Strided):
-            colour_channels(view.shape, view.dtype)
-            yield from _on_gpu(view.stacked(), gpu, check)
-        else:
-            yield as_rgb(view, check)[None]
+def _is_ready(image: Any) -> bool:
+    """Return whether a GPU takes an image with no decoding or conversion on the host."""
+    if isinstance(image, np.ndarray):
+        return image.dtype == np.uint8
+    return isinstance(image, Yuv) or is_on_gpu(image)
 
 
-def _on_gpu(images: Strided, gpu: Device, check: SizeCheck) -> list[Strided]:
-    if images.device is not gpu:
-        raise InputError(
-            f"the image is on {images.device.name} and the detector on {gpu.name}; "
-            f'load a detector with device="{images.device.name}"'
-        )
-    stacks = as_rgb_stacks(images)
-    check((images.shape[1], images.shape[2]))
-    return stacks
+def _read(images: Sequence[Any], gpu: Device, check: SizeCheck) -> list[Stack]:
+    """Decode and convert side by side. Device arrays are borrowed on the caller's own stream."""
+    borrowed = [borrow(image) if is_on_gpu(image) else image for image in images]
+    return parallel_map(lambda image: _stack(image, gpu, check), borrowed)
+
+
+def _stack(image: Any, gpu: Device, check: SizeCheck) -> Stack:
+    if isinstance(image, Yuv):
+        _check_frame(image, check)
+    elif is_on_gpu(image):
+        image = borrow(image)
+        colour_channels(image.shape, image.dtype)
+        check(image.shape[:2])
+    else:
+        image = on_host(image, check)
+    stack = Stack.of(image)
+    for plane in stack.planes:
+        if isinstance(plane, Strided) and plane.device is not gpu:
+            raise InputError(
+                f"the image is on {plane.device.name} and the detector on {gpu.name}; "
+                f'load a detector with device="{plane.device.name}"'
+            )
+    return stack
+
+
+def _check_frame(frame: Yuv, check: SizeCheck) -> None:
+    check_size(*frame.size)
+    check(frame.size)
+
+
+def _kept(image: Any, check: SizeCheck) -> Any:
+    """Copy what an iterator has yielded, since it may put the next image in the same place."""
+    if isinstance(image, Yuv):
+        return replace(image, planes=tuple(map(snapshot, image.planes)))
+    if is_array(image):
+        return snapshot(image)
+    if isinstance(image, Image.Image) or hasattr(image, "__array__"):
+        pixels = as_rgb(image, check)
+        return pixels if isinstance(image, Image.Image) else pixels.copy("K")
+    return image

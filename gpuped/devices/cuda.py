@@ -127,6 +127,10 @@ class Cuda(Driver):
     def free_bytes(self) -> int:
         return runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
 
+    @_on_card
+    def trim(self) -> None:
+        cupy.get_default_memory_pool().free_all_blocks()
+
     def current_stream(self) -> Stream:
         return CudaStream(self, cupy.cuda.get_current_stream(self.index))
 

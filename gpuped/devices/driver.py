@@ -79,6 +79,10 @@ class Driver(ABC):
     def free_bytes(self) -> int: ...
 
     @abstractmethod
+    def trim(self) -> None:
+        """Give memory that has been freed, but is kept for reuse, back to other programs."""
+
+    @abstractmethod
     def current_stream(self) -> Stream:
         """Return the stream that the calling thread's own arrays are ordered on."""
 

@@ -64,6 +64,16 @@ def adopt(array: Any) -> np.ndarray | DeviceArray:
     )
 
 
+def snapshot(array: Any) -> np.ndarray | Strided:
+    """Return a copy of any array, on its own device, after which the array may change."""
+    view = borrow(array)
+    if isinstance(view, np.ndarray):
+        return view.copy("K")
+    copy = view.copy() if view.size else view
+    view.device.synchronize()  # its owner may refill it on any stream
+    return copy
+
+
 def to_host(array: Any) -> np.ndarray:
     """Return any array as NumPy's, fetched from its GPU if need be."""
     adopted = adopt(array)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuped.devices.array import DeviceArray
+from gpuped.devices.driver import Copy
 from gpuped.devices.gpu import Gpu
 from gpuped.devices.kernels import Kernels
 
@@ -38,10 +39,17 @@ class Strided:
         shape, strides = (len(taken), *self.shape[1:]), (step * taken.step, *self.strides[1:])
         return replace(self, shape=shape, offset=self.offset + taken.start * step, strides=strides)
 
-    def stacked(self) -> "Strided":
-        """Add a first axis of length 1."""
-        shape, strides = (1, *self.shape), (0, *self.strides)
-        return Strided(self.device, self.memory, shape, self.dtype, self.offset, strides)
+    def first(self) -> "Strided":
+        """Return the first element along the first axis."""
+        return replace(self, shape=self.shape[1:], strides=self.strides[1:])
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
     @property
     def address(self) -> int:
@@ -59,6 +67,13 @@ class Strided:
         nbytes = sum(map(abs, reaches)) + self.dtype.itemsize
         start = self.offset - origin
         return DeviceArray(self.device, self.memory, (nbytes,), np.dtype(np.uint8), start), origin
+
+    def copy(self) -> "Strided":
+        """Return a copy with the same strides, made on the caller's stream."""
+        span, origin = self.span()
+        copy = self.device.empty(span.shape, np.uint8)
+        self.device.submit(Copy(copy, span))
+        return replace(self, memory=copy.memory, offset=origin)
 
     def packed(self) -> DeviceArray:
         """Return the array as kernels need it: in C order and aligned, copied if it is not."""

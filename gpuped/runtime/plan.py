@@ -1,6 +1,7 @@
 """A model's pipeline, recorded for one shape of chunk."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ FETCHED = "fetched boxes"  # grows like a list, and under this name
 FETCHED_PER_IMAGE = 64
 
 
+class Reply(NamedTuple):
+    """What the card found in a chunk."""
+
+    rows: np.ndarray
+    overflows: list[tuple[str, int]]  # the name and length of each list that was too short
+    extremes: np.ndarray | None  # of deep images' values
+
+
 class Plan:
     """Fill `source`, run `program`, copy `reply` to the host and `read` it.
 
@@ -26,8 +35,9 @@ class Plan:
     ) -> None:
         recorder = run.device
         assert isinstance(recorder, Recorder)
-        source = recorder.empty(chunk.source_bytes(), np.uint8)
-        kept = model.find(chunk.batch(source), run)
+        source = recorder.empty(chunk.source_bytes, np.uint8)
+        batch, extremes = chunk.batch(source)
+        kept = model.find(batch, run)
         layout = recorder.layout(source, kept.data)
         arena = arena_of(layout.nbytes)
         self.program = Program(recorder, layout, arena)
@@ -38,6 +48,7 @@ class Plan:
         fetched = min(guess, kept.capacity)
         self.reply = arena.part(0, layout.counter_bytes + 4 * CANDIDATE_COLUMNS * fetched)
         self._first_word = layout.counter_bytes // 4
+        self._extremes_word = None if extremes is None else layout.offsets[extremes.memory] // 4
         lists = [(name, rows, rows.capacity) for name, rows in run.lists] + [
             (FETCHED, kept, fetched)
         ]
@@ -46,9 +57,12 @@ class Plan:
             for name, rows, capacity in lists
         ]
 
-    def read(self, reply: np.ndarray) -> tuple[np.ndarray, list[tuple[str, int]]]:
-        """Return a copy of the boxes, and the name and length of each list that overflowed."""
-        words = reply.view(np.int32)
+    def read(self, reply: np.ndarray) -> Reply:
+        """Copy what matters out of the downloaded bytes."""
+        words, at = reply.view(np.int32), self._extremes_word
         lengths = [(name, words.item(word), capacity) for name, word, capacity in self._lists]
-        boxes = words[self._first_word :].reshape(-1, CANDIDATE_COLUMNS)[: lengths[-1][1]]
-        return boxes.copy(), [(name, n) for name, n, capacity in lengths if n > capacity]
+        return Reply(
+            words[self._first_word :].reshape(-1, CANDIDATE_COLUMNS)[: lengths[-1][1]].copy(),
+            [(name, length) for name, length, capacity in lengths if length > capacity],
+            None if at is None else words[at : at + 2].astype(np.uint32),
+        )

@@ -1,8 +1,9 @@
 """Drive one model on one GPU: keep its plans and its memory, and keep the card fed."""
 
 import threading
+import weakref
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,151 +11,212 @@ import numpy as np
 
 from gpuped.detectors.model import Model, Run, Search, grow
 from gpuped.devices.array import DeviceArray
-from gpuped.devices.driver import Copy
+from gpuped.devices.driver import Copy, Driver
 from gpuped.devices.gpu import Gpu
 from gpuped.devices.recorder import Recorder
 from gpuped.errors import DeviceMemoryError
-from gpuped.runtime.chunks import Chunk, Stack, split
-from gpuped.runtime.plan import Plan
-from gpuped.stages.batch import Size
+from gpuped.runtime.buffers import DeviceBuffer, Slot
+from gpuped.runtime.chunks import Chunk, Cost, split
+from gpuped.runtime.plan import Plan, Reply
+from gpuped.stages.pixels.cuda import check_extremes
+from gpuped.stages.pixels.rasters import Stack
 from gpuped.stages.rows import IMAGE
 
 MAX_PLANS = 32
-IN_FLIGHT = 2  # one chunk is uploaded while the one before it runs
+IN_FLIGHT = 3  # one chunk runs and one is uploaded, while the next is staged
+STAGERS = 4  # threads that may copy pixels at once; each needs a slot of pinned memory
 LEAST_BUDGET = 1 << 20
 
 
-@dataclass
+@dataclass(eq=False)
 class Flight:
     """A chunk on its way through the card."""
 
     chunk: Chunk
-    plan: Plan
-    slot: int  # whose staging buffers it holds
-    reply: np.ndarray
-    done: Any  # an event
+    search: Search
+    cost: Cost
+    done: Any = None  # an event
+    reply: Reply | None = None  # once it has landed
 
 
 class Workspace:
-    """Callers take turns. All chunks run on one stream, so their plans share one arena."""
+    """All chunks run on one stream, so their plans share one arena. Uploads have a second stream.
+
+    Threads hold the lock only to queue work or to read a reply, and not while they stage pixels or
+    wait for the card. A thread that needs a slot lands the oldest flight, whoever's it is, so no
+    caller depends on another to collect its results.
+    """
 
     def __init__(self, model: Model, gpu: Gpu, memory_budget: int) -> None:
-        self.model, self.gpu, self.memory_budget = model, gpu, memory_budget
+        self.model, self.gpu = model, gpu
+        self.memory_budget = memory_budget  # which is lower while the card is short of memory
+        self._full_budget, self._wanted_bytes = memory_budget, 0
         self.plans: dict[object, Plan] = {}  # least recently used first
-        self._buffers: dict[object, Any] = {}
         # By `_scale`: the lists of a crowded batch would slow every later single frame.
         self.grown: dict[int, dict[str, int]] = defaultdict(dict)
+        self._arena = DeviceBuffer(gpu)
+        self._idle: list[Slot] = []
+        self._flights: dict[Flight, tuple[Plan, Slot]] = {}  # oldest first
         self._work, self._uploads = gpu.driver.new_stream(), gpu.driver.new_stream()
-        self._lock = threading.Lock()
+        self._lock, self._stagers = threading.RLock(), threading.Semaphore(STAGERS)
+        weakref.finalize(self, _outlast, gpu.driver, self._flights).atexit = False
 
     @property
     def nbytes(self) -> int:
         """How much of the card's memory its buffers hold."""
-        return sum(held.nbytes for held in self._buffers.values() if isinstance(held, DeviceArray))
-
-    def find(
-        self, stacks: Sequence[Stack], search: Search, cost: Callable[[Size], int]
-    ) -> list[np.ndarray]:
-        """Return blocks of candidate rows, whose IMAGE counts through `stacks`."""
-        run = self._run_planned if self.model.stays_on_device else self._run_directly
         with self._lock:
-            budget = self.memory_budget
-            while True:
-                try:
-                    return run(deque(split(stacks, cost, self.memory_budget)), search)
-                except DeviceMemoryError:
-                    for held in (self.plans, self._buffers, self.grown):
-                        held.clear()
-                    if self.memory_budget <= LEAST_BUDGET:
-                        self.memory_budget = budget
-                        raise
-                    self.memory_budget //= 2
+            slots = [*self._idle, *(slot for _, slot in self._flights.values())]
+            return self._arena.nbytes + sum(slot.landing.nbytes for slot in slots)
 
-    def _run_planned(self, chunks: deque[Chunk], search: Search) -> list[np.ndarray]:
-        flights: deque[Flight] = deque()
-        blocks = []
-        try:
-            while chunks or flights:
-                if chunks and len(flights) < IN_FLIGHT:
-                    previous = flights[-1] if flights else None
-                    flights.append(self._start(chunks.popleft(), search, previous))
-                    continue
-                flight = flights.popleft()
-                self.gpu.driver.wait(flight.done)
-                rows, overflows = flight.plan.read(flight.reply)
-                if overflows:
-                    grow(self.grown[_scale(flight.chunk)], overflows)
-                    self.plans = {
-                        k: plan for k, plan in self.plans.items() if plan is not flight.plan
-                    }
-                    chunks.appendleft(flight.chunk)
-                else:
-                    rows[:, IMAGE] += flight.chunk.first
-                    blocks.append(rows)
-        except BaseException:
-            for stream in (self._uploads, self._work):  # before their buffers are freed or reused
-                self.gpu.driver.wait(stream.mark())
-            raise
+    def submit(
+        self, stacks: Sequence[Stack], first: int, search: Search, cost: Cost
+    ) -> list[Flight]:
+        """Queue images, numbered from `first`, for `collect`. They must not change until then."""
+        if self.memory_budget < self._full_budget:
+            self._recover()
+        return self._start(stacks, first, search, cost)
+
+    def collect(self, flights: Sequence[Flight]) -> list[np.ndarray]:
+        """Wait for flights, and return blocks of their candidate rows."""
+        waiting, blocks = deque(flights), []
+        while waiting:
+            flight = waiting.popleft()
+            chunk, (rows, overflows, extremes) = flight.chunk, self._land(flight)
+            if extremes is not None:
+                check_extremes(extremes, chunk.dtype)
+            if overflows:
+                waiting += self._start(chunk.stacks, chunk.first, flight.search, flight.cost)
+            else:
+                blocks.append(rows)
         return blocks
 
-    def _start(self, chunk: Chunk, search: Search, previous: Flight | None) -> Flight:
-        plan = self._plan(chunk, search)
-        slot = (previous.slot + 1) % IN_FLIGHT if previous else 0
-        staged = self._pinned(("source", slot), plan.source.nbytes)
-        reply = self._pinned(("reply", slot), plan.reply.nbytes)
-        chunk.write_source(staged)
+    def _start(
+        self, stacks: Sequence[Stack], first: int, search: Search, cost: Cost
+    ) -> list[Flight]:
+        run = self._take_off if self.model.stays_on_device else self._run_directly
+        chunks, flights = deque(split(stacks, first, cost, self.memory_budget)), []
+        while chunks:
+            flight, budget = Flight(chunks[0], search, cost), self.memory_budget
+            try:
+                run(flight)
+                flights.append(flight)
+                chunks.popleft()
+                continue
+            except DeviceMemoryError:
+                if budget <= LEAST_BUDGET:
+                    self._set_budget(self._full_budget)
+                    raise
+            # Out here, no traceback holds the memory of the failed attempt.
+            self._wanted_bytes = max(self._wanted_bytes, min(budget, flight.chunk.working_bytes))
+            self._set_budget(max(min(budget, flight.chunk.working_bytes) // 2, LEAST_BUDGET))
+            rest = [stack for chunk in chunks for stack in chunk.stacks]
+            chunks = deque(split(rest, flight.chunk.first, cost, self.memory_budget))
+        return flights
+
+    def _take_off(self, flight: Flight) -> None:
+        chunk = flight.chunk
+        with self._stagers:
+            slot = self._free_slot()
+            staged = slot.source.take(chunk.source_bytes)
+            chunk.write_source(staged)
+            with self._lock:
+                plan = self._plan(chunk, flight.search)
+                try:
+                    self._queue(chunk, plan, slot, staged)
+                    flight.done = self._work.mark()
+                    self._flights[flight] = plan, slot
+                except BaseException:
+                    for stream in (self._uploads, self._work):  # before the slot's memory goes
+                        self.gpu.driver.wait(stream.mark())
+                    raise
+
+    def _queue(self, chunk: Chunk, plan: Plan, slot: Slot, staged: np.ndarray) -> None:
         if chunk.is_on_gpu:
             self._work.follow(self.gpu.driver.current_stream().mark())  # it may yet be drawing them
-        if chunk.is_on_gpu or not previous:
+        if chunk.is_on_gpu or not self._flights:
             self._work.submit(Copy(plan.source, staged))
         else:  # the arena is busy, so the pixels land beside it
-            landing = self._memory(("landing", slot), staged.nbytes).part(0, staged.nbytes)
+            landing = slot.landing.take(staged.nbytes)
             self._uploads.submit(Copy(landing, staged))
             self._work.follow(self._uploads.mark())
             self._work.submit(Copy(plan.source, landing))
         plan.program.run(self._work)
-        self._work.submit(Copy(reply, plan.reply))
-        return Flight(chunk, plan, slot, reply, self._work.mark())
+        self._work.submit(Copy(slot.reply.take(plan.reply.nbytes), plan.reply))
+
+    def _land(self, flight: Flight) -> Reply:
+        if flight.reply is None:
+            self.gpu.driver.wait(flight.done)
+        with self._lock:
+            if flight.reply is None:  # another thread may have been waiting for it too
+                plan, slot = self._flights[flight]
+                reply = plan.read(slot.reply.take(plan.reply.nbytes))
+                reply.rows[:, IMAGE] += flight.chunk.first
+                if reply.overflows:
+                    grow(self.grown[_scale(flight.chunk)], reply.overflows)
+                    self.plans = {key: kept for key, kept in self.plans.items() if kept is not plan}
+                flight.reply, _ = reply, self._flights.pop(flight)
+                self._idle.append(slot)
+            return flight.reply
+
+    def _free_slot(self) -> Slot:
+        while True:
+            with self._lock:
+                if self._idle:
+                    return self._idle.pop()
+                if len(self._flights) < IN_FLIGHT:
+                    return Slot(self.gpu)
+                oldest = next(iter(self._flights))
+            self._land(oldest)
 
     def _plan(self, chunk: Chunk, search: Search) -> Plan:
-        key = (chunk.sizes, chunk.is_on_gpu, search)
+        key = (tuple(chunk.sizes), chunk.is_on_gpu, chunk.dtype, chunk.source_bytes, search)
         plan = self.plans.pop(key, None)
         if plan is None:
             grown = self.grown[_scale(chunk)]
             run = Run(Recorder(self.gpu), search, self.memory_budget, grown=grown)
-            plan = Plan(self.model, chunk, run, self._arena)
+            plan = Plan(self.model, chunk, run, self._arena_of)
             if len(self.plans) == MAX_PLANS:
                 del self.plans[next(iter(self.plans))]
         self.plans[key] = plan
         return plan
 
-    def _run_directly(self, chunks: deque[Chunk], search: Search) -> list[np.ndarray]:
-        blocks = []
-        for chunk in chunks:
-            source = np.zeros(chunk.source_bytes(), np.uint8)
-            chunk.write_source(source)
-            run = Run(self.gpu, search, self.memory_budget, grown=self.grown[_scale(chunk)])
-            rows = run.complete(self.model.find, chunk.batch(self.gpu.upload(source)))
-            rows[:, IMAGE] += chunk.first
-            blocks.append(rows)
-        return blocks
+    def _run_directly(self, flight: Flight) -> None:
+        chunk = flight.chunk
+        source = np.zeros(chunk.source_bytes, np.uint8)
+        chunk.write_source(source)
+        with self._lock:
+            batch, extremes = chunk.batch(self.gpu.upload(source))
+            run = Run(self.gpu, flight.search, self.memory_budget, grown=self.grown[_scale(chunk)])
+            rows = run.complete(self.model.find, batch)
+        rows[:, IMAGE] += chunk.first
+        flight.reply = Reply(rows, [], None if extremes is None else self.gpu.download(extremes))
 
-    def _arena(self, nbytes: int) -> DeviceArray:
-        if len(self._buffers.get("arena", ())) < nbytes:
-            self.plans.clear()  # they point into the one that is about to go
-        return self._memory("arena", nbytes)
+    def _arena_of(self, nbytes: int) -> DeviceArray:
+        if self._arena.nbytes < nbytes:
+            self._vacate_arena()
+        return self._arena.take(nbytes)
 
-    def _memory(self, name: object, nbytes: int) -> DeviceArray:
-        if len(self._buffers.get(name, ())) < nbytes:
-            self._buffers.pop(name, None)
-            self._buffers[name] = self.gpu.empty(_size_class(nbytes), np.uint8)
-            self.gpu.synchronize()  # the caller's stream may not be done with recycled memory
-        return self._buffers[name]
+    def _vacate_arena(self) -> None:
+        for flight in list(self._flights):
+            self._land(flight)
+        self.plans.clear()  # they point into it
+        self._arena.release()
 
-    def _pinned(self, name: object, nbytes: int) -> np.ndarray:
-        if len(self._buffers.get(name, ())) < nbytes:
-            self._buffers[name] = self.gpu.driver.allocate_pinned(_size_class(nbytes))
-        return self._buffers[name][:nbytes]
+    def _set_budget(self, budget: int) -> None:
+        """Give all memory back, and start afresh."""
+        with self._lock:
+            self._vacate_arena()
+            self._idle.clear()
+            self.grown.clear()
+            self.gpu.driver.trim()
+            self.memory_budget = budget
+            if budget == self._full_budget:
+                self._wanted_bytes = 0
+
+    def _recover(self) -> None:
+        """Go back to the full budget once the chunk that failed would fit, with half to spare."""
+        if self.gpu.driver.free_bytes() + self.nbytes >= 1.5 * self._wanted_bytes:
+            self._set_budget(self._full_budget)
 
 
 def _scale(chunk: Chunk) -> int:
@@ -162,7 +224,7 @@ def _scale(chunk: Chunk) -> int:
     return len(chunk.sizes).bit_length()
 
 
-def _size_class(nbytes: int) -> int:
-    """Round up to one of four sizes an octave, so that growing inputs seldom reallocate."""
-    step = 1 << max(nbytes.bit_length() - 3, 8)
-    return -(-nbytes // step) * step
+def _outlast(driver: Driver, flights: dict[Flight, tuple[Plan, Slot]]) -> None:
+    """Keep the memory of flights that nobody collected until the card is done with it."""
+    for flight in flights:
+        driver.wait(flight.done)

@@ -111,6 +111,9 @@ class Simulator(Driver):
         with _lock:
             return self.memory_cap - sum(len(memory.bytes) for memory in self.allocations)
 
+    def trim(self) -> None:
+        pass
+
     def current_stream(self) -> Stream:
         return self.default_stream
 

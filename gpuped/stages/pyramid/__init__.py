@@ -17,10 +17,14 @@ MIN_SCALE, MAX_SCALE = 1 / 8, 4096
 
 
 def build_octaves(batch: Batch) -> Array:
-    """Return the octaves of a batch as flat uint8, placed as `octave_layout` says."""
+    """Return the octaves of a batch as flat uint8, placed as `octave_layout` says.
+
+    RGB is converted pixel by pixel. Of a video's planes, U and V are first averaged over each 2×2
+    block, and those means serve its four pixels.
+    """
     layout = octave_layout(batch.sizes)
     octaves = batch.device.empty(layout.length + SLACK, np.uint8)
-    (cuda if batch.device.is_gpu else cpu).build_octaves(batch.pixels, layout, octaves)
+    (cuda if batch.device.is_gpu else cpu).build_octaves(batch, layout, octaves)
     return octaves
 
 
@@ -28,7 +32,7 @@ def single_batch(image: Array) -> Batch:
     """Check the argument of a public stage function, and wrap it as a batch."""
     if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
         raise InputError(f"expected an (H, W, 3) uint8 image, not {image.shape} {image.dtype}")
-    return Batch(image.reshape(-1), (image.shape[:2],))
+    return Batch.of_rgb(image.reshape(-1), (image.shape[:2],))
 
 
 @public

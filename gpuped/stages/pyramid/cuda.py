@@ -6,7 +6,9 @@ import numpy as np
 
 from gpuped.devices import Array, device_of
 from gpuped.devices.kernels import Kernels
-from gpuped.stages.pyramid.colour import BLUE, GREEN, RED
+from gpuped.stages.batch import Batch
+from gpuped.stages.pixels.colour import BLUE, GREEN, MAP_BITS, RED, TO_OWN
+from gpuped.stages.pixels.rasters import RASTER
 from gpuped.stages.pyramid.tiles import GEOMETRY, HEIGHT, WIDTH, OctaveLayout
 
 PATCH_ROWS, PATCH_COLS = 16, 32  # of the second octave, which one block makes
@@ -16,22 +18,25 @@ KERNELS = Kernels(
     RED=RED,
     GREEN=GREEN,
     BLUE=BLUE,
+    MAP_BITS=MAP_BITS,
+    TO_OWN=TO_OWN.tolist(),
     PATCH_ROWS=PATCH_ROWS,
     PATCH_COLS=PATCH_COLS,
     PATCH_OCTAVES=PATCH_OCTAVES,
     **GEOMETRY,
+    **RASTER,
 )
 
 
-def build_octaves(pixels: Array, layout: OctaveLayout, octaves: Array) -> None:
-    device = device_of(pixels)
-    table = device.upload(layout.table)
+def build_octaves(batch: Batch, layout: OctaveLayout, octaves: Array) -> None:
+    table = batch.device.upload(layout.table)
     patches = (-(-layout.table[:, 1, [HEIGHT, WIDTH]] // (PATCH_ROWS, PATCH_COLS))).prod(axis=1)
     KERNELS.launch(
         "fine_octaves",
         (int(patches.max()), len(patches)),
         (PATCH_COLS, PATCH_ROWS),
-        *(pixels, device.upload(layout.sources), table, octaves),
+        *(batch.memory, batch.rasters, table, octaves),
+        indirect=batch.memory is None,
     )
     KERNELS.launch("coarse_octaves", len(patches), 256, table, octaves)
 

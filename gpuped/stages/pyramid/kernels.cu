@@ -1,3 +1,4 @@
+#include "pixels/raster.cuh"
 #include "pyramid/sample.cuh"
 
 // The rounded mean of the 2x2 pixels under (y, x); the last row and column of the finer octave
@@ -8,11 +9,36 @@ __device__ u8 halve(const u8* fine, int pitch, int height, int width, int y, int
   return (u8)((upper[left] + upper[right] + lower[left] + lower[right] + 2) >> 2);
 }
 
+// From the samples of 2x2 pixels to their four lumas, and their mean Y, U and V.
+__device__ __forceinline__ void convert_block(const int (&samples)[4][3], int space,
+                                              int (&lumas)[4], int (&means)[3]) {
+  int u = 2, v = 2;
+  if (space == RGB_SPACE) {
+#pragma unroll
+    for (int corner = 0; corner < 4; ++corner) {
+      const int* rgb = samples[corner];
+      lumas[corner] = (RED * rgb[0] + GREEN * rgb[1] + BLUE * rgb[2] + 128) >> 8;
+      u += clamp(128 + rgb[2] - lumas[corner], 255), v += clamp(128 + rgb[0] - lumas[corner], 255);
+    }
+    means[1] = u >> 2, means[2] = v >> 2;
+  } else {
+#pragma unroll
+    for (int corner = 0; corner < 4; ++corner) u += samples[corner][1], v += samples[corner][2];
+    u >>= 2, v >>= 2;
+#pragma unroll
+    for (int corner = 0; corner < 4; ++corner) {
+      lumas[corner] = mapped(TO_OWN[space][0], samples[corner][0], u, v);
+    }
+    means[1] = mapped(TO_OWN[space][1], 0, u, v), means[2] = mapped(TO_OWN[space][2], 0, u, v);
+  }
+  means[0] = (lumas[0] + lumas[1] + lumas[2] + lumas[3] + 2) >> 2;
+}
+
 // A block converts a patch of one image and halves it in shared memory, up to PATCH_OCTAVES.
 // A thread starts with 2x2 pixels.
 extern "C" __global__ void __launch_bounds__(PATCH_ROWS* PATCH_COLS)
-    fine_octaves(const u8* __restrict__ pixels,    // packed RGB images
-                 const i64* __restrict__ sources,  // [images]
+    fine_octaves(const u8* __restrict__ memory,
+                 const i64* __restrict__ rasters,  // [images, RASTER_COLUMNS]
                  const i64* __restrict__ table,    // [images, OCTAVES, 3]
                  u8* __restrict__ octaves) {
   __shared__ u8 patches[2][3][PATCH_ROWS][PATCH_COLS];
@@ -23,17 +49,23 @@ extern "C" __global__ void __launch_bounds__(PATCH_ROWS* PATCH_COLS)
   if (2 * top >= height) return;
   const int y = threadIdx.y, x = threadIdx.x;
 
-  int sums[3] = {2, 2, 2};
+  const i64* raster = rasters + blockIdx.y * RASTER_COLUMNS;
+  int samples[4][3], lumas[4], means[3];
+#pragma unroll
+  for (int corner = 0; corner < 4; ++corner) {
+    const int row = min(2 * (top + y) + corner / 2, height - 1);
+    const int column = min(2 * (left + x) + corner % 2, width - 1);
+#pragma unroll
+    for (int channel = 0; channel < 3; ++channel) {
+      samples[corner][channel] = *sample_address(memory, raster, channel, row, column);
+    }
+  }
+  convert_block(samples, (int)raster[SPACE], lumas, means);
 #pragma unroll
   for (int corner = 0; corner < 4; ++corner) {
     const int row = 2 * (top + y) + corner / 2, column = 2 * (left + x) + corner % 2;
-    const i64 at = (i64)min(row, height - 1) * width + min(column, width - 1);
-    const u8* rgb = pixels + sources[blockIdx.y] + 3 * at;
-    const int luma = (RED * rgb[0] + GREEN * rgb[1] + BLUE * rgb[2] + 128) >> 8;
-    if (row < height && column < width) octaves[octave[OFFSET] + at] = (u8)luma;
-    sums[0] += luma;
-    sums[1] += clamp(128 + rgb[2] - luma, 255);
-    sums[2] += clamp(128 + rgb[0] - luma, 255);
+    if (row >= height || column >= width) continue;
+    octaves[octave[OFFSET] + (i64)row * width + column] = (u8)lumas[corner];
   }
 
   int fine_rows = 0, fine_cols = 0;
@@ -45,8 +77,8 @@ extern "C" __global__ void __launch_bounds__(PATCH_ROWS* PATCH_COLS)
 #pragma unroll
       for (int plane = 0; plane < 3; ++plane) {
         const u8* fine = patches[~level & 1][plane][0];
-        const u8 value = level == 1 ? (u8)(sums[plane] >> 2)
-                                    : halve(fine, PATCH_COLS, fine_rows, fine_cols, y, x);
+        const u8 value =
+            level == 1 ? (u8)means[plane] : halve(fine, PATCH_COLS, fine_rows, fine_cols, y, x);
         patches[level & 1][plane][y][x] = value;
         octaves[octave[OFFSET] + (plane * octave[HEIGHT] + top + y) * octave[WIDTH] + left + x] =
             value;

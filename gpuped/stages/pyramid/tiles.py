@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpuped.devices import Array, Device
-from gpuped.stages.batch import Size, pixel_offsets
+from gpuped.stages.batch import Size
 
 CELL = 4  # pixels along a cell's side
 TILE_ROWS, TILE_COLS = 320, 192  # the most cells in a tile
@@ -41,7 +41,6 @@ class OctaveLayout:
     """Where the octaves of a batch lie in their buffer."""
 
     table: np.ndarray  # (images, OCTAVES, 3) int64
-    sources: np.ndarray  # (images,) int64: where each RGB image starts in the batch
     length: int  # bytes, without SLACK
 
 
@@ -51,7 +50,7 @@ def octave_layout(sizes: tuple[Size, ...]) -> OctaveLayout:
     lengths = heights * widths * np.where(np.arange(OCTAVES), 3, 1)
     offsets = lengths.cumsum().reshape(lengths.shape) - lengths
     table = np.stack([offsets, widths, heights], axis=-1)
-    return OctaveLayout(table, pixel_offsets(sizes)[:-1], int(lengths.sum()))
+    return OctaveLayout(table, int(lengths.sum()))
 
 
 def fixed_scale(scale: ArrayLike) -> np.ndarray:

@@ -88,4 +88,5 @@ def superpixels(image: Array, *, hierarchy: Hierarchy | None = None) -> Array:
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
         raise InputError(f"expected an (H, W, 3) uint8 image, not {image.shape} {image.dtype}")
     size = image.shape[0], image.shape[1]
-    return label_maps(segment(Batch(image.reshape(-1), (size,)), hierarchy or Hierarchy()), size)
+    batch = Batch.of_rgb(image.reshape(-1), (size,))
+    return label_maps(segment(batch, hierarchy or Hierarchy()), size)

@@ -1,0 +1,102 @@
+"""Copy host images into one buffer for upload, in the order in which their bytes lie.
+
+NumPy takes 15 times longer to reorder a BGR view than to copy it. The card reads any order.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from gpuped.devices.threads import parallel_map
+from gpuped.stages.pixels.rasters import ALIGNMENT, RASTER_COLUMNS, Stack
+
+BAND_BYTES = 2 << 20  # threads share the copy of a plane that is larger
+MOST_GAPS = 1.5  # a run may be this many times its samples, as in three channels of RGBA
+
+
+class Runs(NamedTuple):
+    """An array of bytes as long runs of memory, and the copy in which those runs are packed."""
+
+    flips: tuple[slice, ...]  # an index that makes every stride positive
+    shape: tuple[int, ...]  # the last axis is a run
+    strides: tuple[int, ...]
+    nbytes: int
+    copy_origin: int  # where the array's first element is in the copy
+    copy_strides: tuple[int, ...]
+
+
+@lru_cache(256)
+def runs_of(shape: tuple[int, ...], strides: tuple[int, ...]) -> Runs:
+    """Join axes into one run, from the smallest stride up, while their gaps are small."""
+    steps = [abs(stride) if n > 1 else 0 for n, stride in zip(shape, strides, strict=True)]
+    outer = sorted((axis for axis, step in enumerate(steps) if step), key=steps.__getitem__)
+    joined, run, span, samples = 0, 1, 1, 1
+    for count, axis in enumerate(outer, 1):
+        span, samples = span + (shape[axis] - 1) * steps[axis], samples * shape[axis]
+        if span <= MOST_GAPS * samples:
+            joined, run = count, span
+    outer = outer[joined:]
+    packed_steps, nbytes = list(steps), run
+    for axis in outer:
+        packed_steps[axis], nbytes = nbytes, nbytes * shape[axis]
+    signs = [-1 if stride < 0 else 1 for stride in strides]
+    axes = list(zip(shape, packed_steps, signs, strict=True))
+    return Runs(
+        flips=tuple(slice(None, None, sign) for sign in signs),
+        shape=(*(shape[axis] for axis in reversed(outer)), run),
+        strides=(*(steps[axis] for axis in reversed(outer)), 1),
+        nbytes=nbytes,
+        copy_origin=sum((length - 1) * step for length, step, sign in axes if sign < 0),
+        copy_strides=tuple(step * sign for _, step, sign in axes),
+    )
+
+
+def table_bytes(count: int) -> int:
+    """Return the length of the rasters of `count` images, with which an upload begins."""
+    return 8 * RASTER_COLUMNS * count
+
+
+def staged_bytes(stack: Stack) -> int:
+    """Return how many bytes a host image adds to an upload, besides its raster."""
+    return sum(_aligned(runs_of(plane.shape, plane.strides).nbytes) for plane in stack.planes)
+
+
+def stage(stacks: Sequence[Stack], target: np.ndarray) -> None:
+    """Fill `target` with the images' rasters, whose starts count from it, and then their bytes."""
+    at, rasters = table_bytes(len(stacks)), []
+    copies: list[tuple[np.ndarray, np.ndarray]] = []
+    for stack in stacks:
+        places = []
+        for plane in stack.planes:
+            runs = runs_of(plane.shape, plane.strides)
+            places.append((at + runs.copy_origin, runs.copy_strides))
+            copies += _bands(target[at : at + runs.nbytes].reshape(runs.shape), _view(plane, runs))
+            at += _aligned(runs.nbytes)
+        rasters.append(stack.raster(places))
+    target[: table_bytes(len(stacks))].view(np.int64).reshape(len(stacks), -1)[:] = rasters
+    if at > BAND_BYTES:
+        parallel_map(lambda pair: np.copyto(*pair), copies)
+    else:  # waking a thread would take longer
+        for pair in copies:
+            np.copyto(*pair)
+
+
+def _view(plane: np.ndarray, runs: Runs) -> np.ndarray:
+    if plane.flags.c_contiguous:
+        return plane.reshape(-1)
+    return as_strided(plane[runs.flips], runs.shape, runs.strides)
+
+
+def _bands(target: np.ndarray, source: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    if target.size <= BAND_BYTES:
+        return [(target, source)]
+    rows = math.ceil(len(target) * BAND_BYTES / target.size)
+    return [(target[y : y + rows], source[y : y + rows]) for y in range(0, len(target), rows)]
+
+
+def _aligned(nbytes: int) -> int:
+    return -(-nbytes // ALIGNMENT) * ALIGNMENT

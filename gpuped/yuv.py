@@ -1,0 +1,124 @@
+"""A video frame as its decoder left it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpuped.errors import InputError
+
+MATRICES = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}
+"""The shares of red and of blue in each standard's luma."""
+
+
+@dataclass(frozen=True, eq=False)
+class Yuv:
+    """A frame in 8-bit YUV, which a detector searches as it is, with no conversion to RGB.
+
+    Parameters
+    ----------
+    planes : tuple of uint8 arrays
+        `(Y, U, V)`; or `(Y, UV)`, where `UV` is (h, w, 2), as in NV12; or `(Y,)` for grey. Along
+        each axis, U and V are as long as Y or half as long, rounded up. They may have any
+        strides, and lie all on the host or all on a GPU. They are not copied.
+    matrix : {"bt601", "bt709", "bt2020"}
+        The video's standard. HD video is nearly always BT.709.
+    full_range : bool
+        Whether Y runs from 0 to 255, as in JPEG, and not from 16 to 235.
+
+    Examples
+    --------
+    >>> luma, chroma = np.full((4, 6), 235, np.uint8), np.full((2, 3), 128, np.uint8)
+    >>> white = Yuv((luma, chroma, chroma), "bt709")
+    >>> white.size, white.rgb()[0, 0].tolist()
+    ((4, 6), [255, 255, 255])
+    """
+
+    planes: tuple[Any, ...]
+    matrix: str = "bt601"
+    full_range: bool = False
+
+    def __post_init__(self) -> None:
+        if self.matrix not in MATRICES:
+            raise InputError(f"matrix must be one of {', '.join(MATRICES)}, not {self.matrix!r}")
+        if not isinstance(self.planes, tuple | list):
+            raise InputError("planes must be a tuple of arrays; for one array, use Yuv.from_nv12")
+        object.__setattr__(self, "planes", tuple(map(_borrowed, self.planes)))
+        for plane in self.planes:
+            if plane.dtype != np.uint8:
+                raise InputError(f"YUV planes must be uint8, not {plane.dtype}")
+            if isinstance(plane, np.ndarray) != isinstance(self.planes[0], np.ndarray):
+                raise InputError("YUV planes must be all on the host or all on a GPU")
+        shapes = [plane.shape for plane in self.planes]
+        if not _fit_together(shapes):
+            raise InputError(
+                "YUV planes are (Y, U, V), (Y, UV) or (Y,), with chroma of full or half size, "
+                f"not arrays of the shapes {shapes}"
+            )
+
+    @classmethod
+    def from_nv12(cls, array: Any, matrix: str = "bt601", full_range: bool = False) -> "Yuv":
+        """Wrap a hardware decoder's (1.5 H, W) array: the rows of Y, then those of U and V."""
+        whole = _borrowed(array)
+        if whole.shape[2:] not in ((), (1,)) or whole.ndim < 2 or whole.shape[0] % 3:
+            raise InputError(f"an NV12 frame has the shape (1.5 H, W), not {whole.shape}")
+        height, width = whole.shape[0] // 3 * 2, whole.shape[1]
+        if width % 2:
+            raise InputError(f"an NV12 frame has an even width, not {width}")
+        down, across = whole.strides[:2]
+        luma = _restrided(whole, (height, width), (down, across))
+        pairs = _restrided(whole[height:], (height // 2, width // 2, 2), (down, 2 * across, across))
+        return cls((luma, pairs), matrix, full_range)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Height and width."""
+        return self.planes[0].shape
+
+    @property
+    def nbytes(self) -> int:
+        """How many samples the planes hold."""
+        return sum(plane.size for plane in self.planes)
+
+    def rgb(self) -> np.ndarray:
+        """Return the frame as an (H, W, 3) uint8 array on the host, to draw on or to show."""
+        from gpuped.devices import CPU
+        from gpuped.stages.batch import Batch
+
+        height, width = self.size
+        pixels = Batch.pack([self.on_host()], CPU).pixels
+        return pixels[: 3 * height * width].reshape(height, width, 3)
+
+    def on_host(self) -> "Yuv":
+        """Return the frame with its planes on the host."""
+        if isinstance(self.planes[0], np.ndarray):
+            return self
+        from gpuped.devices.foreign import to_host
+
+        return replace(self, planes=tuple(map(to_host, self.planes)))
+
+
+def _borrowed(plane: Any) -> Any:
+    if isinstance(plane, np.ndarray):
+        return plane
+    from gpuped.devices.foreign import borrow, is_array
+
+    if not is_array(plane):
+        raise InputError(f"a YUV plane is an array, not {type(plane).__name__}")
+    return borrow(plane)
+
+
+def _restrided(array: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+    if isinstance(array, np.ndarray):
+        return np.lib.stride_tricks.as_strided(array, shape, strides)
+    return replace(array, shape=shape, strides=strides)
+
+
+def _fit_together(shapes: list[tuple[int, ...]]) -> bool:
+    match shapes:
+        case [(_, _)]:
+            return True
+        case [(height, width), (rows, cols, 2)] | [(height, width), (rows, cols), _]:
+            is_scaled = rows in (height, (height + 1) // 2) and cols in (width, (width + 1) // 2)
+            return is_scaled and shapes[1] == shapes[-1]
+    return False
