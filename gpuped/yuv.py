@@ -10,6 +10,8 @@ from gpuped.errors import InputError
 MATRICES = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}
 """The shares of red and of blue in each standard's luma."""
 
+_BYTE = np.dtype(np.uint8)
+
 
 @dataclass(frozen=True, eq=False)
 class Yuv:
@@ -43,13 +45,16 @@ class Yuv:
             raise InputError(f"matrix must be one of {', '.join(MATRICES)}, not {self.matrix!r}")
         if not isinstance(self.planes, tuple | list):
             raise InputError("planes must be a tuple of arrays; for one array, use Yuv.from_nv12")
-        object.__setattr__(self, "planes", tuple(map(_borrowed, self.planes)))
-        for plane in self.planes:
-            if plane.dtype != np.uint8:
-                raise InputError(f"YUV planes must be uint8, not {plane.dtype}")
-            if isinstance(plane, np.ndarray) != isinstance(self.planes[0], np.ndarray):
+        planes = self.planes
+        if not all(isinstance(plane, np.ndarray) for plane in planes):
+            planes = tuple(map(_borrowed, planes))
+            if len({isinstance(plane, np.ndarray) for plane in planes}) > 1:
                 raise InputError("YUV planes must be all on the host or all on a GPU")
-        shapes = [plane.shape for plane in self.planes]
+        object.__setattr__(self, "planes", tuple(planes))
+        for plane in planes:
+            if plane.dtype != _BYTE:
+                raise InputError(f"YUV planes must be uint8, not {plane.dtype}")
+        shapes = [plane.shape for plane in planes]
         if not _fit_together(shapes):
             raise InputError(
                 "YUV planes are (Y, U, V), (Y, UV) or (Y,), with chroma of full or half size, "
@@ -99,8 +104,6 @@ class Yuv:
 
 
 def _borrowed(plane: Any) -> Any:
-    if isinstance(plane, np.ndarray):
-        return plane
     from gpuped.devices.foreign import borrow, is_array
 
     if not is_array(plane):

@@ -72,7 +72,8 @@ def split(stacks: Iterable[Stack], first: int, cost: Cost, budget: int) -> Itera
                 or chunk.pixel_bytes + uploaded > MAX_UPLOAD
             ):
                 yield chunk
-                chunk, first = None, first + len(chunk.sizes)
+                first += len(chunk.sizes)
+                chunk = None
             chunk = chunk or Chunk(first, *kind)
             room = min(MAX_IMAGES - len(chunk.sizes), (budget - chunk.working_bytes) // each)
             taken = min(max(room, 1), stack.count - done)
