@@ -5,12 +5,11 @@ import pytest
 from PIL import Image
 
 from gpuped import Detector
-from gpuped.api import inputs, videos
+from gpuped.api import inputs
 from gpuped.api.label_maps import connected_regions
 from gpuped.detectors.model import Search
 from gpuped.devices import CPU
 from gpuped.errors import InputError
-from gpuped.io.video import Frame
 from tests.dots import Dots, noise
 from tests.foreign import on_device
 
@@ -69,21 +68,6 @@ def test_long_batches_of_any_kind_keep_their_order(fast_gpu, tmp_path, monkeypat
         assert [block[:, 0].tolist() for block in rows] == [
             [n] * len(expected[n]) for n in range(11)
         ]
-
-
-def test_video_is_batched_and_good_frames_come_before_an_error(simulator, monkeypatch):
-    images = noise(videos.GPU_BATCH + 5)
-
-    def read_frames(source, **_):
-        yield from (Frame(2 * n, n / 4, image) for n, image in enumerate(images))
-        raise InputError("it is truncated")
-
-    monkeypatch.setattr(videos, "read_frames", read_frames)
-    detector, seen = Detector(Dots(), simulator), []
-    with pytest.raises(InputError, match="truncated"):
-        seen.extend(detector.detect_video("clip.mp4"))
-    assert seen == [(2 * n, n / 4, DETECTOR.detect(image)) for n, image in enumerate(images)]
-    assert simulator.driver.counts["launches"] == 2 * 3
 
 
 def test_a_model_that_needs_pixels_refuses_a_label_map():

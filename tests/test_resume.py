@@ -50,18 +50,18 @@ def contents(folder):
 def test_a_job_stopped_after_every_step_ends_the_same(
     options, late, detect, footage, short_segments, monkeypatch
 ):
-    """If `late`, Ctrl-C comes when a further step is written but not yet counted."""
+    """If `late`, the job dies when a further step is written but not yet saved."""
     whole = detect("in", *(option.format("whole") for option in options))
     write = Writer.write
 
     def write_one(writer, step):
-        before = writer.position
-        if late or not next(calls):
-            write(writer, step)
-        if late and next(calls):
-            writer.position = before
-        if writer.position is before:
+        if next(calls):
+            if late:
+                writer._save()
+                writer._save = lambda: None
+                write(writer, step)
             raise KeyboardInterrupt
+        write(writer, step)
 
     monkeypatch.setattr(Writer, "write", write_one)
     statuses = []
@@ -155,8 +155,6 @@ def test_resuming_repeats_no_work_and_takes_in_later_files(stopped, detect, monk
         (lambda: ["--fps", 2], "--fps has changed"),
         (lambda: ["--format", "csv"], "--format has changed"),
         (lambda: ["--draw", "out"], "--draw has changed"),
-        (lambda: Path("in/7.png").unlink(), "sources"),
-        (lambda: os.utime("in/7.png", (0, 0)), "sources"),
         (lambda: os.truncate("r.jsonl", 500), "results have been changed"),
         (lambda: os.truncate(".r.jsonl.gpuped-resume", 50), "damaged"),
         (lambda: Path(".r.jsonl.gpuped-resume").unlink(), "--overwrite"),

@@ -218,6 +218,6 @@ def test_bad_options_are_refused_at_the_call(options):
 def test_the_index_says_where_to_start_for_a_frame(tmp_path):
     path = str(save_video(tmp_path / "a.mp4", 100))
     count, starts = index_video(path)
-    assert (count, list(starts)) == (100, [0, 31, 61, 91])
+    assert (count, list(starts)) == (100, [0, 30, 60])
     for number, start in starts.items():
         assert number_in(next(iter(Decoder(path, start=start))).pixels) == number

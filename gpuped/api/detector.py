@@ -13,7 +13,7 @@ from gpuped.api.inputs import as_images, gpu_groups, host_groups, on_host
 from gpuped.api.label_maps import connected_regions
 from gpuped.api.pending import Pending
 from gpuped.api.results import best_first, spans, to_detections
-from gpuped.api.videos import FrameDetections, detect_frames
+from gpuped.api.videos import Searcher, detect_frames
 from gpuped.defaults import DEFAULT_TIMEOUT
 from gpuped.detections import Detections
 from gpuped.detectors.model import MEMORY_BUDGET, Model, Run, Search
@@ -23,6 +23,7 @@ from gpuped.devices.gpu import Gpu
 from gpuped.devices.threads import get_threads, parallel_map
 from gpuped.errors import InputError
 from gpuped.io.images import SizeCheck, check_size
+from gpuped.io.video import Decoder, source_name
 from gpuped.runtime.chunks import MAX_IMAGES, MAX_UPLOAD, image_bytes
 from gpuped.runtime.workspace import Flight, Workspace
 from gpuped.stages.batch import Batch, Size
@@ -151,23 +152,31 @@ class Detector:
         threshold: float | None = None,
         *,
         fps: float | None = None,
+        frame_rate: float | None = None,
         timeout: float = DEFAULT_TIMEOUT,
-    ) -> Iterator[FrameDetections]:
+        pixels: bool = False,
+    ) -> Iterator[Any]:
         """Yield the number, the time in seconds and the `Detections` of each frame.
 
-        `source` is a file or a stream URL. `fps` thins the frames, and `timeout` is how many
-        seconds a stream may stay silent. A damaged video yields its good frames, then raises
-        `InputError`.
+        A damaged video yields its good frames, then raises `InputError`.
+
+        Parameters
+        ----------
+        source : path or str
+            A file, a stream URL, a pipe, a capture device, or "-" for stdin.
+        fps : float, optional
+            Take only the first frame of every 1/fps seconds.
+        frame_rate : float, optional
+            The frames a second of a video with no timestamps. Without it, a file's times are NaN.
+        timeout : float
+            How many seconds a stream may stay silent.
+        pixels : bool
+            Also yield each frame's (H, W, 3) uint8 RGB pixels, as a fourth item.
         """
-        search, threshold = self.search(min_height, max_height, threshold)
-        return detect_frames(
-            os.fspath(source),
-            lambda frames: to_detections(*self._find(frames, search), self.model, threshold),
-            check=partial(self._check_size, search=search),
-            on_gpu=self.device.is_gpu,
-            fps=fps,
-            timeout=timeout,
-        )
+        options = {"min_height": min_height, "max_height": max_height, "threshold": threshold}
+        self.search(**options)
+        decoder = Decoder(source_name(source), fps, timeout, frame_rate=frame_rate)
+        return detect_frames(Searcher(self, options), decoder, pixels)
 
     def detect_regions(
         self,

@@ -1,19 +1,34 @@
-"""Detection in a video's frames, while the next ones are being decoded."""
+"""The one loop from a video's frames to their people, and `detect_video` on top of it."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gpuped.detections import Detections
 from gpuped.devices.threads import get_threads
-from gpuped.io.ahead import Ahead
-from gpuped.io.containers import is_url
-from gpuped.io.images import SizeCheck
-from gpuped.io.video import in_batches, read_frames
+from gpuped.errors import InputError
+from gpuped.io.ahead import Ahead, Pipe, in_lanes
+from gpuped.io.containers import IdleVideos, is_stream
+from gpuped.io.frames import Frame, Size
+from gpuped.io.segments import Segment, segments
+from gpuped.io.video import Decoder
 
-GPU_BATCH = 32
-BATCH_BYTES = 128 << 20
+if TYPE_CHECKING:
+    from gpuped.api.detector import Detector
+
+RUN_FRAMES = 50  # a segment is searched in runs of so many; nothing is carried from one to the next
+CODEC_THREADS = 4  # for a video that is not split
+STREAM_FRAMES = 8  # that may wait for the detector, which takes as many as have come
+TASKS_PER_LANE = 4  # that may be planned, running or finished, but not yet read
+BATCHES_AHEAD = 4096  # that one of them may hold
+HELD_PIXELS = 400_000_000  # in the frames that all lanes keep for a reader who wants them
+
+Searched = tuple[list[Frame], list[Detections]]
+"""Some frames in order, and the people in each."""
 
 
 class FrameDetections(NamedTuple):
@@ -22,19 +37,138 @@ class FrameDetections(NamedTuple):
     detections: Detections
 
 
-def detect_frames(
-    source: str,
-    detect: Callable[[list[np.ndarray]], list[Detections]],
-    *,
-    check: SizeCheck,
-    on_gpu: bool,
-    fps: float | None,
-    timeout: float,
-) -> Iterator[FrameDetections]:
-    """Yield what `detect` finds in batches of frames. A live stream's are not held back."""
-    size = 1 if is_url(source) else GPU_BATCH if on_gpu else get_threads()
-    frames = read_frames(source, fps=fps, timeout=timeout, check=check)
-    with Ahead(in_batches(frames, size, BATCH_BYTES), 1) as batches:
-        for batch in batches:
-            for frame, found in zip(batch, detect([frame.pixels for frame in batch]), strict=True):
-                yield FrameDetections(frame.number, frame.time, found)
+class FrameWithPixels(NamedTuple):
+    frame: int
+    time: float
+    detections: Detections
+    pixels: np.ndarray  # (H, W, 3) uint8 RGB, to which the boxes refer
+
+
+@dataclass(frozen=True)
+class Searcher:
+    """A detector and the options of its `detect`. Threads may share one."""
+
+    detector: "Detector"
+    options: Mapping[str, Any]
+
+    def batch_size(self, size: Size) -> int:
+        """Raises `InputError` if pictures of this size cannot be searched."""
+        heights = self.options["min_height"], self.options["max_height"]
+        return self.detector.batch_size(size, *heights)
+
+    def search_video(self, decoder: Decoder, skip: int = 0) -> Generator[Searched, None, None]:
+        """Yield a segment's frames and people. Good frames come before any `InputError`.
+
+        The first `skip` frames, which must be a whole number of runs, are passed over.
+        """
+        is_whole = not (decoder.start or decoder.end)  # so its overlap has to come from within
+        decoder.check = self.batch_size
+        decoder.threads = min(get_threads(), CODEC_THREADS) if is_whole else 1
+        with ExitStack() as stack:
+            frames = _skipping(decoder, skip)
+            if is_stream(decoder.source):  # its results must not wait for frames yet to come
+                arrived = stack.enter_context(Ahead(frames, size=STREAM_FRAMES))
+                yield from self.search_frames(arrived.groups(STREAM_FRAMES), overlap=False)
+            else:
+                batches: Iterable[list[Frame]] = self._batches(frames)
+                if is_whole:
+                    batches = stack.enter_context(Ahead(batches, size=1))
+                else:
+                    stack.enter_context(closing(frames))
+                yield from self.search_frames(batches, overlap=self.detector.device.is_gpu)
+
+    def search_frames(self, batches: Iterable[list[Frame]], overlap: bool) -> Iterator[Searched]:
+        """With `overlap`, each batch is decoded and sent while the one before is being searched."""
+        sent: list[tuple[list[Frame], Any]] = []
+
+        def finish() -> Searched:
+            frames, pending = sent.pop(0)
+            return frames, list(map(Frame.in_stored_pixels, frames, pending.result()))
+
+        try:
+            for frames in batches:
+                images = [frame.image for frame in frames]
+                sent.append((frames, self.detector.submit(images, **self.options)))
+                if len(sent) > overlap:
+                    yield finish()
+        except InputError:
+            if sent:
+                yield finish()
+            raise
+        if sent:
+            yield finish()
+
+    def _batches(self, frames: Iterator[Frame]) -> Iterator[list[Frame]]:
+        batch: list[Frame] = []
+        geometry, wanted = None, 1
+        try:
+            for frame in frames:
+                if frame.geometry is not geometry:
+                    geometry, wanted = frame.geometry, self.batch_size(frame.geometry.shown_size)
+                batch.append(frame)
+                if len(batch) >= wanted:
+                    yield batch
+                    batch = []
+        except InputError:
+            if batch:
+                yield batch
+            raise
+        if batch:
+            yield batch
+
+
+def lane_count(detectors: Iterable["Detector"]) -> int:
+    """Return how many segments to work on at once.
+
+    There is a lane for each core, and at least two for each GPU, so that one decodes while the
+    other waits. Lanes share the detectors' threads, which even out tasks of unequal length.
+    """
+    return max(get_threads(), sum(1 + detector.device.is_gpu for detector in detectors))
+
+
+def detect_frames(searcher: Searcher, whole: Decoder, pixels: bool) -> Iterator[Any]:
+    """Yield each frame's results, while the segments after it are decoded side by side."""
+    lanes, idle = lane_count([searcher.detector]), IdleVideos()
+
+    def run(segment: Segment) -> Iterator[_Part]:
+        decoder = replace(whole, start=segment[0], end=segment[1], idle=idle)
+        error = None
+        try:
+            for frames, found in searcher.search_video(decoder):
+                rows = [(f.number, f.time, one) for f, one in zip(frames, found, strict=True)]
+                yield _Part(rows, frames if pixels else [])
+        except InputError as fault:
+            error = fault
+        yield _Part([], [], decoder.count, error)
+
+    def new_pipe() -> Pipe[_Part]:
+        return Pipe(HELD_PIXELS // (lanes + 1), _Part.area) if pixels else Pipe(BATCHES_AHEAD)
+
+    ahead = lanes if pixels else TASKS_PER_LANE * lanes
+    first_frame, first_error = 0, None
+    parts = in_lanes([run] * lanes, segments(whole.source), ahead, new_pipe)
+    with closing(idle), closing(parts):
+        for part in parts:
+            for place, (number, time, found) in enumerate(part.rows):
+                result = FrameDetections(first_frame + number, time, found)
+                yield FrameWithPixels(*result, part.frames[place].pixels) if pixels else result
+            first_frame, first_error = first_frame + part.segment_frames, first_error or part.error
+    if first_error:
+        raise first_error
+
+
+class _Part(NamedTuple):
+    """What a lane passes on: a batch's results, or the end of its segment."""
+
+    rows: list[tuple[int, float, Detections]]  # frames count from the segment's start
+    frames: list[Frame]
+    segment_frames: int = 0
+    error: InputError | None = None
+
+    def area(self) -> int:
+        return sum(frame.size[0] * frame.size[1] for frame in self.frames)
+
+
+def _skipping(decoder: Decoder, count: int) -> Generator[Frame, None, None]:
+    with closing(iter(decoder)) as frames:
+        yield from islice(frames, count, None)

@@ -1,8 +1,8 @@
 """`gpuped detect`."""
 
-import signal
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -21,9 +21,16 @@ from gpuped.cli.terminal import progress_bar, say
 from gpuped.defaults import DEFAULT_MODEL, DEFAULT_TIMEOUT
 from gpuped.io.text import counted
 
+if TYPE_CHECKING:
+    from gpuped.io.sources import Source
+    from gpuped.jobs import Follower, Job, Saved, Summary
+
 SourcesArgument = Annotated[
     list[str],
-    typer.Argument(metavar="SOURCE", help="Images, videos, folders, globs and stream URLs."),
+    typer.Argument(
+        metavar="SOURCE",
+        help="Images, videos, folders, globs, URLs, pipes, capture devices, or - for stdin.",
+    ),
 ]
 DevicesOption = Annotated[
     str,
@@ -34,6 +41,18 @@ FpsOption = Annotated[
     Option(
         metavar="N",
         help="Take only N frames of each second. Tracking and counting collapse below about 3.",
+    ),
+]
+FrameRateOption = Annotated[
+    float | None,
+    Option(metavar="R", help="Frames a second, for a video that has no timestamps of its own."),
+]
+LiveOption = Annotated[
+    bool,
+    Option(
+        "--live",
+        help="Watch cameras until stopped: reconnect, drop frames rather than fall behind, "
+        "and add to the output with the clock time.",
     ),
 ]
 OutputOption = Annotated[
@@ -74,6 +93,8 @@ def detect(
     ignore: IgnoreOption = None,
     no_scene: NoSceneOption = False,
     fps: FpsOption = None,
+    frame_rate: FrameRateOption = None,
+    live: LiveOption = False,
     output: OutputOption = None,
     format: FormatOption = None,
     annotations: AnnotationsOption = None,
@@ -88,7 +109,7 @@ def detect(
     from gpuped.api.scenes import read_polygons
     from gpuped.devices.threads import set_threads
     from gpuped.io.sources import find_sources
-    from gpuped.jobs import Job, run_job
+    from gpuped.jobs import Job
 
     job = Job(
         model=model,
@@ -99,6 +120,8 @@ def detect(
         ignore=read_polygons(ignore or ()),
         scene=not no_scene,
         fps=fps,
+        frame_rate=frame_rate,
+        live=live,
         timeout=timeout,
         output=None if output == Path("-") else output,
         format=format and format.lower(),
@@ -110,16 +133,36 @@ def detect(
     )
     if threads:
         set_threads(threads)
-    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    end = run_command(job, find_sources(sources))
+    conclude(f"{counted(end.people, 'person', 'people')} in {counted(end.records, 'frame')}", end)
+
+
+def run_command(
+    job: "Job",
+    sources: Sequence["Source"],
+    follower: "Follower | None" = None,
+    saved: "Saved | None" = None,
+) -> "Summary":
+    """Run a job with a progress bar, and say what is left of it if it is stopped."""
+    from gpuped.jobs import run_job
+
     try:
         with progress_bar() as progress:
-            end = run_job(job, find_sources(sources), progress)
+            return run_job(job, sources, progress, follower, saved)
     except KeyboardInterrupt:
-        say("stopped" + ("; finished work is saved, and --resume goes on" if job.output else ""))
+        if not job.output:
+            say("stopped")
+        elif any(source.is_stream for source in sources):
+            say("stopped; the results so far are saved")
+        else:
+            say("stopped; finished work is saved, and --resume goes on")
         raise
-    finally:
-        signal.signal(signal.SIGTERM, on_terminate)
-    found = f"{counted(end.people, 'person', 'people')} in {counted(end.records, 'frame')}"
+
+
+def conclude(found: str, end: "Summary") -> None:
+    """Say what was `found` and what was missed, and fail if a source did."""
+    for name, count in end.dropped.items():
+        say(f"{name}: {counted(count, 'frame')} dropped to keep up")
     if end.problems:
         say(f"{found}; {counted(len(end.problems), 'source')} could not be read in full")
         raise typer.Exit(1)

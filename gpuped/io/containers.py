@@ -1,97 +1,212 @@
-"""Open video files and streams, and tell whether they are whole."""
+"""Open video files, URLs, pipes and capture devices, and tell whether a file is whole."""
 
 import errno
-import re
-import ssl
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+import os
+import select
+import stat
+import sys
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from fractions import Fraction
+from typing import Any, Self
 
+from gpuped.defaults import DEFAULT_TIMEOUT
 from gpuped.errors import InputError
-from gpuped.io.images import MAX_PIXELS, SizeCheck, check_size
+from gpuped.io.images import MAX_PIXELS, check_size
+from gpuped.io.urls import escaped_login, is_url, shown_mistake
 
 VIDEO_SUFFIXES = {
     ".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".gif", ".h264", ".h265", ".hevc",
     ".m2ts", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf",
     ".ogv", ".ts", ".webm", ".wmv", ".y4m",
 }  # fmt: skip
-_URL = re.compile(r"(https?|rtsps?|rtmps?|rtp|srt|tcp|udp)://", re.IGNORECASE)
-_LOGIN = re.compile(r"(?<=://)[^/]*@")
-_SECRET = re.compile(r"((?:auth|credential|key|pass|pwd|secret|sig|token)[\w-]*=)[^&;]*", re.I)
+STDIN = "-"
 _END_SLACK = 0.25  # seconds by which a whole file may fall short of the length in its header
+_LIVE_PROBE = {"analyzeduration": "500000"}  # microseconds; by default FFmpeg listens for 5 s
 
 
-def is_url(source: str) -> bool:
-    """Return whether `source` names a stream."""
-    return bool(_URL.match(source))
+def is_stream(source: str) -> bool:
+    """Return whether `source` can be read only once: a URL, stdin, a pipe or a capture device."""
+    return source == STDIN or is_url(source) or _file_type(source) in (stat.S_IFIFO, stat.S_IFCHR)
 
 
 def shown_name(source: str) -> str:
-    """Return a source's name for results and messages: a URL loses its login and its tokens."""
-    return _SECRET.sub(r"\1***", _LOGIN.sub("", source)) if is_url(source) else source
+    """Return a source's name for results and messages, with no secret in it."""
+    if source == STDIN:
+        return "stdin"
+    return source if not is_url(source) and _file_type(source) else shown_mistake(source)
+
+
+class Video:
+    """The main video stream of an open source, with what its header said when it was opened."""
+
+    def __init__(self, source: str, timeout: float = DEFAULT_TIMEOUT, live: bool = False) -> None:
+        from av.format import Flags
+
+        self.source, self.is_stream = source, is_stream(source)
+        with ExitStack() as stack:
+            self.container = container = _open(source, timeout, live, stack)
+            self.stream = stream = stack.enter_context(container).streams.best("video")
+            self.kind: str = container.format.name.partition(",")[0]
+            if stream is None or stream.codec_context is None or self.kind == "tty":  # tty is text
+                raise InputError("it holds no video that can be decoded")
+            self.codec = codec = stream.codec_context
+            self.size: tuple[int, int] = (stream.height, stream.width)  # (0, 0) if not yet known
+            if stream.width:
+                check_size(*self.size)
+            codec.options["max_pixels"] = str(MAX_PIXELS)  # sizes can change midway
+            self.tick: Fraction = stream.time_base
+            self.length: float = (container.duration or 0) / 1e6
+            self._aspects = stream.sample_aspect_ratio, codec.sample_aspect_ratio
+            self.first_pixel_aspect = self.pixel_aspect()
+            flags = container.format.flags
+            self.clock_may_jump = self.is_stream or bool(flags & Flags.ts_discont.value)
+            # FFmpeg would make up 25 frames a second for these.
+            is_bare = flags & Flags.no_timestamps.value or self.kind.endswith("_pipe")
+            self.has_times = not is_bare or bool(codec.framerate)
+            self.close = stack.pop_all().close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def pixel_aspect(self) -> Fraction:
+        """Return a stored pixel's width over its height, in the frames now being decoded."""
+        stated, coded = self._aspects
+        overruled = stated and stated != coded  # by the container, which players believe first
+        return Fraction((not overruled and self.codec.sample_aspect_ratio) or stated or 1)
+
+    def has_hung_up(self, error: Any) -> bool:
+        """Return whether an error is only how FFmpeg ends a reply of no set length."""
+        is_http = self.source.lower().startswith("http")
+        return is_http and error.errno == errno.EIO and not self.container.size
+
+    def ends_early(self, ends: Mapping[int, int]) -> bool:
+        """Return whether the file promised more, given the tick at which each stream ended."""
+        container, stream = self.container, self.stream
+        if self.kind == "mov" and len(stream.index_entries) and (container.size or 0) > 0:
+            last = stream.index_entries[len(stream.index_entries) - 1]
+            return last.pos + last.size > container.size
+        if self.kind == "avi" and container.size:
+            promised = float(stream.frames * self.tick)
+        elif self.kind in ("matroska", "flv"):
+            promised = self.length
+        else:
+            return False  # other formats do not record their length
+        times = [end * container.streams[index].time_base for index, end in ends.items()]
+        return max(times, default=0) < promised - _END_SLACK - 1 / (stream.guessed_rate or 1)
+
+
+class IdleVideos:
+    """Files kept open between their segments, as opening one reads its whole index."""
+
+    def __init__(self) -> None:
+        self._idle: deque[Video] = deque()  # threads share it
+
+    def keep(self, video: Video) -> None:
+        self._idle.append(video)
+
+    def take(self, source: str | None) -> Video | None:
+        """Return an open copy of `source` if there is one, and close others on the way to it."""
+        while True:
+            try:
+                video = self._idle.popleft()
+            except IndexError:
+                return None
+            if video.source == source:
+                return video
+            video.close()
+
+    def close(self) -> None:
+        self.take(None)
 
 
 @contextmanager
-def open_video(source: str, timeout: float, check: SizeCheck | None = None) -> Iterator[Any]:
-    """Yield the main video stream of a file or URL. FFmpeg's errors become `InputError`."""
+def naming_faults(source: str, timeout: float = DEFAULT_TIMEOUT) -> Iterator[None]:
+    """Turn FFmpeg's errors into `InputError`, and put the source's name on them."""
     import av
 
     try:
-        with _open(source, timeout) as container:
-            stream = container.streams.best("video")
-            is_text = container.format.name == "tty"  # FFmpeg would play it on a terminal
-            if stream is None or stream.codec_context is None or is_text:
-                raise InputError("it holds no video that can be decoded")
-            if stream.width:
-                check_size(stream.height, stream.width)
-                if check:
-                    check((stream.height, stream.width))
-            stream.codec_context.options["max_pixels"] = str(MAX_PIXELS)  # sizes can change midway
-            yield stream
+        yield
         return
     except (av.ExitError, TimeoutError):
-        reason = f"it stalled: nothing came for {timeout:g} s"
+        reason = stalled(timeout)
     except (av.InvalidDataError, av.EOFError):
         reason = "it is damaged, or not a video"
-    except av.FFmpegError as error:
+    except (av.FFmpegError, OSError) as error:
         reason = str(error.strerror)  # the whole message would show a URL's password
         if is_url(source) and error.errno == errno.EIO:
             reason = "cannot connect; check its address, and any TLS certificate"
     except InputError as error:
         reason = str(error)
-    raise InputError(f"{shown_name(source)}: {reason}") from None
+    raise InputError(f"{shown_name(source)}: {reason}")  # here, so that it carries no cause
 
 
-def ends_early(stream: Any, reached: float) -> bool:
-    """Return whether a file whose packets end at `reached` seconds promised more."""
-    container = stream.container
-    kind = container.format.name.partition(",")[0]
-    if kind == "mov" and len(stream.index_entries) and container.size > 0:
-        last = stream.index_entries[len(stream.index_entries) - 1]
-        return last.pos + last.size > container.size
-    if kind == "avi":
-        promised = float(stream.frames * stream.time_base)
-    elif kind in ("matroska", "flv"):
-        promised = (container.duration or 0) / 1e6
-    else:
-        return False  # other formats do not record their length
-    return reached < promised - _END_SLACK - 1 / (stream.guessed_rate or 1)
+def stalled(timeout: float) -> str:
+    return f"it stalled: nothing came for {timeout:g} s"
 
 
-def _open(source: str, timeout: float) -> Any:
+class _PipeReader:
+    """FFmpeg's own reader would wait for ever on a silent pipe."""
+
+    def __init__(self, handle: int, timeout: float | None) -> None:
+        self._handle, self._timeout = handle, timeout
+        self._stalled = False
+
+    def read(self, size: int) -> bytes:
+        if self._stalled:
+            return b""
+        can_wait = sys.platform != "win32"  # where only sockets can be waited for
+        if can_wait and not select.select([self._handle], [], [], self._timeout)[0]:
+            self._stalled = True
+            raise TimeoutError
+        return os.read(self._handle, size)
+
+
+def _open(source: str, timeout: float, live: bool, stack: ExitStack) -> Any:
     import av
 
+    def open_as(name: object, options: dict[str, str], **more: Any) -> Any:
+        options = options | _LIVE_PROBE if live else options
+        return av.open(name, "r", container_options=options, metadata_errors="replace", **more)
+
     if is_url(source):
+        import ssl
+
         options = {"tls_verify": "1", "rtsp_flags": "prefer_tcp"}
         if authorities := ssl.get_default_verify_paths().cafile:
             options["ca_file"] = authorities
-        return av.open(
-            source, container_options=options, timeout=timeout, metadata_errors="replace"
-        )
-    if Path(source).exists() and not Path(source).is_file():
+        return open_as(escaped_login(source), options, timeout=timeout)
+    local = {"protocol_whitelist": "file,fd"}  # keeps a playlist off the network
+    patience = None if live else timeout  # a pipe that is given up on cannot be joined again
+    kind = _file_type(0 if source == STDIN else source)
+    if source == STDIN:
+        if os.isatty(0):
+            raise InputError("it is a terminal; pipe a video into the command")
+        return open_as("fd:" if kind == stat.S_IFREG else _PipeReader(0, patience), local)
+    if kind == stat.S_IFIFO:
+        handle = os.open(source, os.O_RDONLY | os.O_NONBLOCK)  # or opening would wait for a writer
+        stack.callback(os.close, handle)
+        return open_as(_PipeReader(handle, patience), local)
+    if kind == stat.S_IFCHR:
+        if sys.platform != "linux":
+            raise InputError("capture devices are read on Linux only; pipe this one from ffmpeg")
+        try:
+            return open_as(source, {}, format="v4l2", timeout=timeout)
+        except av.FFmpegError as error:
+            if error.errno in (errno.ENOTTY, errno.ENODEV):
+                raise InputError("it is not a video capture device") from None
+            raise
+    if kind not in (None, stat.S_IFREG):
         raise InputError("it is not a regular file")
-    # The prefix keeps a name such as 12:30.mp4 from reading as a protocol, and the whitelist keeps
-    # a playlist off the network.
-    options = {"protocol_whitelist": "file"}
-    return av.open(f"file:{source}", container_options=options, metadata_errors="replace")
+    return open_as(f"file:{source}", local)  # or a name such as 12:30.mp4 reads as a protocol
+
+
+def _file_type(name: str | int) -> int | None:
+    try:
+        return stat.S_IFMT(os.stat(name).st_mode)  # noqa: PTH116 (it takes descriptors too)
+    except (OSError, ValueError):
+        return None

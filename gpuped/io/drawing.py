@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from gpuped.atomic import atomic_path
 from gpuped.detections import Detections
 from gpuped.io.images import as_rgb
+from gpuped.io.signature import SIGNATURE
 
 BOX_COLOUR = (0, 255, 110)
 PART_COLOURS = ((255, 70, 70), (255, 220, 0), (60, 160, 255))  # top down
@@ -58,10 +60,13 @@ def sheet(panels: Mapping[str, np.ndarray]) -> np.ndarray:
 
 
 def save_picture(pixels: np.ndarray, path: Path) -> None:
-    """Write a JPEG or PNG file, by its suffix, whole or not at all."""
+    """Write a signed JPEG or PNG file, by its suffix, whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_path(path) as draft:
-        Image.fromarray(pixels).save(draft, quality=92, compress_level=2)
+        text = PngInfo()
+        text.add_text("Comment", SIGNATURE)
+        picture = Image.fromarray(pixels)
+        picture.save(draft, quality=92, comment=SIGNATURE, compress_level=2, pnginfo=text)
 
 
 def _label(

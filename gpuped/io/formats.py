@@ -3,9 +3,12 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import repeat
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,7 +23,8 @@ class Record(NamedTuple):
     height: int
     found: Detections
     frame: int | None = None  # from 0; video only
-    time: float | None = None  # seconds; video only
+    time: float | None = None  # seconds; video only, and NaN if that has no timestamps
+    appearance: np.ndarray | None = None  # a row for each person, for a follower; never written
 
     @classmethod
     def of(
@@ -37,70 +41,124 @@ class Record(NamedTuple):
 class Format:
     """A file is `header`, then the `text` of each record, then `footer`."""
 
-    header: str = ""
-    footer: str = ""
+    ids: bool = False  # whether people have identities
+    clock: bool = False  # whether times are Unix seconds, which are also spelled out
 
-    def text(self, record: Record, source: str, image_id: int, first: bool) -> str:
+    @property
+    def header(self) -> str:
+        return ""
+
+    @property
+    def footer(self) -> str:
+        return ""
+
+    def having(self, ids: bool, clock: bool) -> Self:
+        return replace(self, ids=ids, clock=clock)
+
+    def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
         """Return a record's lines. `first` says that only the header comes before them."""
         raise NotImplementedError
 
+    def texts(
+        self, records: Sequence[Record], source: str, image_ids: Sequence[Any], first: bool
+    ) -> str:
+        """Return the lines of several records."""
+        lines = []
+        for record, image_id in zip(records, image_ids, strict=True):
+            lines.append(self.text(record, source, image_id, first))
+            first = first and not lines[-1]
+        return "".join(lines)
+
+    def as_first(self, lines: bytes) -> bytes:
+        """Return lines as they must be, at the same length, if they come to follow the header."""
+        return lines
+
+    def _moment(self, record: Record) -> dict[str, Any]:
+        if record.frame is None:
+            return {}
+        seconds = None if record.time is None or math.isnan(record.time) else round(record.time, 6)
+        moment = {"frame": record.frame, "time": seconds}
+        return moment | {"clock": clock_text(seconds or 0)} if self.clock else moment
+
 
 class JsonLines(Format):
-    def text(self, record: Record, source: str, image_id: int, first: bool) -> str:
+    def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
         found = record.found
-        fields = {"source": source, **_moment(record)}
+        fields = {"source": source, **self._moment(record)}
         fields |= {"width": record.width, "height": record.height}
         fields |= {"xyxy": _numbers(found.xyxy), "confidence": _numbers(found.confidence)}
         if found.parts is not None:
             fields["parts"] = _numbers(found.parts)
+        if self.ids:
+            fields["id"] = [] if found.tracker_id is None else found.tracker_id.tolist()
         return json.dumps(fields) + "\n"
 
 
-@dataclass(frozen=True)
 class Csv(Format):
-    header: str = "source,frame,time,width,height,x0,y0,x1,y1,confidence\n"
+    @property
+    def header(self) -> str:
+        more = ",id" * self.ids + ",clock" * self.clock
+        return f"source,frame,time,width,height,x0,y0,x1,y1,confidence{more}\n"
 
-    def text(self, record: Record, source: str, image_id: int, first: bool) -> str:
+    def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
         if source.lstrip()[:1] in "=+-@":  # a spreadsheet would run it; this is the same path
             source = f"./{source}"
-        moment = _moment(record)
+        moment = self._moment(record)
         image = [source, moment.get("frame"), moment.get("time"), record.width, record.height]
+        clock = [moment.get("clock")] * self.clock
         lines = io.StringIO()
         writer = csv.writer(lines, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-        writer.writerows([*image, *box, confidence] for box, confidence in _people(record))
+        writer.writerows(
+            [*image, *box, confidence, *[person] * self.ids, *clock]
+            for box, confidence, person in _people(record)
+        )
         return lines.getvalue()
 
 
-@dataclass(frozen=True)
 class Coco(Format):
-    header: str = "[\n"
-    footer: str = "]\n"
+    """Commas lead, so that the file is whole after every line."""
 
-    def text(self, record: Record, source: str, image_id: int, first: bool) -> str:
-        image = {"image_id": image_id, "file_name": source, **_moment(record), "category_id": 1}
-        entries = [
-            json.dumps(image | {"bbox": [x0, y0, x1 - x0, y1 - y0], "score": confidence}) + "\n"
-            for (x0, y0, x1, y1), confidence in _people(record)
-        ]
-        # Commas lead, so that the file is whole after every line.
+    @property
+    def header(self) -> str:
+        return "[\n"
+
+    @property
+    def footer(self) -> str:
+        return "]\n"
+
+    def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
+        image = {
+            "image_id": image_id,
+            "file_name": source,
+            **self._moment(record),
+            "category_id": 1,
+        }
+        entries = []
+        for (x0, y0, x1, y1), confidence, person in _people(record):
+            entry = image | {"bbox": [x0, y0, x1 - x0, y1 - y0], "score": confidence}
+            entries.append(json.dumps(entry | {"id": person} if self.ids else entry) + "\n")
         return (" " if first else ",") + ",".join(entries) if entries else ""
+
+    def as_first(self, lines: bytes) -> bytes:
+        return b" " + lines[1:]
 
 
 class Mot(Format):
-    def text(self, record: Record, source: str, image_id: int, first: bool) -> str:
+    def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
         return "".join(
-            f"{image_id},-1,{x0 + 1},{y0 + 1},{x1 - x0},{y1 - y0},{confidence},-1,-1,-1\n"
-            for (x0, y0, x1, y1), confidence in _people(record)
+            f"{image_id},{person},{x0 + 1},{y0 + 1},{x1 - x0},{y1 - y0},{confidence},-1,-1,-1\n"
+            for (x0, y0, x1, y1), confidence, person in _people(record)
         )
 
 
 class Yolo(Format):
-    def text(self, record: Record, source: str, image_id: int, first: bool) -> str:
+    def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
         width, height = record.width, record.height
         return "".join(
             f"0 {(x0 + x1) / 2 / width:.6f} {(y0 + y1) / 2 / height:.6f} "
-            f"{(x1 - x0) / width:.6f} {(y1 - y0) / height:.6f} {confidence:.6f}\n"
-            for (x0, y0, x1, y1), confidence in _people(record)
+            f"{(x1 - x0) / width:.6f} {(y1 - y0) / height:.6f} {confidence:.6f}"
+            + (f" {person}\n" if self.ids else "\n")
+            for (x0, y0, x1, y1), confidence, person in _people(record)
         )
 
 
@@ -114,27 +172,39 @@ class Table(Format):
     @classmethod
     def fitting(cls, names: Sequence[str], timed: bool) -> "Table":
         width = min(max(len("source"), *(len(printable(name)) for name in names)), 60)
-        moment = f"{'frame':>8}{'time':>10}" if timed else ""
-        box = "".join(f"{name:>7}" for name in ("x0", "y0", "x1", "y1"))
-        return cls(f"{'source':<{width}}{moment}  person  confidence{box}\n", "", width, timed)
+        return cls(name_width=width, timed=timed)
 
-    def text(self, record: Record, source: str, image_id: int, first: bool) -> str:
-        image = printable(source).ljust(self.name_width)
-        if self.timed:
-            image += " " * 18 if record.frame is None else f"{record.frame:8}{record.time:10.3f}"
+    @property
+    def header(self) -> str:
+        image = self._image("source", "frame", "clock" if self.clock else "time")
+        box = "".join(f"{name:>7}" for name in ("x0", "y0", "x1", "y1"))
+        return f"{image}{'id' if self.ids else 'person':>8}  confidence{box}\n"
+
+    def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
+        moment = self._moment(record)
+        seconds = "" if moment.get("time") is None else f"{record.time:.3f}"
+        image = self._image(
+            printable(source), moment.get("frame", ""), moment.get("clock", seconds)
+        )
         rows = [
-            f"{image}{number:8}{confidence:12.2f}{''.join(f'{edge:7.0f}' for edge in box)}\n"
-            for number, (box, confidence) in enumerate(_people(record), 1)
+            f"{image}{person if self.ids else number:8}{confidence:12.2f}"
+            f"{''.join(f'{edge:7.0f}' for edge in box)}\n"
+            for number, (box, confidence, person) in enumerate(_people(record), 1)
         ]
         return "".join(rows) or f"{image}  nobody\n"
+
+    def _image(self, name: str, frame: object, time: str) -> str:
+        moment = f"{frame:>8}{time:>{31 if self.clock else 10}}" if self.timed else ""
+        return name.ljust(self.name_width) + moment
 
 
 FORMATS = {"jsonl": JsonLines(), "csv": Csv(), "coco": Coco(), "mot": Mot(), "yolo": Yolo()}
 FORMAT_OF_SUFFIX = {f".{name}": name for name in FORMATS} | {".json": "coco", ".txt": "mot"}
 
 
-def _moment(record: Record) -> dict[str, object]:
-    return {} if record.time is None else {"frame": record.frame, "time": round(record.time, 6)}
+def clock_text(unix_seconds: float) -> str:
+    """Return local time in ISO 8601, with its offset from UTC."""
+    return datetime.fromtimestamp(unix_seconds).astimezone().isoformat(timespec="milliseconds")
 
 
 def _numbers(values: np.ndarray) -> list:
@@ -142,5 +212,8 @@ def _numbers(values: np.ndarray) -> list:
     return values.astype(np.float64).round(6).tolist()
 
 
-def _people(record: Record) -> Iterator[tuple[list[float], float]]:
-    return zip(_numbers(record.found.xyxy), _numbers(record.found.confidence), strict=True)
+def _people(record: Record) -> Iterator[tuple[list[float], float, int]]:
+    """Yield each box, its confidence, and its identity or -1."""
+    found = record.found
+    ids = repeat(-1) if found.tracker_id is None else found.tracker_id.tolist()
+    return zip(_numbers(found.xyxy), _numbers(found.confidence), ids, strict=False)

@@ -1,5 +1,6 @@
 """Turn the files, folders, globs and URLs that a user names into a list of images and videos."""
 
+import errno
 import glob
 import logging
 import os
@@ -7,15 +8,16 @@ import re
 import stat
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
 from gpuped.errors import InputError
-from gpuped.io.containers import VIDEO_SUFFIXES, is_url, shown_name
+from gpuped.io.containers import STDIN, VIDEO_SUFFIXES, is_stream, shown_name
 from gpuped.io.images import IMAGE_SUFFIXES, image_size
+from gpuped.io.signature import is_drawing
+from gpuped.io.urls import shown_mistake
 
-DRAWN_MARKER = ".gpuped-drawn"  # a folder that holds this file is output, and is not searched
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -23,43 +25,51 @@ _WILDCARD = re.compile(r"[*?[]")
 class Source:
     """An image, a video or a stream; or a name that led to none, with its `problem`."""
 
-    name: str  # a path or URL to open
+    name: str = field(repr=False)  # a path or URL to open, which may hold a password
     is_video: bool = False
     root: str | None = None  # the folder that was searched for it
     size: int = 0  # bytes
-    modified: int = 0  # seconds
+    modified: int = 0  # nanoseconds
     problem: str | None = None
+    is_stream: bool = False
+    shown: str = ""  # its name in results and messages; no two streams of a job share one
 
-    @property
-    def shown(self) -> str:
-        return shown_name(self.name)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shown", self.shown or self.name)
 
 
-def find_sources(arguments: Sequence[str]) -> list[Source]:
+def find_sources(arguments: Sequence[str], quietly: bool = False) -> list[Source]:
     """List the sources in the order named. Folders go in natural order, subfolders included.
 
-    A search skips hidden files and other suffixes, but a file that is named is always tried.
+    A search skips hidden files, gpuped's drawings and other suffixes, and says so unless `quietly`.
+    A file that is named is always tried.
     """
     sources: list[Source] = []
     skipped: Counter[str] = Counter()
+    streams: Counter[str] = Counter()
+    if arguments.count(STDIN) > 1:
+        raise InputError("stdin can be read only once")
     for argument in arguments:
-        if is_url(argument):
-            sources.append(Source(argument, is_video=True))
-        elif "://" in argument:
-            scheme = argument.partition(":")[0]
-            sources.append(Source(scheme, problem=f"{scheme}:// is not a kind of stream URL"))
+        if is_stream(argument):
+            streams[shown := shown_name(argument)] += 1
+            shown += f" ({streams[shown]})" if streams[shown] > 1 else ""
+            sources.append(Source(argument, is_video=True, is_stream=True, shown=shown))
         elif os.path.isdir(argument):  # noqa: PTH112 (Path reads "" as ".")
             sources += _search(argument, argument, [argument], skipped)
-        elif _WILDCARD.search(argument) and not os.path.lexists(argument):
+        elif os.path.lexists(argument):
+            sources.append(_file(argument, None))
+        elif "://" in argument:
+            sources.append(_missing(argument, "it is not a kind of stream URL"))
+        elif _WILDCARD.search(argument):
             pattern = os.path.expanduser(argument)  # noqa: PTH111 (Path raises for "~nobody*")
             root = Path(*takewhile(lambda part: not _WILDCARD.search(part), Path(pattern).parts))
             matches = glob.glob(pattern, recursive=True)  # noqa: PTH207 (it skips hidden files)
             sources += _search(argument, str(root), matches, skipped)
         else:
-            sources.append(_file(argument, None))
-    if skipped:
-        kinds = ", ".join(f"{count} {suffix}" for suffix, count in skipped.most_common(5))
-        logging.getLogger("gpuped").warning(f"skipped files that are not images or video: {kinds}")
+            sources.append(_missing(argument, os.strerror(errno.ENOENT)))
+    if skipped and not quietly:
+        kinds = ", ".join(f"{count} {kind}" for kind, count in skipped.most_common(5))
+        logging.getLogger("gpuped").warning(f"skipped files that are not footage: {kinds}")
     return sources
 
 
@@ -67,20 +77,20 @@ def _search(argument: str, root: str, matches: list[str], skipped: Counter[str])
     found: dict[str, Source] = {}
     seen: set[str] = set()
     for match in sorted(matches, key=_natural):
-        folders = Path(match).relative_to(root).parents[:-1]
-        if any(Path(root, folder, DRAWN_MARKER).exists() for folder in folders):
-            continue
-        for name in _walk(match, root, seen):
+        for name in _walk(match, seen):
             suffix = Path(name).suffix.lower()
             if suffix in IMAGE_SUFFIXES or suffix in VIDEO_SUFFIXES or Path(name).is_dir():
                 found[name] = _file(name, root)
             else:
                 skipped[suffix or "with no suffix"] += 1
-    nothing = Source(argument, problem=f"{argument}: no images or videos were found")
-    return list(found.values()) or [nothing]
+    footage = [source for source in found.values() if source.problem or not is_drawing(source.name)]
+    if 0 < len(footage) < len(found):
+        skipped["drawn by gpuped"] += len(found) - len(footage)
+    # Where there is nothing but drawings, they are what was meant.
+    return footage or list(found.values()) or [_missing(argument, "no images or videos were found")]
 
 
-def _walk(name: str, root: str, seen: set[str]) -> Iterator[str]:
+def _walk(name: str, seen: set[str]) -> Iterator[str]:
     """Yield the files under `name`, and the folders that cannot be read."""
     path = Path(name)
     if not path.is_dir():
@@ -92,20 +102,24 @@ def _walk(name: str, root: str, seen: set[str]) -> Iterator[str]:
         except OSError:
             yield name
             return
-        if DRAWN_MARKER not in entries or path == Path(root):
-            for entry in sorted(entries, key=_natural):
-                if not entry.startswith("."):
-                    yield from _walk(str(path / entry), root, seen)
+        for entry in sorted(entries, key=_natural):
+            if not entry.startswith("."):
+                yield from _walk(str(path / entry), seen)
+
+
+def _missing(argument: str, reason: str) -> Source:
+    shown = argument if os.path.lexists(argument) else shown_mistake(argument)
+    return Source(shown, problem=f"{shown}: {reason}")
 
 
 def _file(name: str, root: str | None) -> Source:
     try:
-        status = os.stat(name)  # noqa: PTH116 (Path reads "" as ".")
+        status = Path(name).stat()
     except OSError as error:
         return Source(name, root=root, problem=f"{name}: {error.strerror}")
     if not stat.S_ISREG(status.st_mode):
         return Source(name, root=root, problem=f"{name}: it is not a readable file or folder")
-    return Source(name, _is_video(name), root, status.st_size, int(status.st_mtime))
+    return Source(name, _is_video(name), root, status.st_size, status.st_mtime_ns)
 
 
 def _is_video(name: str) -> bool:

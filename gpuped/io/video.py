@@ -1,52 +1,72 @@
-"""Decode video into upright RGB frames, each with its number and its true time."""
+"""Decode video into frames, each with its number and its true time."""
 
 import math
 import os
+import time
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 from gpuped.defaults import DEFAULT_TIMEOUT
 from gpuped.errors import InputError
-from gpuped.io.containers import ends_early, is_url, open_video, shown_name
-from gpuped.io.images import SizeCheck, as_rgb
+from gpuped.io.ahead import Ahead
+from gpuped.io.containers import IdleVideos, Video, naming_faults, stalled
+from gpuped.io.frames import Colours, Frame, Geometry
+from gpuped.io.images import SizeCheck
+from gpuped.io.timeline import LONGEST_GAP, Timeline
 
 if TYPE_CHECKING:
     from gpuped.io.segments import KeyFrame
 
-
-class Frame(NamedTuple):
-    number: int  # from 0, counting the frames that `fps` skips
-    time: float  # seconds from the first frame
-    pixels: np.ndarray  # (H, W, 3) uint8 RGB, upright
+USUAL_RATE = 25  # frames a second, at which players show a video that does not say
+PACKETS_AHEAD = 1024  # of a stream that is timed by their arrival
+_MILLISECOND = Fraction(1, 1000)
+NO_TIMES = "it has no timestamps; state how many frames make a second with --frame-rate"
 
 
 def read_frames(
     source: str | os.PathLike[str],
     *,
     fps: float | None = None,
+    frame_rate: float | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     check: SizeCheck | None = None,
 ) -> Iterator[Frame]:
-    """Yield the frames of a video file or a stream URL.
+    """Yield the frames of a video file or a stream.
 
-    `fps` keeps the first frame of every 1/fps seconds. A damaged, truncated or stalled source
-    yields its good frames and then raises `InputError`.
+    `fps` keeps the first frame of every 1/fps seconds. `frame_rate` times a video that has no
+    timestamps. A damaged, truncated or stalled source yields its good frames and then raises
+    `InputError`.
     """
-    return iter(Decoder(os.fspath(source), fps, timeout, check))
+    return iter(Decoder(source_name(source), fps, timeout, check, frame_rate=frame_rate))
+
+
+def source_name(source: object) -> str:
+    """Return a video's path or URL as text, and refuse anything else."""
+    if isinstance(source, str | os.PathLike) and "\0" not in (name := os.fsdecode(source)):
+        return name
+    raise InputError(
+        f"a video is a path or a stream's URL, not {type(source).__name__}; "
+        "detect_batch takes frames that are already decoded"
+    )
+
+
+def check_timing(fps: float | None, timeout: float, frame_rate: float | None = None) -> None:
+    """Refuse a rate or a timeout that makes no sense."""
+    rates = {"fps": fps, "frame_rate": frame_rate}
+    given = {name: rate for name, rate in rates.items() if rate is not None} | {"timeout": timeout}
+    for name, value in given.items():
+        if not (isinstance(value, Real) and 1e-6 <= float(value) <= 1e9):
+            raise InputError(f"{name} must be a positive number, not {value!r}")
 
 
 @dataclass
 class Decoder:
-    """One pass over a video, or over its frames after `start` up to and including `end`.
-
-    Those bounds suit open GOPs, where frames shown just before a key frame need both it and the
-    frames before. They also let `fps` see the time of the frame before each one that it judges.
-    """
+    """One pass over a video, or over its frames from `start` up to, but not including, `end`."""
 
     source: str
     fps: float | None = None
@@ -55,169 +75,225 @@ class Decoder:
     start: "KeyFrame | None" = None
     end: "KeyFrame | None" = None
     threads: int = 0  # for the codec; 0 lets it choose
+    _: KW_ONLY
+    frame_rate: float | None = None
+    needs_time: bool = False  # refuse a file whose times are unknown
+    idle: IdleVideos | None = None
 
     def __post_init__(self) -> None:
-        check_timing(self.fps, self.timeout)
+        check_timing(self.fps, self.timeout, self.frame_rate)
         self.count = 0  # frames so far, skipped ones included
-        self.until = 0.0  # the time at which the latest of them ends
+        self.until = 0.0  # the time at which the latest of them ends, as a player would show it
         self.length = 0.0  # seconds in the whole video; 0 if unknown
-        self.size = (0, 0)  # upright height and width at the video's start
-        self.pixel_aspect = Fraction(1)  # upright, width over height
+        self.origin: float | None = None  # the stamp of time 0
+        self.geometry: Geometry | None = None  # at the video's start, once a frame has come
         self.fault: str | None = None
+        self._arrival = 0.0  # when the latest packet came, by `time.monotonic`
+        self._is_joining = True  # until the first key frame, which recordings and streams may lack
 
-    def __iter__(self) -> Iterator[Frame]:
-        from av.video.reformatter import VideoReformatter
+    def __iter__(self) -> Generator[Frame, None, None]:
+        with naming_faults(self.source, self.timeout):
+            video = self._open()
+            is_reusable = False
+            try:
+                with closing(self._frames(video)) as frames:
+                    yield from frames
+                is_reusable = bool(self.end and not self.fault)
+            finally:
+                if self.idle and is_reusable:
+                    self.idle.keep(video)
+                else:
+                    video.close()
+            if not (self.fault or self.count or self.start):
+                self.fault = "it has no frames"
+            if self.fault:
+                raise InputError(self.fault)
 
-        reformatter = VideoReformatter()
-        rate = Fraction(self.fps).limit_denominator(1_000_000) if self.fps else None
-        slot: int | None = None
-        matrix = None
-        with open_video(self.source, self.timeout, self.check) as stream:
-            self.length = (stream.container.duration or 0) / 1e6
-            self.size = (stream.height, stream.width)
-            for time, frame in self._timed(stream):
-                before, slot = slot, math.floor(time * rate) if rate else None
-                if self.start and frame.pts == self.start.pts and not self.count:
-                    continue
+    def _open(self) -> Video:
+        if video := self.start and self.idle and self.idle.take(self.source):
+            return video
+        video = Video(self.source, self.timeout)
+        # Threads that take a frame each would hold frames back from the time of their arrival.
+        video.codec.thread_type = "SLICE" if self._goes_by_arrival(video) else "AUTO"
+        video.codec.thread_count = self.threads
+        return video
+
+    def _goes_by_arrival(self, video: Video) -> bool:
+        is_file = not video.is_stream or video.container.size
+        return not (video.has_times or self.frame_rate or is_file)
+
+    def _frames(self, video: Video) -> Generator[Frame, None, None]:
+        """Yield the frames that `fps` keeps."""
+        self.length = video.length
+        if self.check and all(video.size):
+            self.check(video.size)
+        by_arrival = self._goes_by_arrival(video)
+        is_timed = video.has_times or self.frame_rate or by_arrival
+        if not is_timed and (self.fps or self.needs_time):
+            raise InputError(NO_TIMES)
+        # Stamps in milliseconds are rounded, and arrivals are a little early or late.
+        slack = 0.25 / (self.fps or 1) if by_arrival else 1e-3 if video.tick == _MILLISECOND else 0
+        slots = _Slots(self.fps, slack) if self.fps else None
+        if slots and self.start:
+            slots.is_new(float((self.start.before - self.start.origin) * video.tick))
+        form = None
+        with closing(self._packets(video)) as packets:
+            for seconds, decoded in self._timed(video, self._decoded(video, packets)):
                 self.count += 1
-                if rate and slot == before:
+                if slots and not slots.is_new(seconds):
                     continue
-                matrix = matrix or self._orient(stream, frame)
-                pixels = _upright(_to_rgb(frame, reformatter), matrix)
-                yield Frame(self.count - 1, float(time), pixels)
-        if not (self.fault or self.count or self.start):
-            self.fault = "it has no frames"
-        if self.fault:
-            raise InputError(f"{shown_name(self.source)}: {self.fault}")
+                before = form
+                form = decoded.height, decoded.width, decoded.format.name, decoded.colorspace
+                if form != before or slots or decoded.key_frame:
+                    geometry, colours = self._settle(video, decoded, form != before)
+                yield Frame(
+                    self.count - 1, seconds if is_timed else math.nan, decoded, geometry, colours
+                )
 
-    def _orient(self, stream: Any, frame: Any) -> list[int]:
-        """Return (a, b, c, d): the stored point (x, y) is shown at (ax + cy, bx + dy)."""
-        data = frame.side_data.get("DISPLAYMATRIX")
-        matrix = np.frombuffer(data, np.int32)[[0, 1, 3, 4]].tolist() if data else [1, 0, 0, 1]
-        height, width = self.size if all(self.size) else (frame.height, frame.width)
-        aspect = Fraction(stream.sample_aspect_ratio or 1)
-        turned = abs(matrix[1]) > abs(matrix[0])
-        self.size = (width, height) if turned else (height, width)
-        self.pixel_aspect = 1 / aspect if turned else aspect
-        return matrix
+    def _settle(self, video: Video, decoded: Any, is_new: bool) -> tuple[Geometry, Colours]:
+        """Work out the shape and colours again if they have changed, as they may at a key frame."""
+        tags = video.codec.sample_aspect_ratio, decoded.color_range
+        if is_new or tags != self._tags:
+            size, aspect = (decoded.height, decoded.width), video.pixel_aspect()
+            geometry = Geometry.of(decoded, size, aspect)
+            if self.check:
+                self.check(geometry.shown_size)
+            if self.geometry is None:
+                at_start = video.size, video.first_pixel_aspect
+                self.geometry = Geometry.of(decoded, *at_start) if all(video.size) else geometry
+            self._tags: object = tags
+            self._settled = geometry, Colours.of(decoded)
+        return self._settled
 
-    def _timed(self, stream: Any) -> Iterator[tuple[Fraction, Any]]:
-        """Yield the frames from `start` to `end`, both included, with their times."""
-        kind, tick = stream.container.format.name, stream.time_base
-        usual = 1 / Fraction(stream.guessed_rate or 25)
+    def _timed(self, video: Video, frames: Iterator[Any]) -> Iterator[tuple[float, Any]]:
+        """Give each frame its time in seconds."""
+        if self._goes_by_arrival(video):
+            tick = Fraction(1, 1_000_000)
+            stamped: Any = ((round(self._arrival * 1e6), 1000, frame) for frame in frames)
+            timeline = Timeline(math.inf, witnesses=0)
+        elif video.has_times:
+            tick, stamped = video.tick, self._stamped(video, frames)
+            timeline = Timeline(longest_gap(video))
+        else:
+            tick = 1 / Fraction(self.frame_rate or USUAL_RATE).limit_denominator(1_000_000)
+            stamped, timeline = ((None, 1, frame) for frame in frames), Timeline(math.inf)
+        if self.start:
+            timeline.origin = self.start.origin
+            timeline.latest = self.start.before - self.start.origin
+            timeline.until = self.start.pts - self.start.origin
+        numerator, denominator = tick.numerator, tick.denominator
+        for ticks, frame in timeline.place(stamped):
+            self.origin, self.until = timeline.origin, timeline.until * numerator / denominator
+            yield ticks * numerator / denominator, frame
+
+    def _stamped(self, video: Video, frames: Iterator[Any]) -> Iterator[tuple[Any, float, Any]]:
+        """Yield the stamp and the length of each frame between the bounds, and the frame."""
+        usual = float(1 / (video.tick * (video.stream.guessed_rate or USUAL_RATE)))
         # AVI stores no display times, and FFmpeg's guesses come in decoding order.
-        guessed = kind == "avi" and stream.codec_context.has_b_frames
-        # A live stream's first frames may have no stamp, so its clock is set by the first that has.
-        origin = None if guessed or is_url(self.source) else stream.start_time
-        waiting, latest, following = self.start, -math.inf, Fraction(0)
-        for frame in self._decoded(stream):
+        guessed = video.kind == "avi" and video.codec.has_b_frames
+        awaited, end = self.start, self.end
+        for frame in frames:
             stamp = frame.dts if guessed else frame.pts
-            if waiting and (stamp is None or stamp < waiting.pts):
-                continue
-            if stamp != waiting.pts if waiting else frame.is_corrupt:
+            if awaited:
+                if stamp is None or stamp < awaited.pts:
+                    continue  # it is shown before the key frame, in the segment before
+                if stamp != awaited.pts:
+                    self._note_damage()
+                awaited = None
+            elif frame.is_corrupt:
                 self._note_damage()
-            waiting, time = None, following
-            if stamp is not None:
-                if self.end and stamp > self.end.pts:
-                    return
-                restarted = kind in ("mpeg", "mpegts") and stamp < latest  # recordings were joined
-                if origin is None or restarted:
-                    origin = stamp - following / tick
-                time, latest = (stamp - origin) * tick, stamp
-            following = time + (frame.duration * tick or usual)
-            self.until = float(following)
-            yield time, frame
-            if self.end and stamp == self.end.pts:
-                return
+            if not (end and stamp == end.pts):
+                yield stamp, frame.duration or usual, frame
 
-    def _decoded(self, stream: Any) -> Iterator[Any]:
+    def _decoded(self, video: Video, packets: Iterator[Any]) -> Iterator[Any]:
         """Yield every frame that can be decoded, and note what cannot."""
         import av
 
-        codec = stream.codec_context
-        codec.thread_type, codec.thread_count = "AUTO", self.threads
+        decode = video.codec.decode
         # Some writers stamp B-frames in decoding order. Until a packet shows that this one did
         # not, the stamps are dealt out again in the order of display.
-        stamps: deque[int] | None = deque() if codec.has_b_frames else None
-        for packet in self._packets(stream):
-            if stamps is not None and packet is not None:
-                stamps.append(packet.pts)
-                if packet.pts is None or packet.pts != packet.dts:
-                    stamps = None
+        in_doubt = video.codec.has_b_frames and not self.start
+        stamps: deque[int] | None = deque() if in_doubt else None
+        for packet in packets:
+            if packet is not None:
+                self._is_joining = self._is_joining and not packet.is_keyframe
+                # MPEG-TS also marks the seams of joined recordings; the codec will judge.
+                if packet.is_corrupt and video.kind != "mpegts":
+                    self._note_damage()
+                if stamps is not None:
+                    stamps.append(packet.pts)
+                    if packet.pts is None or packet.pts != packet.dts:
+                        stamps = None
             try:
-                for frame in codec.decode(packet):
-                    while stamps and frame.key_frame and stamps[0] < frame.pts:
-                        stamps.popleft()  # those of frames that were lost
-                    frame.pts = stamps.popleft() if stamps else frame.pts
-                    yield frame
+                frames = decode(packet)
             except av.FFmpegError:
                 self._note_damage()
+                continue
+            for frame in frames:
+                while stamps and frame.key_frame and stamps[0] < frame.pts:
+                    stamps.popleft()  # those of frames that were lost
+                if stamps:
+                    frame.pts = stamps.popleft()
+                yield frame
 
-    def _packets(self, stream: Any) -> Iterator[Any]:
-        """Yield the stream's packets from `start` on, and then None, which drains the codec."""
+    def _packets(self, video: Video) -> Generator[Any, None, None]:
+        """Yield the packets between the bounds, and then None, which drains the codec."""
         import av
 
-        reached = 0.0  # by any stream, since sound may outlast the picture
         try:
-            for packet in self.start.packets(stream) if self.start else stream.container.demux():
-                if packet.pts is not None:
-                    ticks = packet.pts + (packet.duration or 0)
-                    reached = max(reached, float(ticks * packet.time_base))
-                if packet.size and packet.stream is stream:
-                    # MPEG-TS also marks the seams of joined recordings; the codec will judge.
-                    if packet.is_corrupt and stream.container.format.name != "mpegts":
-                        self._note_damage()
-                    yield packet
-            if ends_early(stream, reached):
-                self.fault = f"it is truncated: it ends after {self.until:.1f} s"
+            if self.end:
+                yield from self.end.packets_before(self._demuxed(video))
+            elif self._goes_by_arrival(video):
+                yield from self._as_they_arrive(video)
+            else:
+                yield from self._demuxed(video)
         except (av.ExitError, TimeoutError):
-            self.fault = f"it stalled: nothing came for {self.timeout:g} s"
+            self.fault = stalled(self.timeout)
         except av.FFmpegError as error:
-            self.fault = f"it broke off after {self.until:.1f} s: {error.strerror}"
+            if not video.has_hung_up(error):
+                self.fault = f"it broke off after {self.until:.1f} s: {error.strerror}"
         yield None
 
+    def _demuxed(self, video: Video) -> Iterator[Any]:
+        ends: dict[int, int] = {}  # of every stream, since sound may outlast the picture
+        wanted = video.stream.index
+        for packet in self.start.packets(video) if self.start else video.container.demux():
+            if packet.size:
+                index, pts = packet.stream_index, packet.pts
+                if pts is not None and pts >= ends.get(index, pts):
+                    ends[index] = pts + (packet.duration or 0)
+                if index == wanted:
+                    yield packet
+        if video.ends_early(ends):
+            self.fault = f"it is truncated: it ends after {self.until:.1f} s"
+
+    def _as_they_arrive(self, video: Video) -> Iterator[Any]:
+        """Read in a thread that never waits for the detector, and so sees when packets come."""
+        arrivals = ((time.monotonic(), packet) for packet in self._demuxed(video))
+        # The source must not be closed while that thread is reading it.
+        with Ahead(arrivals, size=PACKETS_AHEAD, patience=None) as arrived:
+            for self._arrival, packet in arrived:
+                yield packet
+
     def _note_damage(self) -> None:
-        if is_url(self.source) and not self.count:
-            return  # a live stream is joined between key frames
-        self.fault = self.fault or f"it is damaged or truncated near {self.until:.1f} s"
+        if not self._is_joining:
+            self.fault = self.fault or f"it is damaged or truncated near {self.until:.1f} s"
 
 
-def in_batches(frames: Iterator[Frame], size: int, max_bytes: int) -> Iterator[list[Frame]]:
-    """Group frames. If the video turns out damaged, its last good frames come before the error."""
-    batch: list[Frame] = []
-    try:
-        for frame in frames:
-            batch.append(frame)
-            if len(batch) == size or len(batch) * frame.pixels.nbytes >= max_bytes:
-                yield batch
-                batch = []
-    except InputError:
-        if batch:
-            yield batch
-        raise
-    if batch:
-        yield batch
+def longest_gap(video: Video) -> float:
+    """Return, in ticks, the longest pause between frames that is taken for a real one."""
+    if not video.clock_may_jump:
+        return math.inf
+    return float(max(LONGEST_GAP, 10 / (video.stream.guessed_rate or USUAL_RATE)) / video.tick)
 
 
-def check_timing(fps: float | None, timeout: float) -> None:
-    """Refuse a frame rate or a timeout that makes no sense."""
-    if fps is not None and not 1e-6 <= fps < math.inf:
-        raise InputError(f"fps must be a positive number, not {fps}")
-    if not 0 < timeout < math.inf:
-        raise InputError(f"timeout must be a positive number of seconds, not {timeout}")
+class _Slots:
+    """Picks the first frame of every 1/fps seconds."""
 
+    def __init__(self, fps: float, slack: float) -> None:
+        self._fps, self._slack = float(fps), slack + 1e-7  # that much is lost in a float's rounding
+        self._slot: int | None = None
 
-def _to_rgb(frame: Any, reformatter: Any) -> np.ndarray:
-    layout, target = frame.format, "rgb24"
-    if layout.components[0].bits > 8:  # thermal and raw cameras fill only a band of the range
-        target = (
-            "gray16le" if len(layout.components) == 1 else "rgb48le" if layout.is_rgb else target
-        )
-    return as_rgb(reformatter.reformat(frame, format=target, threads=1).to_ndarray())
-
-
-def _upright(pixels: np.ndarray, matrix: list[int]) -> np.ndarray:
-    across, b, c, down = matrix
-    if abs(b) > abs(across):
-        pixels, across, down = pixels.swapaxes(0, 1), c, b
-    return np.ascontiguousarray(pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1])
+    def is_new(self, seconds: float) -> bool:
+        before, self._slot = self._slot, math.floor((seconds + self._slack) * self._fps)
+        return self._slot != before

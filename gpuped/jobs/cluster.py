@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,11 +12,12 @@ from typing import Any
 
 from gpuped.api import load
 from gpuped.api.scenes import Places
+from gpuped.api.videos import Searcher
 from gpuped.detectors import shipped_models
 from gpuped.errors import GpupedError, ModelError
 from gpuped.jobs.job import Job, model_digest
 from gpuped.jobs.tasks import Item, Step, Task
-from gpuped.jobs.worker import Worker
+from gpuped.jobs.worker import Needs, Worker
 
 TASKS_PER_THREAD = 3  # submitted ahead, so that no worker waits for the slowest
 
@@ -37,10 +38,13 @@ def connect(address: str, timeout: float) -> Iterator[Any]:
         yield client
 
 
-def run_on_cluster(client: Any, job: Job, digest: str, tasks: Iterable[Task]) -> Iterator[Step]:
+def run_on_cluster(
+    client: Any, job: Job, needs: Needs, tasks: Iterable[Task]
+) -> Generator[Step, None, None]:
     """Yield the tasks' steps in order. Dask reruns the tasks of a worker that dies."""
     from distributed import KilledWorker
 
+    digest = model_digest(job.model)
     if job.model not in shipped_models():
         job = replace(job, model=str(Path(job.model).absolute()))
     pending: deque[tuple[Task, Any]] = deque()
@@ -50,7 +54,7 @@ def run_on_cluster(client: Any, job: Job, digest: str, tasks: Iterable[Task]) ->
             room = TASKS_PER_THREAD * _await_workers(client, job.timeout)
             while len(pending) < room and (task := next(tasks, None)):
                 task = replace(task, items=tuple(map(_absolute, task.items)))
-                pending.append((task, client.submit(_run, job, digest, task, pure=False)))
+                pending.append((task, client.submit(_run, job, digest, needs, task, pure=False)))
             if not pending:
                 return
             try:
@@ -82,17 +86,16 @@ def _await_workers(client: Any, timeout: float) -> int:
 
 def _absolute(item: Item) -> Item:
     source = replace(item.source, name=str(Path(item.source.name).absolute()))
-    return Item(item.index, source, item.drawn and item.drawn.absolute())
+    return replace(item, source=source, draft=item.draft and item.draft.absolute())
 
 
-def _run(job: Job, digest: str, task: Task) -> list[Step]:
+def _run(job: Job, digest: str, needs: Needs, task: Task) -> list[Step]:
     """Runs on a worker."""
     for item in task.items:
         if not (item.source.problem or Path(item.source.name).exists()):  # no fault of the file's
             raise GpupedError(f"a worker cannot see {item.source.name}; all need the same paths")
-    return list(
-        Worker(job, _detector(job.model, digest, job.devices[0], job.ignore, job.scene)).run(task)
-    )
+    detector = _detector(job.model, digest, job.devices[0], job.ignore, job.scene)
+    return list(Worker(job, Searcher(detector, job.search), needs).run(task))
 
 
 @lru_cache(maxsize=4)

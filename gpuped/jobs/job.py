@@ -24,6 +24,8 @@ class Job:
     ignore: tuple[Polygon, ...] = ()
     scene: bool = True
     fps: float | None = None
+    frame_rate: float | None = None
+    live: bool = False
     timeout: float = DEFAULT_TIMEOUT
     output: Path | None = None  # None is stdout
     format: str | None = None
@@ -34,7 +36,7 @@ class Job:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        check_timing(self.fps, self.timeout)
+        check_timing(self.fps, self.timeout, self.frame_rate)
         if self.resume and self.output is None:
             raise InputError("--resume needs the --output of the job to complete")
         if self.resume and self.overwrite:

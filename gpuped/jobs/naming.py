@@ -4,11 +4,10 @@ import json
 import os
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from gpuped.errors import InputError
-from gpuped.io.containers import is_url
 from gpuped.io.sources import Source
 
 
@@ -21,7 +20,7 @@ def output_stems(sources: Sequence[Source]) -> list[str]:
     stems = [_plain_stem(source) for source in sources]
     rivals = defaultdict(list)
     for index, source in enumerate(sources):
-        if not (source.problem or is_url(source.name)):
+        if not (source.problem or source.is_stream):
             rivals[source.is_video, _fold(stems[index])].append(index)
     for indices in (indices for indices in rivals.values() if len(indices) > 1):
         paths = [Path(os.path.abspath(sources[index].name)) for index in indices]  # noqa: PTH100
@@ -35,14 +34,33 @@ def output_stems(sources: Sequence[Source]) -> list[str]:
                 stems[index] = str(path.parent.relative_to(common) / path.stem)
             elif len(suffixes) > 1:
                 stems[index] += path.suffix.replace(".", "-")
-    uses: Counter[tuple[bool, str]] = Counter()
-    for index, source in enumerate(sources):
-        if not source.problem:
-            while count := uses[key := (source.is_video, _fold(stems[index]))]:
-                uses[key] += 1
-                stems[index] += f"-{count + 1}"
-            uses[key] += 1
+    usable = [index for index, source in enumerate(sources) if not source.problem]
+    unique = free_stems([(sources[index].is_video, stems[index]) for index in usable], ())
+    for index, (_, stem) in zip(usable, unique, strict=True):
+        stems[index] = stem
     return stems
+
+
+def free_stems(
+    stems: Iterable[tuple[bool, str]], taken: Iterable[tuple[bool, str]]
+) -> list[tuple[bool, str]]:
+    """Number each stem that is taken, or repeated. Each comes with whether it is a video's."""
+    uses = Counter((is_video, _fold(stem)) for is_video, stem in taken)
+    free = []
+    for is_video, stem in stems:
+        while count := uses[key := (is_video, _fold(stem))]:
+            uses[key] += 1
+            stem += f"-{count + 1}"
+        uses[key] += 1
+        free.append((is_video, stem))
+    return free
+
+
+def free_ids(ids: list[int], taken: Sequence[int]) -> list[int]:
+    """Return `ids` if none is taken, and else as many that come after all that are."""
+    if set(ids).isdisjoint(taken):
+        return ids
+    return list(range(max(taken) + 1, max(taken) + 1 + len(ids)))
 
 
 def coco_ids(sources: Sequence[Source], annotations: Path | None) -> list[int]:
@@ -74,7 +92,7 @@ def _annotated_ids(sources: Sequence[Source], annotations: Path) -> list[int]:
 
 
 def _plain_stem(source: Source) -> str:
-    if is_url(source.name):
+    if source.is_stream:
         return "stream"
     path = Path(source.name)
     folder = path.parent.relative_to(source.root) if source.root and not source.problem else Path()

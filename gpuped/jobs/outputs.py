@@ -1,47 +1,85 @@
 """Where a job's results go, and the checks that they will harm nothing there."""
 
+import hashlib
 import os
+import secrets
+import shutil
 import sys
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from gpuped.errors import InputError
 from gpuped.io.formats import FORMAT_OF_SUFFIX, FORMATS, Format, Record, Table
-from gpuped.io.sources import DRAWN_MARKER, Source
+from gpuped.io.sources import Source
+from gpuped.io.targets import Rights
+from gpuped.jobs.follower import Follower
 from gpuped.jobs.job import Job
-from gpuped.jobs.naming import coco_ids, output_stems
+from gpuped.jobs.naming import coco_ids, free_ids, free_stems, output_stems
 
+if TYPE_CHECKING:
+    from gpuped.jobs.checkpoint import Entry
+
+LIVE_FORMATS = ("jsonl", "csv", "table")  # those that say when a frame was seen
 _DRAWN_AS_JPEG = (".avif", ".heic", ".heif", ".jfif", ".jpe", ".mpo", ".webp")
 
 
 class Outputs:
     """Sources are given by their index in the job's list."""
 
-    def __init__(self, job: Job, sources: Sequence[Source]) -> None:
+    def __init__(self, job: Job, sources: Sequence[Source], follower: Follower | None) -> None:
         self.job, self.sources = job, sources
-        self.format_name = name = _format_name(job)
+        self._is_followed, self._files = bool(follower), follower.files if follower else ()
+        self.format_name = name = "none" if self._files else _format_name(job)
         self.videos = sum(source.is_video for source in sources)
-        names = [source.shown for source in sources]
-        self.format: Format = FORMATS.get(name) or Table.fitting(names, self.videos > 0)
-        self.in_folder = self._needs_folder()
+        form = FORMATS.get(name) or Table.fitting([s.shown for s in sources], self.videos > 0)
+        self.format: Format = form.having(ids=bool(follower and follower.gives_ids), clock=job.live)
+        self.in_folder = bool(self._files) or self._needs_folder()
         named = job.draw or self.in_folder
         self.stems = output_stems(sources) if named else [""] * len(sources)
+        if job.live:  # each run draws new files
+            self.stems = [f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}" for stem in self.stems]
         if job.annotations and (name != "coco" or self.videos):
             raise InputError("--annotations gives ids to images, for --format coco")
         numbered = name == "coco" and not self.videos
-        self.ids = coco_ids(sources, job.annotations) if numbered else range(1, len(sources) + 1)
+        places = list(range(1, len(sources) + 1))
+        self.ids: list[Any] = coco_ids(sources, job.annotations) if numbered else places
+        self._numbers_records = name == "coco" and self.videos > 0 and len(sources) > 1
+        self.drafts = job.draw and job.draw / f".gpuped-drafts-{self._job_name(job.draw)}"
 
-    def image_id(self, index: int, record: Record, serial: int) -> int:
-        """Return the number of the job's `serial`th record (from 0) in COCO and MOT results."""
-        if self.format_name == "coco" and self.videos and len(self.sources) > 1:
-            return serial + 1
-        return self.ids[index] if record.frame is None else record.frame + 1
+    def keep_names(self, earlier: Mapping[int, "Entry"], gone: Sequence["Entry"]) -> None:
+        """Give sources the stems and ids that earlier runs did, and new ones no name in use."""
+        known = [*earlier.values(), *gone]
+        videos = self.videos + sum(entry.is_video for entry in gone)
+        if self.format_name == "mot" and gone and videos and not self.in_folder:
+            raise InputError("mot results are one file for each video; give --output FOLDER")
+        self._numbers_records |= self.format_name == "coco" and videos > 0 and bool(gone)
+        new = [index for index in range(len(self.sources)) if index not in earlier]
+        stems = [(self.sources[index].is_video, self.stems[index]) for index in new]
+        stems = free_stems(stems, [(entry.is_video, entry.stem) for entry in known])
+        ids = [self.ids[index] for index in new]
+        ids = ids if self.job.annotations else free_ids(ids, [entry.image_id for entry in known])
+        for index, (_, stem), image_id in zip(new, stems, ids, strict=True):
+            self.stems[index], self.ids[index] = stem, image_id
+        for index, entry in earlier.items():
+            self.stems[index], self.ids[index] = entry.stem, entry.image_id
+
+    def image_ids(self, index: int, records: Sequence[Record], next_id: int) -> Sequence[Any]:
+        """Return the numbers of a source's records in COCO and MOT results."""
+        if self._numbers_records:
+            return range(next_id, next_id + len(records))
+        return [self.ids[index] if r.frame is None else r.frame + 1 for r in records]
+
+    def has_file_for_each_frame(self, index: int) -> bool:
+        return self.format_name == "yolo" and self.sources[index].is_video
 
     def result_path(self, index: int, frame: int | None = None) -> Path | None:
         """Return the file for a record, or with no `frame` for a whole source. None is stdout."""
         if self.job.output is None or not self.in_folder:
             return self.job.output
-        if self.format_name == "yolo" and self.sources[index].is_video:
+        if self.has_file_for_each_frame(index):
             folder = self.job.output / f"{self.stems[index]}.frames"
             return folder if frame is None else folder / f"{frame:06}.txt"
         return self.job.output / f"{self.stems[index]}.txt"
@@ -58,49 +96,67 @@ class Outputs:
             suffix = ".jpg" if suffix.lower() in _DRAWN_AS_JPEG else ".png"
         return self.job.draw / f"{self.stems[index]}{suffix}"
 
-    def check(self, inputs: Sequence[Path], may_replace: bool) -> None:
-        """Refuse to write over a source or another of the `inputs`, or unasked over anything."""
-        output = self.job.output
-        if (
-            output
-            and output.exists()
-            and not (output.is_dir if self.in_folder else output.is_file)()
-        ):
-            raise InputError(f"--output {output} is not a {'folder' if self.in_folder else 'file'}")
-        existing = [target for target in self._targets() if os.path.lexists(target)]
-        if not existing:
-            return
-        names = [*map(str, inputs), *(source.name for source in self.sources if source.size)]
-        taken = {_identity(name) for name in names} - {None}
-        for target in existing:
-            if _identity(target) in taken:
-                raise InputError(f"{target} is an input, and is never replaced; write elsewhere")
-        if not may_replace:
-            resumable = output and not self.job.resume
-            raise InputError(
-                f"{existing[0]} exists; give --overwrite to replace it"
-                + (", or --resume to complete its job" if resumable else "")
-            )
+    def draft_path(self, index: int) -> Path | None:
+        """Return where a file is drawn, until the writer puts it in its place."""
+        drawn = self.drawn_path(index)
+        if not (drawn and self.drafts) or self.sources[index].is_stream:
+            return None
+        return self.drafts / f"{_digest(self.stems[index])}{drawn.suffix}"
 
-    def make_folders(self) -> None:
-        """Create the output folders, and keep drawings out of later searches of the sources."""
+    def workers_draw(self, index: int) -> bool:
+        """Return whether a source can be drawn where it is searched, with no wait for order."""
+        return not (self._is_followed or self.sources[index].is_stream)
+
+    def targets(self, index: int) -> list[Path]:
+        """Return what is written for one source alone."""
+        has_results = self.in_folder and not (self._files or self.sources[index].problem)
+        results = self.result_path(index) if has_results else None
+        return [path for path in (results, self.drawn_path(index)) if path]
+
+    def shared_targets(self) -> list[Path]:
+        """Return what is written for all sources together."""
+        if not (output := self.job.output):
+            return []
+        return [output / name for name in self._files] if self.in_folder else [output]
+
+    def check(self, rights: Rights, indices: Iterable[int]) -> list[Path]:
+        """Refuse whatever may not be written for these sources; return what will be replaced."""
+        output = self.job.output
+        is_right_kind = output and (output.is_dir() if self.in_folder else output.is_file())
+        if output and output.exists() and not is_right_kind:
+            raise InputError(f"--output {output} is not a {'folder' if self.in_folder else 'file'}")
+        targets = [*self.shared_targets(), *(path for i in indices for path in self.targets(i))]
+        if output in targets[1:] and output in self.shared_targets():
+            raise InputError(f"--output {output} is also where a drawing would go")
+        existing = [target for target in targets if os.path.lexists(target)]
+        for target in existing:
+            rights.check(target)
+        return existing
+
+    def make_folders(self, keep_drafts: bool) -> None:
+        """Create the output, so that it can be locked, and the folder for drawings."""
         output, draw = self.job.output, self.job.draw
-        if output:
-            (output if self.in_folder else output.parent).mkdir(parents=True, exist_ok=True)
         if draw:
             draw.mkdir(parents=True, exist_ok=True)
-            roots = {Path(root).resolve() for root in {s.root for s in self.sources} if root}
-            if roots & set(draw.resolve().parents) and not any(draw.iterdir()):
-                (draw / DRAWN_MARKER).touch()
+        if self.drafts and not keep_drafts:
+            shutil.rmtree(self.drafts, ignore_errors=True)
+        if output:
+            (output if self.in_folder else output.parent).mkdir(parents=True, exist_ok=True)
+            if not output.exists():
+                output.touch()
 
-    def _targets(self) -> Iterator[Path]:
-        if self.job.output and not self.in_folder:
-            yield self.job.output
-        for index, source in enumerate(self.sources):
-            if self.in_folder and not source.problem and (path := self.result_path(index)):
-                yield path
-            if drawn := self.drawn_path(index):
-                yield drawn
+    def clear_results(self, index: int) -> None:
+        """Remove the results that a source's new ones are to replace."""
+        path = self.result_path(index) if self.in_folder and not self._files else None
+        if path is None or self.sources[index].problem:
+            return
+        for stale in path.glob(f"{'[0-9]' * 6}*.txt") if path.is_dir() else [path]:
+            stale.unlink(missing_ok=True)
+
+    def _job_name(self, draw: Path) -> str:
+        """Jobs may share a folder of drawings, and one that is resumed must find its drafts."""
+        output = self.job.output
+        return _digest(os.path.relpath(output, draw)) if output else secrets.token_hex(8)
 
     def _needs_folder(self) -> bool:
         name, output = self.format_name, self.job.output
@@ -119,13 +175,25 @@ class Outputs:
         )
 
 
-def parts_folder(drawn: Path) -> Path:
-    """Return the folder where a drawn video's segments wait to be joined."""
-    return drawn.with_name(f".{drawn.name}.parts")
+@contextmanager
+def exclusive(output: Path | None) -> Iterator[None]:
+    """Keep a second job from writing to an existing `output` at the same time."""
+    if sys.platform == "win32" or not (output and (output.is_dir() or output.is_file())):
+        yield  # Windows has no advisory locks
+        return
+    import fcntl
 
-
-def part_path(drawn: Path, segment: int) -> Path:
-    return parts_folder(drawn) / f"{segment}.nut"
+    handle = os.open(output, os.O_RDONLY if output.is_dir() else os.O_RDWR)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another job is writing {output}") from None
+        except OSError:
+            pass  # some network file systems have no locks
+        yield
+    finally:
+        os.close(handle)
 
 
 def _format_name(job: Job) -> str:
@@ -138,13 +206,10 @@ def _format_name(job: Job) -> str:
     name = name or ("table" if sys.stdout.isatty() else "jsonl")
     if name != "table" and name not in FORMATS:
         raise InputError(f"unknown format {name!r}; choose from table, {', '.join(FORMATS)}")
+    if job.live and name not in LIVE_FORMATS:
+        raise InputError(f"{name} results hold no clock time; with --live, use jsonl or csv")
     return name
 
 
-def _identity(name: str | Path) -> tuple[int, int] | None:
-    """What a file is, however it is spelled or linked."""
-    try:
-        status = Path(name).stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
+def _digest(name: str) -> str:
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:16]

@@ -1,11 +1,17 @@
 """Write results so that a file holds whole records at every moment."""
 
+import os
+import shutil
 import sys
 import zlib
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpuped.io.formats import Format
+
+_BLOCK = 1 << 20  # bytes
 
 
 @dataclass(frozen=True)
@@ -22,9 +28,18 @@ class Mark:
         if self.file is None or not Path(self.file).is_file():
             return not left
         with Path(self.file).open("rb") as file:
-            while block := file.read(min(left, 1 << 20)):
+            while block := file.read(min(left, _BLOCK)):
                 crc, left = zlib.crc32(block, crc), left - len(block)
         return not left and crc == self.crc
+
+    def recover(self) -> bool:
+        """Like `is_intact`, but first complete any `without` that a kill cut short."""
+        if self.is_intact():
+            return True
+        draft = _draft(Path(self.file or "."))
+        if is_drafted := replace(self, file=str(draft)).is_intact():
+            _put_back(draft, Path(self.file or "."))
+        return is_drafted
 
 
 def append(mark: Mark, path: Path | None, text: str, form: Format) -> Mark:
@@ -42,6 +57,47 @@ def append(mark: Mark, path: Path | None, text: str, form: Format) -> Mark:
     else:
         _write(path, mark.length, data, footer)
     return Mark(name, mark.length + len(data), zlib.crc32(data, mark.crc))
+
+
+def at_end(path: Path) -> Mark:
+    """Return the mark for adding to whatever a file now holds. It cannot tell if that is intact."""
+    return Mark(str(path), path.stat().st_size if path.exists() else 0)
+
+
+def drop_torn_line(path: Path) -> None:
+    """Remove a last line that a power cut left without its end."""
+    with path.open("r+b") as file:
+        start = file.seek(max(path.stat().st_size - _BLOCK, 0))
+        file.truncate(start + file.read().rfind(b"\n") + 1)
+
+
+@contextmanager
+def without(mark: Mark, spans: Sequence[tuple[int, int]], form: Format) -> Iterator[Mark]:
+    """Take sorted spans of bytes out of a file. Save the mark that it yields, before they go."""
+    path = Path(mark.file or ".")
+    draft, header = _draft(path), len(form.header.encode())
+    edges = [0, *(edge for span in spans for edge in span), mark.length]
+    length = crc = 0
+    with path.open("rb") as old, draft.open("wb") as new:
+        for start, end in zip(edges[::2], edges[1::2], strict=True):
+            old.seek(start)
+            while block := old.read(min(end - old.tell(), _BLOCK)):
+                block = form.as_first(block) if length == header else block
+                length, crc = length + new.write(block), zlib.crc32(block, crc)
+        new.write(form.footer.encode())
+        new.flush()
+        os.fsync(new.fileno())
+    yield Mark(mark.file, length, crc)
+    _put_back(draft, path)
+
+
+def _draft(path: Path) -> Path:
+    return path.with_name(f".{path.name}.gpuped-draft")
+
+
+def _put_back(draft: Path, path: Path) -> None:
+    shutil.copyfile(draft, path)  # not renamed, as the job's lock is on the file that is there
+    draft.unlink()
 
 
 def _write(path: Path, offset: int, data: bytes, footer: bytes) -> None:

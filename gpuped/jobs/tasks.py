@@ -1,16 +1,17 @@
-"""Cut a job into tasks that can run anywhere, in any order."""
+"""Cut a job's files into tasks that can run anywhere, in any order."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import chain, islice, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from gpuped.io.containers import is_url
+import numpy as np
+
 from gpuped.io.formats import Record
-from gpuped.io.segments import KeyFrame, cuts
+from gpuped.io.frames import Frame
+from gpuped.io.segments import KeyFrame, segments
 from gpuped.io.sources import Source
-from gpuped.jobs.checkpoint import Position
-from gpuped.jobs.outputs import Outputs
 
 TASK_IMAGES = 32
 TASK_BYTES = 4 << 20  # of image files
@@ -18,11 +19,13 @@ TASK_BYTES = 4 << 20  # of image files
 
 @dataclass(frozen=True)
 class Item:
-    """A source, with its place in the job and the file to draw for it."""
+    """A source, with its place in the job and how much of it an earlier run did."""
 
     index: int
     source: Source
-    drawn: Path | None
+    draft: Path | None = None  # where a worker is to draw it
+    segment: int = 0
+    written: int = 0  # records of that segment
 
 
 @dataclass(frozen=True)
@@ -36,38 +39,34 @@ class Task:
     written: int = 0  # leading records that an earlier run wrote
 
 
-@dataclass(frozen=True)
-class Step:
-    """Some of a task's results, all from one source. Frames count from the segment's start."""
+class Step(NamedTuple):
+    """Some results, all from one source. Frames count from the segment's start."""
 
-    index: int
-    records: list[Record] = field(default_factory=list)
+    source: int  # its place in the job
+    records: Sequence[Record] = ()
     problem: str | None = None
     segment_frames: int | None = None  # set on a segment's last step
     ends_source: bool = False
-    until: float = 0.0  # seconds of the video that are done
+    until: float = 0.0  # the time up to which the video is done
     length: float = 0.0  # seconds in the video; 0 if unknown
+    scene: np.ndarray | None = None  # the first picture, if a follower wants it
+    frames: Sequence[Frame] = ()  # of a stream that is drawn, as it cannot be read again
+    is_outage: bool = False  # a live camera was lost after these records
+    dropped: int = 0  # frames of a live camera so far
 
 
-def plan(layout: Outputs, position: Position) -> Iterator[Task]:
-    """Yield the tasks after `position`. They are the same whatever will run them."""
+def plan(items: Iterable[Item]) -> Iterator[Task]:
+    """Yield the tasks that remain. They are the same whatever will run them."""
     images: list[Item] = []
-    for index in range(position.source, len(layout.sources)):
-        item = Item(index, layout.sources[index], layout.drawn_path(index))
+    for item in items:
         full = len(images) == TASK_IMAGES or sum(i.source.size for i in images) >= TASK_BYTES
         if images and (full or item.source.is_video):
             yield Task(tuple(images))
             images = []
         if item.source.is_video:
-            yield from _segments(item, position if index == position.source else Position())
+            for number, bounds in islice(enumerate(segments(item.source.name)), item.segment, None):
+                yield Task((item,), number, *bounds, item.written * (number == item.segment))
         else:
             images.append(item)
     if images:
         yield Task(tuple(images))
-
-
-def _segments(item: Item, position: Position) -> Iterator[Task]:
-    keys = () if is_url(item.source.name) else cuts(item.source.name)
-    spans = enumerate(pairwise(chain([None], keys, [None])))
-    for number, (start, end) in islice(spans, position.segment, None):
-        yield Task((item,), number, start, end, position.written * (number == position.segment))

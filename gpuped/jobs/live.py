@@ -1,0 +1,81 @@
+"""Search the newest frames of several live cameras, batched on one device."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from gpuped.api.videos import CODEC_THREADS
+from gpuped.errors import InputError
+from gpuped.io.ahead import join_threads, start_thread
+from gpuped.io.frames import Frame, Size
+from gpuped.io.live import Camera, LiveDecoder
+from gpuped.jobs.tasks import Item, Step
+from gpuped.jobs.worker import Worker
+from gpuped.yuv import Yuv
+
+HEARTBEAT = 0.5  # seconds after which there is a step, if only an empty one, for the job to save
+
+
+def watch(worker: Worker, items: Sequence[Item]) -> Iterator[Step]:
+    """Yield steps until all cameras have ended, which only stdin does. Cameras take turns."""
+    job, searcher = worker.job, worker.searcher
+    _warm_up(worker)
+    change, stop = threading.Condition(), threading.Event()
+    turns: deque[tuple[Item, Camera]] = deque()
+    for item in items:
+        settings = LiveDecoder(
+            item.source.name, job.fps, job.timeout, searcher.batch_size, threads=CODEC_THREADS
+        )
+        turns.append((item, Camera(settings, change, item.source.shown)))
+    threads = [start_thread(camera.watch, stop) for _, camera in turns]
+    sizes: dict[int, Size] = {}
+    try:
+        while turns:
+            with change:
+                change.wait_for(lambda: any(camera.has_news for _, camera in turns), HEARTBEAT)
+                news, taken = _take_turns(turns, worker)
+            yield from news
+            if not taken:
+                continue
+            ((_, found),) = searcher.search_frames([[frame for *_, frame in taken]], False)
+            for (item, camera, frame), one in zip(taken, found, strict=True):
+                step = worker.step(item, [frame], [one], sizes.get(item.index))
+                sizes[item.index] = frame.size
+                yield step._replace(dropped=camera.dropped)
+    finally:
+        stop.set()
+        join_threads(threads, HEARTBEAT)
+
+
+def _take_turns(
+    turns: deque[tuple[Item, Camera]], worker: Worker
+) -> tuple[list[Step], list[tuple[Item, Camera, Frame]]]:
+    """Return the steps that need no search, and a frame from each camera, up to a batch."""
+    news: list[Step] = []
+    taken: list[tuple[Item, Camera, Frame]] = []
+    for _ in range(len(turns)):
+        item, camera = turns.popleft()
+        is_outage = camera.take_outage()
+        if not is_outage and (frame := camera.take()):
+            taken.append((item, camera, frame))
+        elif camera.has_ended and not camera.is_waiting:
+            news.append(Step(item.index, [], camera.problem, 0, True, dropped=camera.dropped))
+            continue
+        elif is_outage:
+            news.append(Step(item.index, is_outage=True, dropped=camera.dropped))
+        turns.append((item, camera))
+        if taken and len(taken) >= worker.searcher.batch_size(taken[0][2].geometry.shown_size):
+            break
+    if not (news or taken):
+        news = [Step(item.index, dropped=camera.dropped) for item, camera in turns]
+    return news, taken
+
+
+def _warm_up(worker: Worker) -> None:
+    """Load or compile the detector's code now, or the first frames would be seconds late."""
+    luma, chroma = np.zeros((240, 320), np.uint8), np.zeros((120, 160), np.uint8)
+    with suppress(InputError):  # a camera's model may refuse this size
+        worker.searcher.detector.detect(Yuv((luma, chroma, chroma)), **worker.searcher.options)
