@@ -30,8 +30,9 @@ class Follower:
         Files that it has read, and that must not be replaced.
     gives_ids : bool
         Whether its records have a `tracker_id`.
-    identities : int
-        How many it has given. A live job saves whenever this grows, before anything is written.
+    issued : int
+        How many things, such as identities, it has given out that must never be given twice.
+        A live job saves whenever this grows, before anything is written.
     describe : function or None
         Is given each frame and its people where the pixels are, in any thread or on a cluster,
         and returns a row for each person, which becomes the record's `appearance`.
@@ -43,7 +44,7 @@ class Follower:
     files: tuple[str, ...] = ()
     inputs: Sequence[Path] = ()
     gives_ids = False
-    identities = 0
+    issued = 0
     describe: Callable[[Frame, Detections], np.ndarray] | None = None
     wants_scene = False
 

@@ -46,7 +46,7 @@ class Writer:
     dropped: dict[int, int] = field(default_factory=dict)  # frames, by live camera
     _open: dict[int, _Open] = field(default_factory=dict)
     _saved_at: float = 0.0
-    _saved_identities: int = 0
+    _saved_issued: int = 0
     _is_torn: bool = False  # a step is only partly written, so the last saved position must stand
 
     def __enter__(self) -> "Writer":
@@ -128,7 +128,7 @@ class Writer:
     def _put(self, index: int, records: list[Record], step: Step) -> None:
         """Write and draw the records that the follower has let go."""
         state, entry = self._open[index], self.checkpoint.update(index)
-        if self.layout.job.live and self.follower.identities > self._saved_identities:
+        if self.layout.job.live and self.follower.issued > self._saved_issued:
             self._save()  # first, or after a kill they would be given again
         if records and not self.follower.files:
             self._write_records(index, records, entry)
@@ -193,7 +193,7 @@ class Writer:
 
     def _save(self) -> None:
         if not any(state.painter and state.painter.has_open_part for state in self._open.values()):
-            self._saved_identities = self.follower.identities
+            self._saved_issued = self.follower.issued
             if self.checkpoint.is_kept:
                 self.checkpoint.save(self.follower.save())
             self._saved_at = time.monotonic()
