@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
+from llvmlite.binding import llvm_version_info
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
@@ -151,19 +152,48 @@ def bits(_: Any, mask: Any) -> Any:
     return types.int64(mask), build
 
 
+def _has(context: Any, feature: str) -> bool:
+    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
+
+
+def _in_pieces(builder: Any, name: str, lanes: int, result: Any, args: Any) -> Any:
+    """Apply an x86 instruction that takes two vectors of `lanes` to two that may be longer."""
+    kind = ir.FunctionType(result, [ir.VectorType(args[0].type.element, lanes)] * 2)
+    instruction = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.{name}")
+    pieces = [
+        builder.call(instruction, [_shuffle(builder, v, v, range(at, at + lanes)) for v in args])
+        for at in range(0, args[0].type.count, lanes)
+    ]
+    while len(pieces) > 1:
+        both = range(2 * pieces[0].type.count)
+        pieces = [
+            _shuffle(builder, a, b, both) for a, b in zip(pieces[::2], pieces[1::2], strict=True)
+        ]
+    return pieces[0]
+
+
+# LLVM does not find these by itself. A row is a feature, its instruction, and its lanes.
+_BYTE_SHUFFLES = (
+    ("avx512bw", "avx512.pshuf.b.512", 64),
+    ("avx2", "avx2.pshuf.b", 32),
+    ("ssse3", "ssse3.pshuf.b.128", 16),
+)
+_PAIR_DOTS = (("avx512bw", "avx512.pmaddw.d.512", 32), ("avx2", "avx2.pmadd.wd", 16))
+
+
 @intrinsic
 def lookup(_: Any, table: Any, indices: Any) -> Any:
-    """Return `table[indices]`, both 16 lanes of uint8."""
+    """Return `table[indices]` within each run of 16 lanes of uint8."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if "+ssse3" in context.codegen().magic_tuple()[2]:  # LLVM misses x86's byte shuffle
-            kind = ir.FunctionType(args[0].type, [args[0].type] * 2)
-            name = "llvm.x86.ssse3.pshuf.b.128"
-            return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
-        result = args[0]
-        for lane in map(ir.IntType(32), range(table.lanes)):
-            index = builder.zext(builder.extract_element(args[1], lane), ir.IntType(64))
-            result = builder.insert_element(result, builder.extract_element(args[0], index), lane)
+        for feature, name, lanes in _BYTE_SHUFFLES:
+            if _has(context, feature) and lanes <= table.lanes:
+                return _in_pieces(builder, name, lanes, ir.VectorType(ir.IntType(8), lanes), args)
+        result, word = args[0], ir.IntType(32)
+        for lane in range(table.lanes):
+            index = builder.zext(builder.extract_element(args[1], word(lane)), word)
+            picked = builder.extract_element(args[0], builder.add(index, word(lane & ~15)))
+            result = builder.insert_element(result, picked, word(lane))
         return result
 
     return table(table, indices), build
@@ -196,19 +226,27 @@ def dot_pairs(_: Any, first: Any, second: Any) -> Any:
     result = Vector(types.int32, first.lanes // 2)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if "+avx2" in context.codegen().magic_tuple()[2] and first.lanes == 32:
-            half = ir.VectorType(ir.IntType(16), 16)  # LLVM misses pmaddwd beside a broadcast
-            kind = ir.FunctionType(ir.VectorType(ir.IntType(32), 8), [half] * 2)
-            madd = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx2.pmadd.wd")
-            halves = [[_shuffle(builder, v, v, range(at, at + 16)) for v in args] for at in (0, 16)]
-            low, high = (builder.call(madd, pair) for pair in halves)
-            return _shuffle(builder, low, high, range(16))
+        for feature, name, lanes in _PAIR_DOTS:
+            if _has(context, feature) and lanes <= first.lanes:
+                sums = ir.VectorType(ir.IntType(32), lanes // 2)
+                return _in_pieces(builder, name, lanes, sums, args)
         wide = ir.VectorType(ir.IntType(32), first.lanes)
         both = builder.mul(*(builder.sext(vector, wide) for vector in args))
         even, odd = (_shuffle(builder, both, both, range(at, first.lanes, 2)) for at in (0, 1))
         return builder.add(even, odd)
 
     return result(first, second), build
+
+
+@intrinsic
+def sqrt(_: Any, vector: Any) -> Any:
+    """Return the correctly rounded square roots of float32 lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, name = ir.FunctionType(args[0].type, [args[0].type]), f"llvm.sqrt.v{vector.lanes}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return vector(vector), build
 
 
 @intrinsic
@@ -282,3 +320,83 @@ _lanewise(operator.gt, _compare(">"), compares=True)
 _lanewise(operator.ge, _compare(">="), compares=True)
 _lanewise(min, lambda b, kind, x, y: b.select(_compare("<")(b, kind, x, y), x, y))
 _lanewise(max, lambda b, kind, x, y: b.select(_compare(">")(b, kind, x, y), x, y))
+_lanewise(operator.xor, lambda b, _, x, y: b.xor(x, y))
+_lanewise(operator.eq, _compare("=="), compares=True)
+_lanewise(operator.ne, _compare("!="), compares=True)
+
+
+def _lanes_of(builder: Any, vector: Any) -> list[Any]:
+    return [builder.extract_element(vector, ir.IntType(32)(at)) for at in range(vector.type.count)]
+
+
+@intrinsic
+def gather(_: Any, array: Any, indices: Any) -> Any:
+    """Return `array[indices]`, for flat indices that are not negative."""
+    result = Vector(array.dtype, indices.lanes)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        values = ir.Constant(context.get_value_type(result), None)
+        for lane, index in enumerate(_lanes_of(builder, args[1])):
+            value = builder.load(builder.gep(data, [builder.zext(index, ir.IntType(64))]))
+            values = builder.insert_element(values, value, ir.IntType(32)(lane))
+        return values
+
+    return result(array, indices), build
+
+
+@intrinsic
+def append(_: Any, array: Any, length: Any, vector: Any, mask: Any) -> Any:
+    """Write the lanes that `mask` picks after `length` elements, and return the new length.
+
+    The array needs room for a whole vector there, and what follows the new length is garbage.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values, picked, size = args[2], args[3], ir.IntType(64)
+        end = context.cast(builder, args[1], length, types.int64)
+        if _has(context, "avx512f") and (vector.lanes, vector.dtype.bitwidth) == (16, 32):
+            kind = ir.FunctionType(values.type, [values.type, values.type, picked.type])
+            name = "llvm.x86.avx512.mask.compress.v16i32"
+            compress = cgutils.get_or_insert_function(builder.module, kind, name)
+            packed = builder.call(compress, [values, values, picked])
+            builder.store(packed, _address(context, builder, signature, args, vector), align=1)
+            count = builder.ctpop(builder.bitcast(picked, ir.IntType(vector.lanes)))
+            return builder.add(end, builder.zext(count, size))
+        data = context.make_array(array)(context, builder, args[0]).data
+        for value, stays in zip(*(_lanes_of(builder, v) for v in (values, picked)), strict=True):
+            builder.store(value, builder.gep(data, [end]))
+            end = builder.add(end, builder.zext(stays, size))
+        return end
+
+    return types.int64(array, length, vector, mask), build
+
+
+@intrinsic
+def dot_quads(_: Any, sums: Any, first: Any, second: Any) -> Any:
+    """Add to each int32 lane of `sums` the dot product of that lane's four bytes in two others.
+
+    The bytes of `first` lie in 0 to 127, and those of `second` are signed.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, lanes = args[0].type, sums.lanes
+        quads = [builder.bitcast(v, ir.VectorType(ir.IntType(8), 4 * lanes)) for v in args[1:]]
+        if _has(context, "avx512vnni") and lanes == 16:
+            given = [args[0], *(quads if llvm_version_info >= (22,) else args[1:])]
+            fused = ir.FunctionType(kind, [value.type for value in given])
+            name = "llvm.x86.avx512.vpdpbusd.512"
+            return builder.call(cgutils.get_or_insert_function(builder.module, fused, name), given)
+        if _has(context, "avx2") and lanes >= 8:
+            halves = ir.VectorType(ir.IntType(16), 16)
+            pairs = _in_pieces(builder, "avx2.pmadd.ub.sw", 32, halves, quads)
+            both = pairs, ir.Constant(pairs.type, [1] * 2 * lanes)
+            eight = ir.VectorType(ir.IntType(32), 8)
+            return builder.add(args[0], _in_pieces(builder, "avx2.pmadd.wd", 16, eight, both))
+        wide = ir.VectorType(ir.IntType(32), 4 * lanes)
+        each, total = builder.mul(*(builder.sext(vector, wide) for vector in quads)), args[0]
+        for byte in range(4):
+            total = builder.add(total, _shuffle(builder, each, each, range(byte, 4 * lanes, 4)))
+        return total
+
+    return sums(sums, first, second), build
