@@ -58,7 +58,9 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     "distance_transform.sweep": lambda k: 13 * k.best,
     "poses.respond": lambda k: k.totals * k.parts,
     "poses.find_peaks": lambda k: k.totals + k.visits.nudges / 4,
-    "poses.look_up": lambda k: k.visits.totals,
+    "look_up.find_sites": lambda k: k.sites,
+    "look_up.mark_wanted": lambda k: k.visits.labels,
+    "look_up.best_poses": lambda k: k.visits.weights / 4,
     # The rest serve the public stage functions, and images that are already on a GPU.
     "pyramid.render": lambda k: RESAMPLE * k.level,
     "hot.gradient_magnitude": lambda k: MAGNITUDE * k.magnitudes,

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from skimage.draw import line
+from skimage.segmentation import slic
 from sklearn.ensemble import ExtraTreesClassifier, GradientBoostingRegressor
 
 from gpuped.devices import CPU
@@ -48,6 +49,28 @@ def test_rays_follow_bresenhams_lines(labels):
         centre, lengths = brute_force(labels, region)
         assert rays.centres[region].tolist() == centre
         assert 2 ** (rays.log_lengths[region] / OCTAVE) == pytest.approx(lengths, rel=0.003)
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_scikit_images_label_maps_are_taken_as_they_come(gpu, start):
+    labels = slic(PHOTO, 20, start_label=start)
+    expected = cast_rays(labels.astype(np.int32), int(labels.max()) + 1)
+    assert labels.dtype == np.int64 and (expected.centres[start:] >= 0).all()
+    for given in (labels, labels.astype(np.uint8), labels.astype(np.int16)):
+        assert all(map(np.array_equal, cast_rays(given), expected))
+        assert all(map(np.array_equal, map(gpu.download, cast_rays(gpu.upload(given))), expected))
+
+
+@pytest.mark.parametrize("outside", [np.int8(-128), np.int64(2**32), np.uint64(2**63)])
+def test_a_label_outside_the_count_is_not_wrapped_into_it(gpu, outside):
+    labels = np.full((3, 3), outside)
+    assert (cast_rays(labels, 200).centres == -1).all()
+    assert (gpu.download(cast_rays(gpu.upload(labels), 200).centres) == -1).all()
+
+
+def test_a_huge_label_is_refused_unless_counted():
+    with pytest.raises(InputError, match="relabel_sequential"):
+        cast_rays(np.full((3, 3), 10**9))
 
 
 def test_a_missing_region_has_no_rays():
@@ -131,5 +154,5 @@ def test_bad_forests_and_features_are_refused():
             Forest(*arguments)
     with pytest.raises(InputError, match=r"\(N, 5\) int16"):
         forest_scores(Forest(nodes, leaves, 5), np.zeros((3, 4), np.int16))
-    with pytest.raises(InputError, match="int32 map"):
+    with pytest.raises(InputError, match="integer map"):
         cast_rays(np.zeros((4, 4)), 1)

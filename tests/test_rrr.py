@@ -12,6 +12,7 @@ import gpuped
 from gpuped.detectors import load_model, rrr
 from gpuped.detectors.model import Run, Search
 from gpuped.detectors.rrr_pictures import explain
+from gpuped.detectors.rrr_regions import Segmenter
 from gpuped.devices import CPU
 from gpuped.errors import InputError
 from gpuped.evaluation import evaluate, silent
@@ -21,7 +22,8 @@ from gpuped.io.images import as_rgb
 from gpuped.io.model_file import write_model
 from gpuped.samples import sample_paths
 from gpuped.stages.batch import Batch
-from gpuped.stages.rows import PARTS, SCORE
+from gpuped.stages.look_up import EVIDENCE_COLUMNS, best_poses, find_sites
+from gpuped.stages.rows import CANDIDATE_COLUMNS, IMAGE, PARTS, SCORE, SUBPIXEL, X0, Rows
 from gpuped.stages.superpixels import superpixels
 from gpuped.training import rrr as recipe
 from gpuped.training.rrr import paper as rrr_paper
@@ -172,11 +174,43 @@ def test_looking_up_the_best_box_gives_its_score_whatever_the_budget():
     assert np.array_equal(shipped().look_up(batch, Run(CPU, Search(64), 1), boxes), evidence)
 
 
+def test_looking_up_no_box_does_no_work(monkeypatch):
+    monkeypatch.setattr(Segmenter, "segment", None)
+    nobody = Rows(CPU, 0, CANDIDATE_COLUMNS)
+    assert not len(shipped().look_up(Batch.pack([STREET], CPU), Run(CPU, Search(64)), nobody))
+
+
+@pytest.mark.parametrize("leash", [0, 2])
+def test_look_ups_from_their_surroundings_equal_those_from_whole_planes(gpu, leash):
+    model = dataclasses.replace(shipped(), body=dataclasses.replace(shipped().body, leash=leash))
+    images = [STREET[:20], STREET[:, :100], STREET[:90]]
+    rows = np.zeros((5, CANDIDATE_COLUMNS), np.int32)
+    rows[:, IMAGE] = 0, 1, 1, 2, 2
+    corners = [PERSON, PERSON, (-9, -20, 20, 50), (130, 20, 170, 95), (0, 0, 9, 900)]
+    rows[:, X0:PARTS] = np.multiply(corners, SUBPIXEL)
+
+    def boxes_on(device):
+        boxes = Rows(device, 0, CANDIDATE_COLUMNS)
+        boxes.data, boxes.count = device.upload(rows), device.upload(np.int32([len(rows)]))
+        return boxes
+
+    regions = model.segmenter.segment(Batch.pack(images, CPU))
+    (whole,) = model.responses(regions, Run(CPU, Search(64)))
+    expected = np.zeros((len(rows), EVIDENCE_COLUMNS), np.int32)
+    sites = find_sites(whole.planes, whole.planes, model.body, boxes_on(CPU))
+    best_poses(whole.planes, whole.maps, model.body, sites, expected)
+    assert expected.any(axis=1).tolist() == [False, True, True, True, True]
+    for device in (CPU, gpu):
+        found = model.look_up(Batch.pack(images, device), Run(device, Search(64)), boxes_on(device))
+        assert np.array_equal(device.download(found), expected)
+
+
 @pytest.mark.parametrize(
     "part, change",
     [
         ("body", {"offsets": np.int32([[-40, 0], [5, 0], [0, 0]])}),
         ("body", {"stiffness": np.int32([[1, 1]])}),
+        ("body", {"leash": -1}),
         ("body", {"floor": -(2**30)}),
         ("body", {"edges": np.zeros((2, 4), np.int32)}),
         ("classifier", {"link": np.zeros(5, np.uint8)}),

@@ -13,6 +13,7 @@ from gpuped.devices import Array
 from gpuped.errors import InputError
 from gpuped.stages import poses
 from gpuped.stages.batch import Batch, Size
+from gpuped.stages.look_up import EVIDENCE_COLUMNS, best_poses, find_sites, mark_wanted
 from gpuped.stages.part_maps import pool_maps, trace_outlines
 from gpuped.stages.part_scores import part_scores
 from gpuped.stages.planes import CELLS_PER_HEIGHT, LAST_STEP, Planes, nearest_step, step_height
@@ -27,7 +28,7 @@ MAX_REGIONS = 1 << 23  # in a user's map: enough for one to each pixel of a 4K f
 MAX_PLANE_CELLS = 1 << 25  # a 100-megapixel photo at the least height has 25 million
 MAX_FELZENSZWALB_PIXELS = 1 << 24  # scikit-image needs some hundred bytes for each
 # Bytes of buffers: for a pixel of a label map, a cell of a plane, and a region in a band.
-PIXEL_BYTES, CELL_BYTES, VERDICT_BYTES = 32, 76, 24
+PIXEL_BYTES, CELL_BYTES, VERDICT_BYTES = 32, 76, 16
 CANDIDATES_PER_IMAGE = 4096
 
 
@@ -60,13 +61,26 @@ class Rrr(Model):
     def look_up(self, batch: Batch, run: Run, boxes: Rows) -> Array:
         """Return (capacity, 7) int32: for each box, the best score near it, and three part centres.
 
-        A row stays 0 if its image is too small to hold a person.
+        A row stays 0 if its image is too small to hold a person. Only the segmenter and the
+        outlines see the whole image; the other stages keep to the boxes' surroundings.
         """
+        evidence = run.device.zeros((boxes.capacity, EVIDENCE_COLUMNS), np.int32)
+        if not boxes.capacity:
+            return evidence
         regions = self.segmenter.segment(batch)
+        outlines = trace_outlines(regions)
         ladder = self._ladder(regions.frames, run.search)
-        evidence = run.device.zeros((boxes.capacity, poses.EVIDENCE_COLUMNS), np.int32)
-        for response in self.responses(regions, run):
-            poses.look_up(response, self.body, ladder, boxes, evidence)
+        for planes in _groups(ladder, regions, run):
+            sites = find_sites(planes, ladder, self.body, boxes)
+            wanted = mark_wanted(regions, planes, self.body, sites)
+            verdicts = self.classifier.judge(
+                rays_of(regions, wanted.regions), planes, wanted.regions
+            )
+            gains = self.classifier.mix(regions, verdicts)
+            maps = pool_maps(regions, planes, outlines, gains, wanted.cells)
+            best_poses(planes, maps, self.body, sites, evidence)
+            run.note("forest", verdicts, np.ravel)
+            del wanted, verdicts, gains, maps  # free them before the next group's are made
         return evidence
 
     def responses(self, regions: Regions, run: Run) -> Iterator[poses.Response]:
@@ -78,8 +92,7 @@ class Rrr(Model):
         run.note("centres", rays.centres)
         run.note("rays", rays.log_lengths)
         run.note("outlines", outlines)
-        room = run.memory_budget // CELL_BYTES, run.memory_budget // (VERDICT_BYTES * regions.slots)
-        for planes in self._ladder(regions.frames, run.search).groups(*room):
+        for planes in _groups(self._ladder(regions.frames, run.search), regions, run):
             verdicts = self.classifier.judge(rays, planes)
             maps = pool_maps(regions, planes, outlines, self.classifier.mix(regions, verdicts))
             scores = part_scores(planes, maps, self.body.filters)
@@ -133,3 +146,9 @@ class Rrr(Model):
         frames = frame_table([size], self.segmenter.shrink)
         planes = self._ladder(frames, search)
         return PIXEL_BYTES * int(frames[-1, FIRST_PIXEL]) + CELL_BYTES * planes.cells
+
+
+def _groups(ladder: Planes, regions: Regions, run: Run) -> Iterator[Planes]:
+    """Split a ladder into as many heights at a time as memory allows."""
+    budget = run.memory_budget
+    return ladder.groups(budget // CELL_BYTES, budget // (VERDICT_BYTES * regions.slots))

@@ -72,10 +72,11 @@ class Classifier:
         if not (isinstance(low + high, int) and -MAX_REACH <= low <= high <= MAX_REACH):
             raise ValueError("the forest's reach is out of range")
 
-    def judge(self, rays: Rays, planes: Planes) -> Array:
-        """Return the forest's scores for every region, at each band of heights."""
+    def judge(self, rays: Rays, planes: Planes, wanted: Array | None = None) -> Array:
+        """Return the forest's scores for every region, or each wanted one, at each band."""
         heights = [log_height(band, planes.shrink) for band in planes.bands]
-        return evaluate_forest(self.forest, rays.log_lengths, heights, *self.reach)
+        low, high = self.reach
+        return evaluate_forest(self.forest, rays.log_lengths, heights, low, high, wanted)
 
     def mix(self, regions: Regions, verdicts: Array) -> Array:
         """Turn those scores into what each finest region adds to the part maps."""

@@ -13,16 +13,22 @@ __all__ = ["CLASSES", "SKIPPED", "Forest", "evaluate_forest", "forest_scores"]
 
 
 def evaluate_forest(
-    forest: Forest, features: Array, heights: Sequence[int], low: int, high: int
+    forest: Forest,
+    features: Array,
+    heights: Sequence[int],
+    low: int,
+    high: int,
+    wanted: Array | None = None,
 ) -> Array:
     """Return (heights, rows, CLASSES) int16 scores.
 
-    A row is `SKIPPED` at a height unless its last feature minus that height is in `low` to `high`.
+    A row is `SKIPPED` at a height unless its last feature minus that height is in `low` to `high`,
+    and it is marked in `wanted`, a (heights, rows) uint8 mask, if there is one.
     """
     device = device_of(features)
     scores = device.empty((len(heights), features.shape[0], CLASSES), np.int16)
     twin = cuda if device.is_gpu else cpu
-    twin.evaluate(forest, features, np.array(heights, np.int16), (low, high), scores)
+    twin.evaluate(forest, features, np.array(heights, np.int16), (low, high), wanted, scores)
     return scores
 
 

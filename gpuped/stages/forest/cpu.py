@@ -1,30 +1,31 @@
 """Forest evaluation on the CPU."""
 
-from typing import Any
-
 import numpy as np
 
 from gpuped.devices.jit import inline, jit
-from gpuped.devices.simd import load, store
+from gpuped.devices.simd import fill, item, load, store, where
 from gpuped.devices.threads import parallel_range
 from gpuped.stages.forest.trees import CLASSES, MAX_FEATURES, SKIPPED, Forest
 
 Table = np.ndarray
-GROUP = 64  # rows that go down a tree while it is in the cache
+GROUP = 64  # rows that go down a tree together
+SHALLOW = 5  # levels with so few nodes that it is quicker to ask every row about each
 
 
 def evaluate(
-    forest: Forest, features: Table, heights: Table, reach: tuple[int, int], scores: Table
+    forest: Forest,
+    features: Table,
+    heights: Table,
+    reach: tuple[int, int],
+    wanted: Table | None,
+    scores: Table,
 ) -> None:
-    trees = forest.nodes, forest.leaves, forest.depth
-    parallel_range(_evaluate, len(features), *trees, features, heights, *reach, scores)
-
-
-@inline
-def _descend(questions: Table, at: Any, x: Table, member: int) -> Any:
-    node, row = questions[at], np.uint64(member * MAX_FEATURES)
-    difference = x[row + np.uint8(node)] - x[row + np.uint8(node >> 8)]
-    return at + at + np.uint64(1 + (difference > node >> 16))
+    size = np.subtract(features[:, -1], heights[:, None], dtype=np.int32)
+    judged = (size >= reach[0]) & (size <= reach[1])
+    places = np.flatnonzero(judged if wanted is None else judged & wanted.view(bool))
+    scores[...] = SKIPPED
+    trees, groups = (forest.nodes, forest.leaves, forest.depth), -(-len(places) // GROUP)
+    parallel_range(_evaluate, groups, *trees, features, heights, places, scores)
 
 
 @jit
@@ -36,42 +37,55 @@ def _evaluate(
     depth: int,
     features: Table,
     heights: Table,
-    low: int,
-    high: int,
+    places: Table,
     scores: Table,
 ) -> None:
+    """Score groups of `places`, each of which is `band · len(features) + row`."""
     count, width = features.shape
-    x = np.zeros(GROUP * MAX_FEATURES, np.int32)
-    sums = np.zeros(GROUP * CLASSES, np.int16)
-    places = np.empty(GROUP, np.int64)
-    waiting = 0
-    for row in range(start, stop):
-        for band in range(len(heights)):
-            judged = low <= features[row, width - 1] - heights[band] <= high
-            for column in range(CLASSES):
-                scores[band, row, column] = SKIPPED
-            if judged:
-                for column in range(width):
-                    x[waiting * MAX_FEATURES + column] = features[row, column]
-                x[waiting * MAX_FEATURES + width] = heights[band]
-                places[waiting] = (band * count + row) * CLASSES
-                waiting += 1
-            if waiting < GROUP and (row + 1 < stop or band + 1 < len(heights)):
-                continue
-            sums[:] = 0
-            for tree in range(len(nodes)):
-                questions, first = nodes[tree], (tree << depth) - nodes.shape[1]
-                for member in range(0, waiting, 4):
-                    a = b = c = d = np.uint64(0)  # four descents at once, so that loads overlap
-                    for _ in range(depth):
-                        a = _descend(questions, a, x, member)
-                        b = _descend(questions, b, x, member + 1)
-                        c = _descend(questions, c, x, member + 2)
-                        d = _descend(questions, d, x, member + 3)
-                    for at in (a, b, c, d):
-                        leaf = load(leaves, (first + np.int64(at)) * CLASSES, 4)
-                        store(sums, member * CLASSES, load(sums, member * CLASSES, 4) + leaf)
-                        member += 1
-            for member in range(waiting):
-                store(scores, places[member], load(sums, member * CLASSES, 4))
-            waiting = 0
+    x = np.zeros((MAX_FEATURES, GROUP), np.int32)
+    at = np.zeros((1, GROUP), np.int32)
+    sums = np.zeros((GROUP, CLASSES), np.int16)
+    for first in range(start * GROUP, stop * GROUP, GROUP):
+        members = min(GROUP, len(places) - first)
+        for member in range(np.uint64(members)):
+            place = item(places, first + np.int64(member))
+            for column in range(width):
+                x[column, member] = item(features, place % count * width + column)
+            x[width, member] = item(heights, place // count)
+        store(sums, 0, fill(0, np.int16, 256))
+        for tree in range(len(nodes)):
+            first_node = tree * nodes.shape[1]
+            _descend_together(nodes, first_node, min(depth, SHALLOW), x, at)
+            for _ in range(depth - SHALLOW):
+                _descend_apart(nodes, first_node, x, at)
+            for member in range(GROUP):
+                leaf = (tree << depth) + item(at, member) - nodes.shape[1]
+                total = load(sums, member * CLASSES, 4) + load(leaves, leaf * CLASSES, 4)
+                store(sums, member * CLASSES, total)
+        for member in range(members):
+            store(scores, item(places, first + member) * CLASSES, load(sums, member * CLASSES, 4))
+
+
+@inline
+def _descend_together(nodes: Table, first_node: int, levels: int, x: Table, at: Table) -> None:
+    """Leave in `at` the node that each row has reached after the first `levels`."""
+    reached = fill(0, np.int32, 64)
+    for level in range(levels):
+        children = reached + reached + 1
+        for number in range((1 << level) - 1, (2 << level) - 1):
+            node = item(nodes, first_node + number)
+            difference = load(x, (node & 255) * GROUP, 64) - load(x, (node >> 8 & 255) * GROUP, 64)
+            says_yes = (reached == number) & (difference > node >> 16)
+            children = where(says_yes, children + 1, children)
+        reached = children
+    store(at, 0, reached)
+
+
+@inline
+def _descend_apart(nodes: Table, first_node: int, x: Table, at: Table) -> None:
+    """Take each row one level further."""
+    for member in range(GROUP):
+        number = item(at, member)
+        node = item(nodes, first_node + number)
+        first, second = (node & 255) * GROUP + member, (node >> 8 & 255) * GROUP + member
+        at[0, member] = 2 * number + 1 + (item(x, first) - item(x, second) > node >> 16)

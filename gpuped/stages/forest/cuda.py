@@ -18,7 +18,12 @@ KERNELS = Kernels(
 
 
 def evaluate(
-    forest: Forest, features: Array, heights: np.ndarray, reach: tuple[int, int], scores: Array
+    forest: Forest,
+    features: Array,
+    heights: np.ndarray,
+    reach: tuple[int, int],
+    wanted: Array | None,
+    scores: Array,
 ) -> None:
     device, (rows, width) = device_of(features), features.shape
     KERNELS.launch(
@@ -27,6 +32,6 @@ def evaluate(
         ROWS_PER_BLOCK,
         *(device.resident(forest.nodes), device.resident(forest.leaves)),
         *(len(forest.nodes), forest.depth, features, rows, width),
-        *(device.upload(heights), *reach, scores),
+        *(device.upload(heights), *reach, wanted, scores),
         shared=(4 * (width + 1) + 2 * width) * ROWS_PER_BLOCK,
     )

@@ -10,7 +10,8 @@ extern "C" __global__ void evaluate(const i32* nodes,   // (trees, 2^depth - 1)
                                     int trees, int depth,
                                     const i16* features,  // (rows, width)
                                     i64 rows, int width, const i16* heights, int low, int high,
-                                    i16* scores) {  // (heights, rows, CLASSES)
+                                    const u8* wanted,  // (heights, rows), or null for all
+                                    i16* scores) {     // (heights, rows, CLASSES)
   // (width + 1, ROWS_PER_BLOCK): a thread's values share a bank, whichever of them a node asks for.
   // The block's rows follow, as they were read.
   extern __shared__ i32 values[];
@@ -25,6 +26,7 @@ extern "C" __global__ void evaluate(const i32* nodes,   // (trees, 2^depth - 1)
 
   int height = heights[blockIdx.y], size = staged[(threadIdx.x + 1) * width - 1] - height;
   bool judged = low <= size && size <= high;
+  if (wanted) judged &= wanted[blockIdx.y * rows + first + threadIdx.x];
   Scores sums;
   for (int c = 0; c < CLASSES; ++c) sums.of[c] = judged ? 0 : SKIPPED;
   if (judged) {

@@ -12,19 +12,6 @@ struct __align__(16) Cell {
   // The channel must hold 0.
   __device__ void set(int channel, u32 value) { words[channel / 4] |= value << channel % 4 * 8; }
 
-  // Adds to each channel's sum its product with the other's, times a weight of up to 256.
-  __device__ void add_products(const Cell& other, u32 weight, u32 (&sums)[CHANNELS]) const {
-#pragma unroll
-    for (int i = 0; i < CHANNELS / 4; ++i) {
-      const u32 low = __byte_perm(words[i], 0, 0x4140) * weight;
-      const u32 high = __byte_perm(words[i], 0, 0x4342) * weight;
-      const u32 even = other.words[i] & 0x00FF00FF, odd = other.words[i] & 0xFF00FF00;
-      u32* sum = sums + 4 * i;
-      sum[0] = __dp2a_lo(low, even, sum[0]), sum[1] = __dp2a_lo(low, odd, sum[1]);
-      sum[2] = __dp2a_hi(high, even, sum[2]), sum[3] = __dp2a_hi(high, odd, sum[3]);
-    }
-  }
-
   // Adds to `sum` the dot product of signed bytes.
   __device__ int dot(const Cell& other, int sum) const {
 #pragma unroll
@@ -32,3 +19,8 @@ struct __align__(16) Cell {
     return sum;
   }
 };
+
+// The first pixel whose centre is past the centre of cell `index`, or else `size`.
+__device__ __forceinline__ int first_past(int index, int cell, int size) {
+  return min(max(((2ll * index + 1) * cell + CELL_ONE) / (2 * CELL_ONE), 0ll), (i64)size);
+}

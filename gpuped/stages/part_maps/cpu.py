@@ -1,22 +1,34 @@
 """Outlines and part maps on the CPU."""
 
-from typing import Any
-
 import numpy as np
 
 from gpuped.devices.jit import inline, jit
-from gpuped.devices.simd import cast, fill, load, store
+from gpuped.devices.simd import (
+    Lanes,
+    cast,
+    cumsum,
+    fill,
+    gather,
+    item,
+    last,
+    load,
+    lookup,
+    sqrt,
+    store,
+    view,
+    where,
+)
 from gpuped.devices.threads import parallel_range
-from gpuped.stages.forest.trees import SKIPPED
+from gpuped.stages.forest.trees import CLASSES, SKIPPED
 from gpuped.stages.part_maps.layout import (
     CHANNELS,
     CODES,
     FIRST_FACING,
+    GAINS,
     LINK_SHIFT,
     LINK_SIZE,
     LONGEST,
     PART_CHANNELS,
-    ROOTS,
     TOTAL,
     WEIGHT_BITS,
     first_rank,
@@ -34,7 +46,12 @@ from gpuped.stages.planes import (
 from gpuped.stages.regions import FIRST_PIXEL, HEIGHT, WIDTH, Regions
 
 Table = np.ndarray
+Sources = tuple[Table, Table, Table, Table]  # labels, codes, the outline table, and gains
 WEIGHT = 1 << WEIGHT_BITS
+# Which of a region's gains scales each channel, and 255 for the channels that none does.
+GAIN_OF = np.minimum(np.arange(CHANNELS), PART_CHANNELS).astype(np.uint8)
+UNGAINED = np.zeros(CHANNELS, np.uint8)
+UNGAINED[PART_CHANNELS:FIRST_FACING] = UNGAINED[TOTAL] = 255
 
 
 def trace_outlines(regions: Regions, codes: Table) -> None:
@@ -48,11 +65,18 @@ def mix_levels(regions: Regions, scores: Table, link: Table, parts: int, gains: 
 
 
 def pool(
-    regions: Regions, planes: Planes, codes: Table, table: Table, gains: Table, maps: Table
+    regions: Regions,
+    planes: Planes,
+    codes: Table,
+    table: Table,
+    gains: Table,
+    wanted: Table | None,
+    maps: Table,
 ) -> None:
     rows = int(planes.table[-1, FIRST_ROW])
-    sources = regions.labels, codes, table, gains
-    parallel_range(_pool, rows, planes.table, regions.frames, *sources, ROOTS, maps)
+    wanted = np.ones(planes.cells, np.uint8) if wanted is None else wanted
+    sources = regions.labels, codes, table, gains.view(np.uint32)
+    parallel_range(_pool, rows, planes.table, regions.frames, sources, wanted, maps)
 
 
 @jit
@@ -100,7 +124,7 @@ def _trace_outlines(
 
 
 @inline
-def _differs(ring: Table, index: int, own: Any) -> Any:
+def _differs(ring: Table, index: int, own: Lanes) -> Lanes:
     return min(abs(load(ring, index, 8) - own), 1)
 
 
@@ -108,27 +132,35 @@ def _differs(ring: Table, index: int, own: Any) -> Any:
 def _mix_levels(
     start: int, stop: int, ancestors: Table, scores: Table, link: Table, parts: int, gains: Table
 ) -> None:
+    slots, levels = ancestors.shape
+    is_part = fill(parts, np.int32, 4) >= cumsum(fill(1, np.int32, 4))
     for band in range(len(gains)):
         for slot in range(start, stop):
-            gain = gains[band, slot]
-            person = 0
-            for part in range(PART_CHANNELS):
-                total = judged = 0
-                for level in range(ancestors.shape[1] * (part < parts)):
-                    score = scores[band, np.uint32(ancestors[slot, level]), part]
-                    entry = min(max((score >> LINK_SHIFT) + LINK_SIZE // 2, 0), LINK_SIZE - 1)
-                    total += link[entry] * (score != SKIPPED)
-                    judged += score != SKIPPED
-                gain[part] = np.uint32(total) // np.uint32(max(judged, 1))
-                person += gain[part]
-            for channel in range(PART_CHANNELS, CHANNELS):
-                gain[channel] = min(person, 255) if FIRST_FACING <= channel < TOTAL else 255
+            totals, judged = fill(0, np.int32, 4), 0
+            for level in range(levels):
+                at = (band * slots + item(ancestors, slot * levels + level)) * CLASSES
+                if item(scores, at) != SKIPPED:
+                    entry = (load(scores, at, 4) >> LINK_SHIFT) + LINK_SIZE // 2
+                    totals += cast(gather(link, min(max(entry, 0), LINK_SIZE - 1)), np.int32)
+                    judged += 1
+            means = where(is_part, cast(cast(totals, np.float32) / max(judged, 1), np.int32), 0)
+            store(gains, (band * slots + slot) * GAINS, cast(means, np.uint8))
+            gains[band, slot, PART_CHANNELS] = min(last(cumsum(means)), 255)
 
 
 @inline
-def _place(pixel: int, cell: int) -> int:
-    """Return where a pixel's centre lies, in parts of a cell from the centre of cell −1."""
-    return ((2 * pixel + 1) * CELL_ONE + cell << WEIGHT_BITS - 1) // cell
+def first_past(index: int, cell: int, size: int) -> int:
+    """Return the first pixel whose centre is past the centre of cell `index`, or else `size`."""
+    return min(max(((2 * index + 1) * cell + CELL_ONE) // (2 * CELL_ONE), 0), size)
+
+
+@inline
+def _share_pixels(cell: int, size: int, shares: Table) -> None:
+    """Give each pixel of a row or column its weight in the cell at the end of its gap."""
+    for gap in range((size * CELL_ONE + cell // 2) // cell + 1):
+        for pixel in range(first_past(gap - 1, cell, size), first_past(gap, cell, size)):
+            place = ((2 * pixel + 1) * CELL_ONE + cell << WEIGHT_BITS - 1) // cell
+            shares[pixel] = place - WEIGHT * gap
 
 
 @jit
@@ -137,57 +169,95 @@ def _pool(
     stop: int,
     planes: Table,
     frames: Table,
-    labels: Table,
-    codes: Table,
-    table: Table,
-    gains: Table,
-    roots: Table,
+    sources: Sources,
+    wanted: Table,
     maps: Table,
 ) -> None:
+    """Visit each pixel once, by the gaps between the cells' centres.
+
+    Gap g lies between cells g − 1 and g, and is shared between them. What is owed to cell g is
+    carried on to the next gap, both down the columns of pixels and along the row of cells.
+    """
     for index in range(len(planes) - 1):
         plane = planes[index]
         top = max(start - plane[FIRST_ROW], 0)
         bottom = min(stop, planes[index + 1, FIRST_ROW]) - plane[FIRST_ROW]
-        if top >= bottom:
+        cell, columns, first_cell = plane[CELL_SIDE], plane[COLUMNS], plane[FIRST_CELL]
+        if not _is_any(wanted, first_cell + top * columns, first_cell + bottom * columns):
             continue
-        height, width = frames[plane[FRAME], HEIGHT], frames[plane[FRAME], WIDTH]
-        first, cell, columns = frames[plane[FRAME], FIRST_PIXEL], plane[CELL_SIDE], plane[COLUMNS]
-        first_code, first_gain = plane[BAND] * CODES, plane[BAND] * gains.shape[1]
+        frame = frames[plane[FRAME]]
+        height, width = frame[HEIGHT], frame[WIDTH]
         shift = 0  # keeps the sums of large cells within 31 bits
         while cell > 4 * CELL_ONE << (shift >> 1):
             shift += 2
-        places = np.empty(width, np.int64)
-        for x in range(width):
-            places[x] = _place(x, cell)
-        weights = np.empty(2 * cell // CELL_ONE + 3, np.int32)
-        sums = np.empty((columns + 3, CHANNELS), np.int32)
-        for row in range(top, bottom):
-            low = max(((2 * row - 1) * cell + CELL_ONE) // (2 * CELL_ONE), 0)
-            high = min(((2 * row + 3) * cell + CELL_ONE) // (2 * CELL_ONE), height)
-            for y in range(low, high):
-                weights[y - low] = max(WEIGHT - abs(_place(y, cell) - WEIGHT * (row + 1)), 0)
-            sums[:] = 0
-            for x in range(width):
-                column = fill(0, np.int32, 16)
-                pixel = np.uint64(first + low * width + x)
-                for step in range(np.uint64(high - low)):
-                    adds = cast(load(table, (first_code + codes[pixel]) * CHANNELS, 16), np.uint16)
-                    gain = cast(load(gains, (first_gain + labels[pixel]) * CHANNELS, 16), np.uint16)
-                    column += cast(adds * gain, np.int32) * weights[step]
-                    pixel += np.uint64(width)
-                column = column >> shift
-                left, share = (places[x] >> WEIGHT_BITS) * CHANNELS, places[x] & WEIGHT - 1
-                store(sums, left, load(sums, left, 16) + column * (WEIGHT - share))
-                store(sums, left + CHANNELS, load(sums, left + CHANNELS, 16) + column * share)
+        shares = np.zeros(max(height, width), np.int32)
+        _share_pixels(cell, len(shares), shares)
+        from_above = np.zeros(width * CHANNELS, np.int32)
+        is_needed = np.zeros(columns + 2, np.int32)  # in the row above a gap or below it
+
+        for down in range(top, bottom + 1):
+            above = first_cell + max(down - 1, top) * columns
+            below = first_cell + min(down, bottom - 1) * columns
+            if not _is_any(wanted, above, below + columns):
+                continue
             for x in range(columns):
-                source, target = sums[x + 1], maps[plane[FIRST_CELL] + row * columns + x]
-                scale = (1 << 47) // max(source[TOTAL], 1)
-                for channel in range(PART_CHANNELS):
-                    target[channel] = min(source[channel] * scale >> 40, 127)
-                total = 0
-                for channel in range(PART_CHANNELS, TOTAL):
-                    # An outline's share of the pixels shrinks as cells grow; its length does not.
-                    length = (source[channel] * scale >> 31) * cell >> 16
-                    target[channel] = roots[np.uint64(min(length, LONGEST))]
-                    total += length * (channel < FIRST_FACING)
-                target[TOTAL] = roots[np.uint64(min(total >> 1, LONGEST))]
+                is_needed[np.uint64(x + 1)] = item(wanted, above + x) | item(wanted, below + x)
+            span = first_past(down - 1, cell, height), first_past(down, cell, height)
+            from_left = fill(0, np.int32, 16)
+            for across in range(columns + 1):
+                if not item(is_needed, across) | item(is_needed, across + 1):
+                    continue
+                whole = onward = fill(0, np.int32, 16)
+                for x in range(
+                    first_past(across - 1, cell, width), first_past(across, cell, width)
+                ):
+                    pixel = frame[FIRST_PIXEL] + x
+                    upper, lower = _sum_column(sources, plane[BAND], pixel, width, span, shares)
+                    column = load(from_above, x * CHANNELS, 16) + upper >> shift
+                    store(from_above, x * CHANNELS, lower)
+                    whole, onward = whole + column, onward + column * item(shares, x)
+                if down > top and across and item(wanted, above + across - 1):
+                    sums = from_left + whole * WEIGHT - onward
+                    store(maps, (above + across - 1) * CHANNELS, finish_cell(sums, cell))
+                from_left = onward
+
+
+@inline
+def _is_any(mask: Table, start: int, stop: int) -> bool:
+    found = np.uint8(0)
+    for index in range(start, stop):
+        found = max(found, item(mask, index))
+    return bool(found)
+
+
+@inline
+def _sum_column(
+    sources: Sources, band: int, first: int, width: int, span: tuple[int, int], shares: Table
+) -> tuple[Lanes, Lanes]:
+    """Return what a span of a column of pixels adds to the cells above it, and to those below."""
+    labels, codes, table, gains = sources
+    whole = lower = fill(0, np.int32, 16)
+    for y in range(span[0], span[1]):
+        pixel = first + y * width
+        adds = load(table, (band * CODES + item(codes, pixel)) * CHANNELS, 16)
+        verdict = fill(item(gains, band * gains.shape[1] + item(labels, pixel)), np.uint32, 4)
+        gain = lookup(view(verdict, np.uint8), load(GAIN_OF, 0, 16)) | load(UNGAINED, 0, 16)
+        product = cast(cast(adds, np.uint16) * cast(gain, np.uint16), np.int32)
+        whole, lower = whole + product, lower + product * item(shares, y)
+    return whole * WEIGHT - lower, lower
+
+
+@inline
+def finish_cell(sums: Lanes, cell: int) -> Lanes:
+    """Turn a cell's sums into its bytes."""
+    channel = cumsum(fill(1, np.int32, 16)) - 1
+    scale = (1 << 47) // max(last(sums), 1)
+    means = cast(cast(sums, np.int64) * scale >> 31, np.int32)
+    # An outline's share of the pixels shrinks as cells grow; its length does not.
+    lengths = cast(cast(means, np.int64) * cell >> 16, np.int32)
+    outlines = where((channel >= PART_CHANNELS) ^ (channel >= FIRST_FACING), lengths, 0)
+    lengths = min(where(channel != TOTAL, lengths, last(cumsum(outlines)) >> 1), LONGEST)
+    twice_roots = cast(sqrt(cast(lengths, np.float32) / (LONGEST / 254**2)), np.int32)
+    return cast(
+        where(channel >= PART_CHANNELS, twice_roots + 1 >> 1, min(means >> 9, 127)), np.int8
+    )

@@ -10,15 +10,27 @@ from gpuped.stages import planes as plane_layout
 from gpuped.stages import regions as frame_layout
 from gpuped.stages.forest import trees
 from gpuped.stages.part_maps import layout
-from gpuped.stages.planes import Planes
+from gpuped.stages.planes import (
+    CELL_ONE,
+    CELL_SIDE,
+    CELLS_PER_HEIGHT,
+    COLUMNS,
+    LAST_STEP,
+    Planes,
+    step_height,
+)
 from gpuped.stages.region_kernels import THREADS, blocks, constants, first_blocks
 from gpuped.stages.regions import Regions
 
-SPAN = 64
-POOL_THREADS = 128
+POOL_ROWS = 12
+POOL_THREADS = 256
+# Rows of pixels under a tile of the widest cells that share a block, or under the tallest cell.
+MAX_TILE_HEIGHT = 1 + max(
+    (POOL_ROWS + 1) * POOL_THREADS // 2, 2 * int(step_height(LAST_STEP)) // CELLS_PER_HEIGHT
+)
 KERNELS = Kernels(
     Path(__file__).with_name("kernels.cu"),
-    SPAN=SPAN,
+    MAX_TILE_HEIGHT=MAX_TILE_HEIGHT,
     POOL_THREADS=POOL_THREADS,
     **constants(layout, trees, plane_layout, frame_layout),
 )
@@ -45,15 +57,33 @@ def mix_levels(regions: Regions, scores: Array, link: np.ndarray, parts: int, ga
 
 
 def pool(
-    regions: Regions, planes: Planes, codes: Array, table: np.ndarray, gains: Array, maps: Array
+    regions: Regions,
+    planes: Planes,
+    codes: Array,
+    table: np.ndarray,
+    gains: Array,
+    wanted: Array | None,
+    maps: Array,
 ) -> None:
-    device, (rows, columns) = regions.device, planes.shapes.T
-    starts = first_blocks(rows * -(-columns // SPAN))
+    device, tiles = regions.device, _tile_shapes(planes)
+    starts = first_blocks((-(-planes.shapes // tiles)).prod(axis=1))
     KERNELS.launch(
         "pool",
         starts[-1],
         POOL_THREADS,
-        *(device.upload(planes.table), device.upload(starts), len(planes)),
+        *(device.upload(planes.table), device.upload(starts), device.upload(tiles), len(planes)),
         *(device.upload(regions.frames), regions.labels, codes, device.upload(table)),
-        *(gains, regions.slots, device.resident(layout.ROOTS), maps),
+        *(gains, regions.slots, device.resident(layout.ROOTS), wanted, maps),
     )
+
+
+def _tile_shapes(planes: Planes) -> np.ndarray:
+    """Return the rows and columns of cells that a block takes in each plane.
+
+    It takes as many columns as leave a thread for each column of their pixels. A cell too wide
+    for that has a block to itself.
+    """
+    columns, side = planes.table[:-1, COLUMNS], planes.table[:-1, CELL_SIDE]
+    fitting = np.minimum(POOL_THREADS * CELL_ONE // side - 1, POOL_THREADS)
+    spans = -(-columns // fitting.clip(1))
+    return np.stack([np.where(fitting > 0, POOL_ROWS, 1), -(-columns // spans)], axis=1)

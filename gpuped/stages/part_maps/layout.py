@@ -19,6 +19,8 @@ MIRRORED = [  # the channel that each becomes when the picture is flipped left t
     TOTAL,
 ]
 
+GAINS = PART_CHANNELS + 1  # bytes of a region's verdict: on each part, and on the whole person
+
 LINK_SIZE = 1024  # entries of the table from a forest's score to a byte, with 0 in the middle
 LINK_SHIFT = 4
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from gpuped.devices import Array, device_of
 from gpuped.stages.distance_transform import transform_maps
-from gpuped.stages.planes import FRAME, STEP, Planes, step_height
+from gpuped.stages.planes import Planes
 from gpuped.stages.poses import cpu, cuda
-from gpuped.stages.poses.body import EVIDENCE_COLUMNS, SCORE_ONE, Body
-from gpuped.stages.rows import SUBPIXEL, Rows
+from gpuped.stages.poses.body import SCORE_ONE, Body
+from gpuped.stages.rows import Rows
 
-__all__ = ["EVIDENCE_COLUMNS", "SCORE_ONE", "Body", "Response", "find_peaks", "look_up", "respond"]
+__all__ = ["SCORE_ONE", "Body", "Response", "find_peaks", "respond"]
 
 
 @dataclass(frozen=True)
@@ -39,19 +39,3 @@ def find_peaks(response: Response, body: Body, min_score: int, found: Rows) -> N
     twin = cuda if found.device.is_gpu else cpu
     arrays = response.maps, response.totals, response.argmax
     twin.find_peaks(response.planes, body, *arrays, max(min_score, body.floor), found)
-
-
-def look_up(response: Response, body: Body, ladder: Planes, boxes: Rows, evidence: Array) -> None:
-    """Fill the rows of `evidence` whose box is nearest in height to one of the response's planes.
-
-    `ladder` holds those planes among all that are searched. A row gets the best response within a
-    cell of the box's centre, and that pose's part centres.
-    """
-    planes = response.planes
-    frame, step = planes.table[:-1, FRAME], planes.table[:-1, STEP]
-    limits = np.rint(SUBPIXEL * step_height(step[:, None] + np.array([-0.5, 0.5]))).astype(np.int64)
-    frames, steps = ladder.table[:-1, FRAME], ladder.table[:-1, STEP]
-    limits[step == steps[np.searchsorted(frames, frame)], 0] = -(2**32)
-    limits[step == steps[np.searchsorted(frames, frame, "right") - 1], 1] = 2**32
-    twin = cuda if boxes.device.is_gpu else cpu
-    twin.look_up(planes, body, response.totals, response.argmax, limits, boxes, evidence)

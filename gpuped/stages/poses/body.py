@@ -1,17 +1,22 @@
 """The part model: what each part looks like, where it sits, and the box round them all."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from gpuped.stages.part_scores.filters import Filters
+from gpuped.stages.part_scores.filters import SCALE_BITS, Filters
 
 SCORE_ONE = 4096  # scores are log odds, in these parts
 NO_SCORE = -(2**30)  # where a part's resting place is outside the map
 MAX_OFFSET = 6  # cells; so that the smallest plane has room for a whole body
 EDGE_ONE = 256  # box edges are in these parts of a cell
 MAX_NUDGE = 3 * EDGE_ONE // 2  # the furthest that the evidence moves an edge
-EVIDENCE_COLUMNS = 7  # a score, and three (x, y) pairs
+NO_LEASH = 2**15
+
+Margins = tuple[int, int, int, int]
+"""Cells above, below, before and after."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +30,7 @@ class Body:
     floor: int  # no lower score is ever reported
     edges: np.ndarray  # (2, 4) int32: the mean box about the mean of the parts; the nudges' biases
     nudges: Filters  # (4, parts, ...): how far x0, y0, x1 and y1 are from the mean box's
+    leash: int = NO_LEASH  # cells that a limb may travel in a look-up, whose work grows with it
 
     def __post_init__(self) -> None:
         parts = self.parts
@@ -43,10 +49,31 @@ class Body:
         reach = self.edges[0].astype(np.int64) * (-1, -1, 1, 1)
         if not ((reach > MAX_NUDGE) & (reach < 16 * EDGE_ONE)).all():
             raise ValueError("the body's box is out of range")
+        if not 0 <= self.leash <= NO_LEASH:
+            raise ValueError("the limbs' leash is out of range")
 
     @property
     def parts(self) -> int:
         return len(self.filters.weights)
+
+    @cached_property
+    def travel(self) -> int:
+        """The leash, or less if a spring would then cost more than any filter can gain."""
+        weights = np.abs(self.filters.weights[:-1], dtype=np.int64).sum(axis=(1, 2, 3))
+        gains = (127 * weights * self.filters.scale >> SCALE_BITS) + 1
+        return min(math.isqrt((gains[:, None] // self.stiffness).max(initial=0)), self.leash)
+
+    @cached_property
+    def extent(self) -> Margins:
+        """How far from the root the parts rest."""
+        (above, before), (below, after) = (-self.offsets).max(axis=0), self.offsets.max(axis=0)
+        return int(above), int(below), int(before), int(after)
+
+    @cached_property
+    def roaming(self) -> Margins:
+        """How far from a site they can be in a look-up."""
+        above, below, before, after = (cells + self.travel for cells in self.extent)
+        return above, below, before, after
 
 
 def root_last(parts: int) -> list[int]:

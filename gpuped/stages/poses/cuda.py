@@ -1,9 +1,6 @@
-"""Launches for responses, their peaks, and look-ups."""
+"""Launches for responses and their peaks."""
 
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from gpuped.devices import Array, device_of
 from gpuped.devices.kernels import Kernels
@@ -41,31 +38,8 @@ def find_peaks(
         "find_peaks",
         blocks(planes.cells),
         THREADS,
-        *_poses(planes, body, totals, argmax),
+        *(found.device.upload(planes.table), len(planes), planes.shrink),
+        *(resident(body.offsets), body.parts, argmax, planes.cells, totals),
         *(resident(body.edges), resident(body.nudges.weights), body.nudges.scale, maps, least),
         *(found.data, found.count, found.capacity),
     )
-
-
-def look_up(
-    planes: Planes,
-    body: Body,
-    totals: Array,
-    argmax: Array,
-    heights: np.ndarray,
-    boxes: Rows,
-    evidence: Array,
-) -> None:
-    KERNELS.launch(
-        "look_up",
-        blocks(boxes.capacity),
-        THREADS,
-        *_poses(planes, body, totals, argmax),
-        *(boxes.device.upload(heights), boxes.data, boxes.count, boxes.capacity, evidence),
-    )
-
-
-def _poses(planes: Planes, body: Body, totals: Array, argmax: Array) -> tuple[Any, ...]:
-    device = device_of(totals)
-    grids = device.upload(planes.table), len(planes), planes.shrink
-    return *grids, device.resident(body.offsets), body.parts, argmax, planes.cells, totals

@@ -1,4 +1,5 @@
 #include "part_maps/cell.cuh"
+#include "poses/centres.cuh"
 
 constexpr int HALF = WINDOW / 2, TAPS = WINDOW * WINDOW;
 
@@ -40,10 +41,8 @@ struct Springs {
 
   __device__ void write_centres(Spot root, i64 side, i32* centres) const {
     for (int part = 0; part < MAX_PARTS; ++part) {
-      int top_down = part == parts - 1 ? parts / 2 : part + (parts / 2 <= part && part < parts);
       Spot spot = part < parts ? settle(root, part) : Spot{};
-      centres[2 * top_down] = spot.x * side / CELL_ONE;
-      centres[2 * top_down + 1] = spot.y * side / CELL_ONE;
+      write_centre(centres, part, parts, spot.y, spot.x, side);
     }
   }
 };
@@ -115,40 +114,5 @@ extern "C" __global__ void find_peaks(const i64* planes, int count, int shrink, 
       row[X0 + edge] = place * side >> 16;
     }
     springs.write_centres(root, side, row + PARTS);
-  }
-}
-
-// A thread looks up one box.
-extern "C" __global__ void look_up(const i64* planes, int count, int shrink, const i32* offsets,
-                                   int parts, const i32* argmax, i64 cells, const i32* totals,
-                                   const i64* heights,  // (count, 2): the boxes that a plane takes
-                                   const i32* boxes, const i32* length, int capacity,
-                                   i32* evidence) {  // (capacity, EVIDENCE_COLUMNS)
-  i64 index = blockIdx.x * THREADS + threadIdx.x;
-  if (index >= min(*length, capacity)) return;
-  const i32* box = boxes + index * CANDIDATE_COLUMNS;
-  i64 tall = box[Y1] - box[Y0];
-  for (int n = find_row(planes + FRAME, count, box[IMAGE], PLANE_COLUMNS); n >= 0; --n) {
-    const i64* plane = planes + n * PLANE_COLUMNS;
-    if (plane[FRAME] != box[IMAGE]) return;
-    if (tall < heights[2 * n] || tall >= heights[2 * n + 1]) continue;
-    int above = 0, below = 0, before = 0, after = 0;
-    for (int part = 0; part < parts; ++part) {
-      above = max(above, -offsets[2 * part]), below = max(below, offsets[2 * part]);
-      before = max(before, -offsets[2 * part + 1]), after = max(after, offsets[2 * part + 1]);
-    }
-    i64 side = plane[CELL_SIDE] * shrink * SUBPIXEL;
-    int y = ((i64)max(box[Y0] + box[Y1], 0) * CELL_ONE + side) / (2 * side);
-    int x = ((i64)max(box[X0] + box[X1], 0) * CELL_ONE + side) / (2 * side);
-    int best = NO_SCORE;
-    Spot root = {};
-    for (int i = 0; i < 9; ++i) {
-      Spot spot = {plane, min(max(y + i / 3 - 1, above), (int)plane[ROWS] - 1 - below),
-                   min(max(x + i % 3 - 1, before), (int)plane[COLUMNS] - 1 - after)};
-      if (i == 0 || totals[spot.cell()] > best) best = totals[spot.cell()], root = spot;
-    }
-    evidence[index * EVIDENCE_COLUMNS] = best;
-    Springs{offsets, parts, argmax, cells}.write_centres(root, side,
-                                                         evidence + index * EVIDENCE_COLUMNS + 1);
   }
 }

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuped.devices.jit import inline, jit
+from gpuped.devices.simd import append, cumsum, fill, item, load, store
 from gpuped.devices.threads import parallel_range
 from gpuped.stages.rays.layout import (
     LOGS,
@@ -17,70 +18,93 @@ from gpuped.stages.rays.layout import (
 from gpuped.stages.regions import FIRST_PIXEL, HEIGHT, WIDTH, Regions
 
 Table = np.ndarray
+X, Y, SIZE = range(3)  # a region's moments: the sums of its coordinates, later their means
 
 
-def cast(regions: Regions, centres: Table, features: Table) -> None:
-    moments = np.zeros((regions.slots, 3), np.int64)
+def cast(regions: Regions, wanted: Table | None, centres: Table, features: Table) -> None:
+    moments = np.zeros((regions.slots, 4), np.int64)
     nearest = np.full(regions.slots, NO_CENTRE)
+    is_wanted = np.ones(regions.slots, bool) if wanted is None else wanted.any(axis=0)
+    for frame, starts in zip(regions.frames, regions.starts, strict=False):
+        height, width = frame[HEIGHT], frame[WIDTH]
+        labels = regions.labels[frame[FIRST_PIXEL] :][: height * width].reshape(height, width)
+        edges, lost = np.empty(width + 1, np.int32), np.zeros(starts[1] - starts[0], np.uint8)
+        _find_centres(labels, regions.ancestors, starts, is_wanted, edges, lost, moments, nearest)
     shared = regions.labels, regions.ancestors, regions.frames, regions.starts, nearest
-    parallel_range(_find_centres, regions.starts[:, 1:].size, *shared, moments)
     parallel_range(_cast, regions.slots, *shared, STEPS, LOGS, centres, features)
-
-
-@inline
-def _run_starts(row: Table, edges: Table) -> np.int64:
-    """List where each run of one label starts, and then the row's end; return how many runs."""
-    edges[0] = 0
-    runs = np.uint64(1)
-    for x in range(np.uint64(1), np.uint64(len(row))):
-        edges[runs] = x
-        runs += np.uint64(row[x] != row[x - np.uint64(1)])
-    edges[runs] = len(row)
-    return np.int64(runs)
 
 
 @jit
 def _find_centres(
-    start: int,
-    stop: int,
     labels: Table,
     ancestors: Table,
-    frames: Table,
     starts: Table,
-    nearest: Table,
+    is_wanted: Table,
+    edges: Table,
+    lost: Table,
     moments: Table,
+    nearest: Table,
 ) -> None:
-    """Each job is one level of one image; a call's levels of an image share their scans."""
+    """Fill in `nearest` for one image. Most centroids lie in their region, and need no search."""
+    height, width = labels.shape
     levels = ancestors.shape[1]
-    for image in range(start // levels, (stop - 1) // levels + 1):
-        low, high = max(start - image * levels, 0), min(stop - image * levels, levels)
-        height, width = frames[image, HEIGHT], frames[image, WIDTH]
-        edges = np.empty(width + 1, np.int64)
-        for y in range(height):
-            first = frames[image, FIRST_PIXEL] + y * width
-            row = labels[first : first + width]
-            for run in range(_run_starts(row, edges)):
-                left, length = edges[run], edges[run + 1] - edges[run]
-                for level in range(low, high * (row[left] >= 0)):
-                    slot = np.uint32(ancestors[np.uint32(row[left]), level])
-                    moments[slot, 0] += length * (2 * left + length - 1) >> 1
-                    moments[slot, 1] += length * y
-                    moments[slot, 2] += length
-        for region in range(starts[image, low], starts[image, high]):
-            size = max(moments[region, 2], 1)
-            moments[region, 0] = (moments[region, 0] + (size >> 1)) // size
-            moments[region, 1] = (moments[region, 1] + (size >> 1)) // size
-        for y in range(height):
-            first = frames[image, FIRST_PIXEL] + y * width
-            row = labels[first : first + width]
-            for run in range(_run_starts(row, edges)):
-                left, right = edges[run], edges[run + 1] - 1
-                for level in range(low, high * (row[left] >= 0)):
-                    slot = np.uint32(ancestors[np.uint32(row[left]), level])
-                    x = min(max(moments[slot, 0], left), right)
-                    distance = (x - moments[slot, 0]) ** 2 + (y - moments[slot, 1]) ** 2
-                    key = min(distance, MAX_DISTANCE) << 32 | y * width + x
-                    nearest[slot] = min(nearest[slot], key)
+    for y in range(height):
+        for run in range(_run_starts(labels[y], edges)):
+            left, length = item(edges, run), item(edges, run + 1) - item(edges, run)
+            slot = item(labels, y * width + left)
+            if slot >= 0:
+                moments[slot, X] += length * (2 * left + length - 1) >> 1
+                moments[slot, Y] += length * y
+                moments[slot, SIZE] += length
+    for slot in range(starts[0], starts[1]):
+        for level in range(1, levels):
+            above = 4 * ancestors[slot, level]
+            store(moments, above, load(moments, above, 4) + load(moments, 4 * slot, 4))
+
+    for level in range(levels):
+        for slot in range(starts[level], starts[level + 1]):
+            size = moments[slot, SIZE]
+            if size and is_wanted[slot]:
+                x = moments[slot, X] = (moments[slot, X] + (size >> 1)) // size
+                y = moments[slot, Y] = (moments[slot, Y] + (size >> 1)) // size
+                if labels[y, x] >= 0 and ancestors[labels[y, x], level] == slot:
+                    nearest[slot] = y * width + x
+
+    # A finest region gets a bit for each level at which its ancestor has no centre yet.
+    for slot in range(starts[0], starts[1]):
+        for level in range(levels):
+            above = ancestors[slot, level]
+            lost[slot - starts[0]] |= (is_wanted[above] & (nearest[above] == NO_CENTRE)) << level
+    for y in range(height):
+        for run in range(_run_starts(labels[y], edges)):
+            left, right = item(edges, run), item(edges, run + 1) - 1
+            label = item(labels, y * width + left)
+            if label < 0 or not item(lost, label - starts[0]):
+                continue
+            for level in range(levels):
+                if not item(lost, label - starts[0]) >> level & 1:
+                    continue
+                slot = item(ancestors, label * levels + level)
+                x = min(max(moments[slot, X], left), right)
+                distance = (x - moments[slot, X]) ** 2 + (y - moments[slot, Y]) ** 2
+                nearest[slot] = min(
+                    nearest[slot], min(distance, MAX_DISTANCE) << 32 | y * width + x
+                )
+
+
+@inline
+def _run_starts(row: Table, edges: Table) -> int:
+    """List where each run of one label starts, and then the row's end; return how many runs."""
+    edges[0], runs = 0, 1
+    whole = 1 + (len(row) - 1) // 16 * 16
+    for x in range(1, whole, 16):
+        changes = load(row, x, 16) != load(row, x - 1, 16)
+        runs = append(edges, runs, cumsum(fill(1, np.int32, 16)) + (x - 1), changes)
+    for x in range(whole, len(row)):
+        edges[runs] = x
+        runs += row[x] != row[x - 1]
+    edges[runs] = len(row)
+    return runs
 
 
 @jit

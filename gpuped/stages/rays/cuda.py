@@ -14,7 +14,7 @@ from gpuped.stages.regions import Regions
 KERNELS = Kernels(Path(__file__).with_name("kernels.cu"), **constants(layout, frame_layout))
 
 
-def cast(regions: Regions, centres: Array, features: Array) -> None:
+def cast(regions: Regions, wanted: Array | None, centres: Array, features: Array) -> None:
     device, labels, ancestors, slots = (
         regions.device,
         regions.labels,
@@ -28,7 +28,8 @@ def cast(regions: Regions, centres: Array, features: Array) -> None:
     by_pixel, by_slot = (blocks(labels.size), THREADS), (blocks(slots), THREADS)
     KERNELS.launch("sum_runs", *by_pixel, labels, frames, images, moments)
     KERNELS.launch("sum_ancestors", *by_slot, ancestors, *homes, moments)
-    KERNELS.launch("try_centroids", *by_slot, labels, ancestors, *homes, moments, *search)
+    sizes = moments, wanted, 0 if wanted is None else len(wanted)
+    KERNELS.launch("try_centroids", *by_slot, labels, ancestors, *homes, *sizes, *search)
     KERNELS.launch("seek_centres", *by_pixel, labels, ancestors, frames, images, levels, *search)
     KERNELS.launch(
         "cast",

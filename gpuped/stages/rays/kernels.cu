@@ -57,13 +57,17 @@ extern "C" __global__ void sum_ancestors(const i32* ancestors, const i64* frames
 extern "C" __global__ void try_centroids(const i32* labels, const i32* ancestors, const i64* frames,
                                          const i64* starts, int images, int levels, int slots,
                                          const u64* moments,
+                                         const u8* wanted,  // (bands, slots), or null for all
+                                         int bands,
                                          i32* sought,     // (slots, 2): a centroid outside, or -1
                                          u64* nearest) {  // (slots): distance² << 32 | pixel
   i64 slot = blockIdx.x * THREADS + threadIdx.x;
   if (slot >= slots) return;
   u64 size = moments[3 * slot + 2], key = NO_CENTRE;
   int x = -1, y = -1;
-  if (size) {
+  bool is_wanted = !wanted;
+  for (i64 band = 0; band < bands; ++band) is_wanted |= wanted[band * slots + slot];
+  if (size && is_wanted) {
     Home home(frames, starts, images, levels, slot);
     x = (moments[3 * slot] + (size >> 1)) / size, y = (moments[3 * slot + 1] + (size >> 1)) / size;
     i64 pixel = y * home.frame[WIDTH] + x, label = labels[home.frame[FIRST_PIXEL] + pixel];

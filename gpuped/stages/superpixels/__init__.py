@@ -44,7 +44,7 @@ def segment(batch: Batch, hierarchy: Hierarchy) -> Regions:
 
 
 def shrink_map(labels: Array, count: int, shrink: int) -> Regions:
-    """Take every `shrink`-th pixel of an (H, W) int32 map, whose regions are 0 to `count` − 1.
+    """Take every `shrink`-th pixel of an (H, W) integer map, whose regions are 0 to `count` − 1.
 
     Any other label becomes −1, which only the rays stage accepts.
     """

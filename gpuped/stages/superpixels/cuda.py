@@ -41,8 +41,9 @@ def segment(pixels: Array, tiling: np.ndarray, thresholds: np.ndarray, regions: 
 
 
 def subsample(labels: Array, count: int, shrink: int, shrunk: Array) -> None:
+    kind = labels.dtype.itemsize, labels.dtype.kind == "i"
     sizes = labels.shape[1], count, shrink, shrunk.shape[1], shrunk.size
-    KERNELS.launch("subsample", blocks(shrunk.size), THREADS, labels, *sizes, shrunk)
+    KERNELS.launch("subsample", blocks(shrunk.size), THREADS, labels, *kind, *sizes, shrunk)
 
 
 def expand(regions: Regions, maps: Array) -> None:

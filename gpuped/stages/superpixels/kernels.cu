@@ -162,12 +162,18 @@ extern "C" __global__ void label_pixels(const i64* tiling, const i64* frames, in
 }
 
 // A thread writes one pixel of the smaller map.
-extern "C" __global__ void subsample(const i32* labels, i64 width, int count, int shrink,
-                                     i64 shrunk_width, i64 pixels, i32* shrunk) {
+extern "C" __global__ void subsample(const void* labels, int bytes, bool is_signed, i64 width,
+                                     int count, int shrink, i64 shrunk_width, i64 pixels,
+                                     i32* shrunk) {
   i64 pixel = (i64)blockIdx.x * THREADS + threadIdx.x;
   if (pixel >= pixels) return;
-  int label = labels[(pixel / shrunk_width * width + pixel % shrunk_width) * shrink];
-  shrunk[pixel] = (u32)label < (u32)count ? label : -1;
+  i64 at = (pixel / shrunk_width * width + pixel % shrunk_width) * shrink;
+  u64 label = bytes == 1   ? ((const u8*)labels)[at]
+              : bytes == 2 ? ((const u16*)labels)[at]
+              : bytes == 4 ? ((const u32*)labels)[at]
+                           : ((const u64*)labels)[at];
+  bool is_negative = is_signed && label >> (8 * bytes - 1);
+  shrunk[pixel] = label < (u64)count && !is_negative ? label : -1;
 }
 
 // A thread writes one full-size pixel at every level.

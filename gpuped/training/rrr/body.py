@@ -14,6 +14,7 @@ from gpuped.errors import InputError
 from gpuped.evaluation import Progress
 from gpuped.evaluation.matching import iou, reshape
 from gpuped.stages import poses
+from gpuped.stages.look_up import EVIDENCE_COLUMNS, best_poses, find_sites
 from gpuped.stages.part_maps.layout import CHANNELS, MIRRORED
 from gpuped.stages.part_scores import WINDOW, Filters, part_scores
 from gpuped.stages.planes import (
@@ -180,8 +181,8 @@ def _harvest(scene: MappedScene, body: Body, most: int, device: Device) -> Harve
     rows[:, IMAGE], rows[:, X0:PARTS] = plane, np.rint(boxes * SUBPIXEL)
     asked = Rows(device, 0, CANDIDATE_COLUMNS)
     asked.data, asked.count = device.upload(rows), device.upload(np.array([len(rows)], np.int32))
-    evidence = device.zeros((len(rows), poses.EVIDENCE_COLUMNS), np.int32)
-    poses.look_up(response, body, planes, asked, evidence)
+    evidence = device.zeros((len(rows), EVIDENCE_COLUMNS), np.int32)
+    best_poses(planes, maps, body, find_sites(planes, planes, body, asked), evidence)
     cells = cells_of(device.download(evidence)[:, 1:], plane)
     nearby = scene.windows(plane, cells)
     edges = boxes / scene.sides[plane, None] - np.tile(cells.mean(axis=1)[:, ::-1], 2)
