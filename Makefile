@@ -13,8 +13,10 @@ CUDA := $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,n
 # .venv/extras/a+b records that the extras a and b are installed.
 extras = .venv/extras/$(subst $() ,+,$(strip $(1)))
 comma := ,
+# CuPy's wheels for CUDA 12 and 13 fill the same folder, so one must go before the other comes.
+without_cuda = .venv/bin/pip uninstall -qqy cupy-cuda$(1)x && rm -f .venv/extras/*cuda$(1)*
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu-check
 .PRECIOUS: .venv/extras/%
 
 demo: $(call extras,$(or $(CUDA),none))
@@ -22,6 +24,14 @@ demo: $(call extras,$(or $(CUDA),none))
 
 test: $(call extras,test $(CUDA))
 	.venv/bin/pytest -q -n 2
+
+# A Python that already has CuPy is used as it is, with nothing to download.
+gpu-check:
+	@if $(PYTHON) -c 'import cupy, numba, safetensors, typer' 2>/dev/null; then \
+		$(PYTHON) -m bench.gpu_check; \
+	else \
+		$(MAKE) $(call extras,test $(CUDA)) && .venv/bin/python -m bench.gpu_check; \
+	fi
 
 # NVRTC checks the kernels without a card, so a developer always gets a CUDA extra.
 lint: $(call extras,test dev $(or $(CUDA),cuda13))
@@ -31,6 +41,8 @@ lint: $(call extras,test dev $(or $(CUDA),cuda13))
 	.venv/bin/clang-format --dry-run --Werror $$(git ls-files '*.cu' '*.cuh' '*.h' '*.cpp')
 
 .venv/extras/%: pyproject.toml | .venv/bin/pip
+	$(if $(findstring cuda12,$*),$(call without_cuda,13))
+	$(if $(findstring cuda13,$*),$(call without_cuda,12))
 	.venv/bin/pip install -q -e '.$(if $(filter-out none,$*),[$(subst +,$(comma),$*)])'
 	@mkdir -p $(@D) && touch $@
 

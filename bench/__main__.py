@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench import floors, functions, peers, processes, speed
+from bench import floors, functions, kernels, peers, processes, speed
 from bench.frames import Frames
 from bench.report import Row, markdown, update_docs
 from bench.suite import NOT_MEASURED, QUICK, Scope, Suite
@@ -22,6 +22,7 @@ from gpuped.diagnostics.frames import first_frames
 from gpuped.diagnostics.machine import describe, versions
 from gpuped.errors import GpupedError
 from gpuped.io.targets import check_target
+from tests import stand_in
 
 SECTIONS = {
     section.__name__: section
@@ -30,6 +31,7 @@ SECTIONS = {
         *(
             speed.odd_pictures,
             functions.functions,
+            kernels.kernels,
             floors.floors,
             processes.start,
             processes.memory,
@@ -51,7 +53,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--docs", type=Path, metavar="FILE", help="put the tables in this page")
     options = parser.parse_args(arguments)
     device = get_device(options.device)
-    if options.docs and (options.quick or (device.is_gpu and not is_card(device))):
+    is_simulated = device.is_gpu and (not is_card(device) or stand_in.is_installed())
+    if options.docs and (options.quick or is_simulated):
         parser.error("--docs takes only real measurements: not --quick, and not the simulator")
     for path in filter(None, (options.docs, options.onnx)):
         if not Path(path).is_file():

@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +10,7 @@ from gpuped.devices.gpu import Gpu
 from gpuped.devices.selection import cupy_backend, has_nvidia_card
 from gpuped.devices.simulator import Simulator
 from gpuped.errors import DeviceError
+from tests import stand_in
 
 
 def require(tool):
@@ -46,7 +50,39 @@ def card():
     try:
         return get_device("cuda")
     except DeviceError as error:
+        if stand_in.is_installed():
+            raise
         pytest.skip(str(error))
+
+
+@pytest.fixture
+def real_card(card):
+    """For tests that run CuPy's own kernels."""
+    if stand_in.is_installed():
+        pytest.skip("the stand-in driver runs only gpuped's kernels")
+    return card
+
+
+@pytest.fixture
+def over_stand_in(simulator, nvrtc):
+    """A function that runs `python -m MODULE ARGUMENT...` over the stand-in driver."""
+    require(stand_in.check_cupy)
+
+    def run(*arguments, folder=None):
+        command = [sys.executable, Path(stand_in.__file__).with_name("__main__.py"), *arguments]
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the tests that use a card, for `pytest -m card`."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        names = [*getattr(item, "fixturenames", ()), *map(parameters.get, ("gpu", "fast_gpu"))]
+        if "card" in names:
+            item.add_marker("card")
 
 
 CARDS = ["card"] if has_nvidia_card() else []
@@ -54,7 +90,7 @@ CARDS = ["card"] if has_nvidia_card() else []
 
 @pytest.fixture(params=["checking_simulator", *CARDS])
 def gpu(request):
-    """The checking simulator, and then a real card where there is one."""
+    """The checking simulator, and then a card, or the stand-in for one, where there is one."""
     return request.getfixturevalue(request.param)
 
 

@@ -13,6 +13,16 @@ class DLPackOnly:
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
+class InterfaceOnly:
+    """An array that offers `__cuda_array_interface__` and nothing else, as Numba's do."""
+
+    def __init__(self, array, version=3):
+        self.array = array
+        self.__cuda_array_interface__ = array.__cuda_array_interface__ | {"version": version}
+        if version < 3:
+            del self.__cuda_array_interface__["stream"]
+
+
 def on_device(gpu, view):
     """Return a NumPy view on a GPU with the same strides: as CuPy's array on a real card."""
     low, high = np.lib.array_utils.byte_bounds(view)

@@ -42,7 +42,7 @@ def test_kernels_compile_cleanly(nvrtc, file, architecture):
 
 def test_cubins_are_compiled_once(nvrtc, monkeypatch):
     (source,) = sources_of("devices/kernels.cu")
-    first = nvrtc.cached_cubin(source, 90)
+    first = nvrtc.cached_code(source, nvrtc.Target(90))
     monkeypatch.delattr(nvrtc, "compile_source")
-    assert nvrtc.cached_cubin(source, 90) == first
+    assert nvrtc.cached_code(source, nvrtc.Target(90)) == first
     assert first.startswith(b"\x7fELF")

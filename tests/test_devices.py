@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 import gpuped
-from gpuped.devices import CPU, get_device, selection
+from gpuped.devices import CPU, cache, get_device, selection, wheels
 from gpuped.devices.simulator import Simulator
 from gpuped.errors import DeviceError
 
@@ -51,6 +51,7 @@ def test_unknown_names_are_refused(name):
 
 def test_cuda_without_cupy_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
+    monkeypatch.setattr(wheels, "installed_wheels", list)
     assert 'CuPy is not installed; run pip install "gpuped[cuda13]"' in refusal("cuda")
 
 
@@ -61,7 +62,21 @@ def test_cuda_without_nvrtc_says_how_to_get_it(nvrtc, monkeypatch):
         raise DynamicLibNotFoundError('Failure finding "libnvrtc.so"\nand more')
 
     monkeypatch.setattr(nvrtc.nvrtc, "getVersion", load_nvrtc)
-    assert "NVRTC, CUDA's compiler, is not installed; run pip install" in refusal("cuda")
+    assert "NVRTC, CUDA's compiler, is not installed; run pip" in refusal("cuda")
+
+
+@pytest.mark.parametrize(
+    ("installed", "advice"),
+    [
+        (["cupy-cuda12x"], 'uninstall cupy-cuda12x, and then pip install "gpuped[cuda12]"'),
+        (["cupy-cuda13x", "cupy-cuda12x"], "uninstall cupy-cuda13x cupy-cuda12x, and then"),
+        (["cupy"], "uninstall cupy, and then"),
+    ],
+)
+def test_advice_never_puts_one_cupy_over_another(monkeypatch, installed, advice):
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace())  # as half a wheel leaves it
+    monkeypatch.setattr(wheels, "installed_wheels", lambda: installed)
+    assert f"CuPy does not load; run pip {advice}" in refusal("cuda")
 
 
 def test_an_old_nvrtc_is_refused(nvrtc, monkeypatch):
@@ -102,8 +117,8 @@ def test_after_a_fork_auto_moves_to_the_cpu_and_cuda_explains(two_cards, monkeyp
     assert '"spawn"' in refusal("cuda:1")
 
 
-def test_twins_are_cached_outside_the_package_until_a_helper_changes(tmp_path):
-    package, cache = tmp_path / "gpuped", tmp_path / "cache"
+def test_twins_are_cached_outside_the_package_until_changed_or_damaged(tmp_path):
+    package, folder = tmp_path / "gpuped", tmp_path / "cache"
     unneeded = shutil.ignore_patterns("__pycache__", "models")
     shutil.copytree(Path(gpuped.__file__).parent, package, ignore=unneeded)
     (package / "twin.py").write_text(
@@ -116,7 +131,7 @@ def test_twins_are_cached_outside_the_package_until_a_helper_changes(tmp_path):
         (package / "helper.py").write_text(f"ANSWER = {answer}\n")
         files = set(package.rglob("*"))
         command = [sys.executable, "-B", "-c", "import gpuped.twin"]
-        environment = os.environ | {"GPUPED_CACHE_DIR": str(cache)}
+        environment = os.environ | {"GPUPED_CACHE_DIR": str(folder)}
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True
         )
@@ -124,6 +139,25 @@ def test_twins_are_cached_outside_the_package_until_a_helper_changes(tmp_path):
         return done.stdout.strip(), "Compiling" in done.stderr
 
     assert [run(1), run(1), run(2)] == [("1", True), ("1", False), ("2", True)]
+    for pattern, kept in [("*.nbi", 0), ("*.nbc", 0.5)]:
+        for file in folder.rglob(pattern):
+            os.truncate(file, int(kept * file.stat().st_size))
+        assert run(2) == ("2", True)
+    assert run(2) == ("2", False)
+
+
+@pytest.mark.parametrize("kept", [0, 5, 500, 1000])
+def test_a_kernel_that_was_cut_short_is_built_again(tmp_path, monkeypatch, kept):
+    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path)
+    builds = []
+
+    def build(draft):
+        builds.append(draft.write_bytes(bytes(1000)))
+
+    os.truncate(cache.cached_file(".cubin", "recipe", build), kept)
+    for _ in range(2):
+        assert cache.contents(cache.cached_file(".cubin", "recipe", build)) == bytes(1000)
+    assert len(builds) == 2
 
 
 def test_an_unusable_cache_folder_is_reported_and_replaced(tmp_path, monkeypatch, caplog):

@@ -54,7 +54,7 @@ def folder(tmp_path, monkeypatch):
 )
 def test_python_examples_run(code, folder, request):
     if "cupy" in code:
-        request.getfixturevalue("card")
+        request.getfixturevalue("real_card")
     if "Simulator" in code:
         request.getfixturevalue("checking_simulator")
     exec(code, {})

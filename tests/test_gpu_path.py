@@ -11,7 +11,7 @@ from gpuped.errors import DeviceError, DeviceMemoryError, InputError
 from gpuped.runtime import workspace
 from gpuped.stages.pixels import staging
 from tests.dots import BYTES_PER_PIXEL, Dots, noise
-from tests.foreign import DLPackOnly, on_device
+from tests.foreign import on_device
 
 MODEL = Dots()
 ON_CPU = Detector(MODEL, "cpu")
@@ -154,16 +154,6 @@ def test_pixels_still_being_drawn_on_the_callers_stream_are_awaited(simulator):
     callers = simulator.driver.default_stream = simulator.driver.new_stream()
     callers.submit(Copy(array, image))
     assert detector.detect(array) == ON_CPU.detect(image)
-
-
-def test_cupy_and_dlpack_arrays_on_a_callers_stream(card):
-    import cupy
-
-    detector, image = Detector(MODEL, card), noise(1, 200, 300)[0]
-    with cupy.cuda.Stream(non_blocking=True):
-        for wrap in (cupy.asarray, DLPackOnly) * 2:
-            array = 255 - cupy.asarray(255 - image)
-            assert detector.detect(wrap(array)) == ON_CPU.detect(image)
 
 
 def test_two_devices_keep_their_arrays_apart(simulator):

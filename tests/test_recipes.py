@@ -38,7 +38,7 @@ def test_opencv_frames(expected):
     assert Path("boxes.jpg").exists()
 
 
-def test_cupy_arrays(card, expected):
+def test_cupy_arrays(real_card, expected):
     names = run("CuPy arrays")
     assert names["found"] == names["both"][0] == expected
 

@@ -1,5 +1,7 @@
 """Users' label maps, split into connected regions."""
 
+import logging
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -11,6 +13,8 @@ from gpuped.devices.foreign import adopt, is_array
 from gpuped.devices.selection import cupy_backend, is_card
 from gpuped.errors import InputError
 from gpuped.io.images import check_size
+
+logger = logging.getLogger("gpuped")
 
 
 def connected_regions(label_map: Any, device: Device) -> tuple[Array, int]:
@@ -25,13 +29,15 @@ def connected_regions(label_map: Any, device: Device) -> tuple[Array, int]:
     if values.ndim != 2 or values.dtype.kind not in "biu":
         raise InputError(f"a label map is (H, W) integers, not {values.shape} {values.dtype}")
     check_size(*values.shape)
-    with_cucim = is_card(device) and find_spec("cucim") is not None
-    if isinstance(values, DeviceArray):
-        if with_cucim and values.device is device:
-            return _with_cucim(values)
+    label_on_card = _cucim_label() if is_card(device) else None
+    if isinstance(values, DeviceArray) and not (label_on_card and values.device is device):
         values = values.device.download(values)
-    if with_cucim:
-        return _with_cucim(device.upload(values))
+    if label_on_card:
+        backend = cupy_backend()
+        placed = values if isinstance(values, DeviceArray) else device.upload(values)
+        array = backend.to_cupy(placed)
+        labels, count = backend.on_card(array.device.id, _label_every_value, array, label_on_card)
+        return adopt(labels), count
 
     from skimage.measure import label
 
@@ -39,13 +45,18 @@ def connected_regions(label_map: Any, device: Device) -> tuple[Array, int]:
     return device.upload(labels), count
 
 
-def _with_cucim(values: DeviceArray) -> tuple[Array, int]:
-    from cucim.skimage.measure import label
-
-    array = cupy_backend().to_cupy(values)
-    with array.device:
-        labels, count = _label_every_value(array, label)
-    return adopt(labels), count
+@cache
+def _cucim_label() -> Any:
+    """Return cuCIM's `label`, or None. It is often built for another CuPy or NumPy."""
+    if find_spec("cucim") is None:
+        return None
+    try:
+        from cucim.skimage.measure import label
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        logger.warning("cuCIM does not load (%s), so regions are labelled on the CPU.", reason)
+        return None
+    return label
 
 
 def _label_every_value(values: Any, label: Any) -> tuple[Any, int]:

@@ -13,6 +13,8 @@ from pathlib import Path
 
 from gpuped.atomic import atomic_path
 
+CHECKSUM_BYTES = 8
+
 logger = logging.getLogger("gpuped")
 
 
@@ -41,15 +43,30 @@ def cache_folder() -> Path:
 
 
 def cached_file(suffix: str, recipe: object, build: Callable[[Path], object]) -> Path:
-    """Return the file that `build` writes, built once per `recipe`. Processes may race for it."""
+    """Return the file that `build` writes, built once per `recipe`. Processes may race for it.
+
+    A checksum is appended, which loaders ignore. A file that a crash or a full disk has damaged
+    is built again.
+    """
     name = hashlib.sha256(repr(recipe).encode()).hexdigest()[:32] + suffix
     path = cache_folder() / "kernels" / name
-    if not path.exists():
+    if not (path.exists() and path.read_bytes().endswith(_checksum(contents(path)))):
         announce_compiling()
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_path(path) as draft:
             build(draft)
+            built = draft.read_bytes()
+            draft.write_bytes(built + _checksum(built))
     return path
+
+
+def contents(path: Path) -> bytes:
+    """Return what was built into a cached file."""
+    return path.read_bytes()[:-CHECKSUM_BYTES]
+
+
+def _checksum(built: bytes) -> bytes:
+    return hashlib.sha256(built).digest()[:CHECKSUM_BYTES]
 
 
 @cache

@@ -1,8 +1,8 @@
-"""A real card, through CuPy. These are the only lines that the simulator cannot run."""
+"""A real card, through CuPy."""
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 import cupy
 import numpy as np
@@ -10,31 +10,51 @@ from cupy.cuda import driver, runtime
 
 from gpuped.devices.array import DeviceArray
 from gpuped.devices.driver import Copy, Driver, Launch, Operation, Stream
-from gpuped.devices.nvrtc import cached_cubin
+from gpuped.devices.nvrtc import cached_code, target_for
 from gpuped.devices.source import KernelSource
+from gpuped.devices.wheels import install_advice
 from gpuped.errors import DeviceError, DeviceMemoryError
 
 OUT_OF_MEMORY = 2  # the status in both the runtime and the driver
 OLD_DRIVER = 35
+BUSY = 46
 OLDEST_NVRTC = (12, 4)  # 12.0 and 12.1 cannot link the dot-product intrinsics
+
+Result = TypeVar("Result")
+
+
+def on_card(index: int, function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
+    """Call a function with a card current, and turn CuPy's errors into ours.
+
+    The thread goes back to its own card only if it had one. `cupy.cuda.Device` always goes back,
+    which takes memory on card 0, or fails if card 0 is busy.
+    """
+    try:
+        previous = runtime.getDevice() if driver.ctxGetCurrent() else None
+        if previous != index:
+            runtime.setDevice(index)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            if previous not in (None, index):
+                runtime.setDevice(previous)
+    except (
+        cupy.cuda.memory.OutOfMemoryError,
+        runtime.CUDARuntimeError,
+        driver.CUDADriverError,
+    ) as error:
+        status = getattr(error, "status", OUT_OF_MEMORY)
+        if status == OUT_OF_MEMORY:
+            raise DeviceMemoryError(f"cuda:{index} is out of memory: {error}") from None
+        if status == BUSY:
+            raise DeviceError(f"cuda:{index} is busy or unavailable; see nvidia-smi") from None
+        raise DeviceError(f"cuda:{index} failed: {error}") from error
 
 
 def _on_card(method: Callable[..., Any]) -> Any:
-    """Run a method with its card current, and turn CuPy's errors into ours."""
-
     @wraps(method)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        try:
-            with cupy.cuda.Device(self.index):
-                return method(self, *args, **kwargs)
-        except (
-            cupy.cuda.memory.OutOfMemoryError,
-            runtime.CUDARuntimeError,
-            driver.CUDADriverError,
-        ) as error:
-            if getattr(error, "status", OUT_OF_MEMORY) == OUT_OF_MEMORY:
-                raise DeviceMemoryError(f"cuda:{self.index} is out of memory: {error}") from None
-            raise DeviceError(f"cuda:{self.index} failed: {error}") from error
+        return on_card(self.index, method, self, *args, **kwargs)
 
     return call
 
@@ -92,26 +112,20 @@ class Cuda(Driver):
         self.index = index
         if cupy.cuda.nvrtc.getVersion() < OLDEST_NVRTC:
             raise DeviceError("NVRTC is older than 12.4; run pip install -U nvidia-cuda-nvrtc-cu12")
-        properties = self._properties()
+        properties = on_card(index, runtime.getDeviceProperties, index)
         self.architecture = 10 * properties["major"] + properties["minor"]
-        if self.architecture not in (known := cupy.cuda.nvrtc.getSupportedArchs()):
-            remedy = "install gpuped[cuda12]" if self.architecture < min(known) else "upgrade it"
-            raise DeviceError(f"this NVRTC cannot compile for sm_{self.architecture}; {remedy}")
+        self.target = target_for(self.architecture)
         self.description = (
             f"{properties['name'].decode()}, sm_{self.architecture}, "
             f"{properties['totalGlobalMem'] / 2**30:.0f} GiB"
         )
         self._modules: dict[KernelSource, cupy.cuda.Module] = {}
 
-    @_on_card
-    def _properties(self) -> dict[str, Any]:
-        return runtime.getDeviceProperties(self.index)
-
     def module(self, source: KernelSource) -> cupy.cuda.Module:
         """Return a file's kernels, loaded for good: graphs point into them."""
         if source not in self._modules:
             module = cupy.cuda.Module()
-            module.load(cached_cubin(source, self.architecture))
+            module.load(cached_code(source, self.target))
             self._modules.setdefault(source, module)
         return self._modules[source]
 
@@ -125,11 +139,14 @@ class Cuda(Driver):
 
     @_on_card
     def free_bytes(self) -> int:
-        return runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+        pool = cupy.get_default_memory_pool()
+        free, limit = runtime.memGetInfo()[0] + pool.free_bytes(), pool.get_limit()
+        return max(min(free, limit - pool.used_bytes()), 0) if limit else free
 
     @_on_card
     def trim(self) -> None:
         cupy.get_default_memory_pool().free_all_blocks()
+        cupy.get_default_pinned_memory_pool().free_all_blocks()
 
     def current_stream(self) -> Stream:
         return CudaStream(self, cupy.cuda.get_current_stream(self.index))
@@ -158,7 +175,7 @@ def card_count() -> int:
             ) from None
         remedy = "see nvidia-smi and CUDA_VISIBLE_DEVICES"
         if error.status == OLD_DRIVER:
-            remedy = "update the driver, or install gpuped[cuda12] in place of gpuped[cuda13]"
+            remedy = f"update the driver, or {install_advice('cuda12')}"
         raise DeviceError(f"CUDA cannot start ({error}); {remedy}") from None
 
 
@@ -171,8 +188,29 @@ def versions() -> dict[str, str]:
 
 
 def from_foreign(array: Any) -> cupy.ndarray:
-    """Return a DLPack array as CuPy's, with no copy, ordered on the current stream."""
-    return array if isinstance(array, cupy.ndarray) else cupy.from_dlpack(array)
+    """Return another library's array as CuPy's, with no copy, ordered on the current stream."""
+    if isinstance(array, cupy.ndarray):
+        return array
+    if hasattr(array, "__dlpack_device__"):
+        return on_card(array.__dlpack_device__()[1], cupy.from_dlpack, array)
+    return _from_interface(array)
+
+
+def _from_interface(array: Any) -> cupy.ndarray:
+    """Read `__cuda_array_interface__`. `cupy.asarray` would copy it to the current card."""
+    interface = array.__cuda_array_interface__
+    address, dtype = interface["data"][0], np.dtype(interface["typestr"])
+    if interface.get("mask") is not None or not dtype.isnative:
+        raise TypeError("it has a mask, or its bytes are swapped")
+    index = runtime.pointerGetAttributes(address).device if address else runtime.getDevice()
+    if index < 0:
+        raise TypeError("its address is not in a card's memory")
+    if "stream" not in interface:  # before version 3, any stream may be writing it
+        on_card(index, runtime.deviceSynchronize)
+    elif interface["stream"] is not None:
+        on_card(index, runtime.streamSynchronize, interface["stream"])
+    memory = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(address, 0, array, index), 0)
+    return cupy.ndarray(interface["shape"], dtype, memory, interface.get("strides"))
 
 
 def to_cupy(array: DeviceArray) -> cupy.ndarray:

@@ -22,14 +22,16 @@ _backend = cache(cupy_backend)
 
 
 def is_array(value: object) -> bool:
-    return isinstance(value, DeviceArray | Strided) or hasattr(value, "__dlpack_device__")
+    return hasattr(value, "__dlpack_device__") or is_on_gpu(value)
 
 
 def is_on_gpu(value: Any) -> bool:
     """Return whether `value` is an array in a GPU's memory."""
-    if isinstance(value, np.ndarray) or not is_array(value):
+    if isinstance(value, np.ndarray):
         return False
-    return isinstance(value, DeviceArray | Strided) or value.__dlpack_device__()[0] in DLPACK_CUDA
+    if hasattr(value, "__dlpack_device__"):
+        return value.__dlpack_device__()[0] in DLPACK_CUDA
+    return isinstance(value, DeviceArray | Strided) or hasattr(value, "__cuda_array_interface__")
 
 
 def borrow(array: Any) -> np.ndarray | Strided:
@@ -42,9 +44,7 @@ def borrow(array: Any) -> np.ndarray | Strided:
     try:
         view: Any = backend.from_foreign(array) if backend else np.from_dlpack(array)
     except (BufferError, RuntimeError, TypeError) as error:
-        raise InputError(
-            f"cannot read this {type(array).__name__} through DLPack: {error}"
-        ) from None
+        raise InputError(f"cannot read this {type(array).__name__}: {error}") from None
     if not backend:
         return view
     return Strided(
@@ -81,7 +81,7 @@ def to_host(array: Any) -> np.ndarray:
 
 
 def public(stage: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Let a stage take NumPy, CuPy and other DLPack arrays with any strides.
+    """Let a stage take arrays of NumPy, CuPy and other libraries, with any strides.
 
     The first array decides the device, and the kind of array that comes back: alone, or in a tuple,
     list or dataclass. On a card, the work is queued on CuPy's current stream.

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -14,10 +15,11 @@ from gpuped.devices.base import Device
 from gpuped.devices.cpu import CPU
 from gpuped.devices.gpu import Gpu
 from gpuped.devices.strided import Strided
+from gpuped.devices.wheels import install_advice
 from gpuped.errors import DeviceError
 
 SIMULATED_CARDS = 2
-INSTALL = 'pip install "gpuped[cuda13]" (or "gpuped[cuda12]" if nvidia-smi shows CUDA 12)'
+ANY_CARD = ("auto", "cuda")  # names that do not say which
 
 logger = logging.getLogger("gpuped")
 _cuda_process: int | None = None  # the one that started CUDA
@@ -65,6 +67,19 @@ def get_card(index: int) -> Gpu:
     return _gpus[name]
 
 
+def nth_device(name: str, turn: int) -> str:
+    """Return the device for one of a machine's workers, given a name in `ANY_CARD`.
+
+    Workers take the cards in turn, and pass over those that do not work.
+    """
+    with suppress(DeviceError):
+        count = card_count()
+        for step in range(count):
+            with suppress(DeviceError):
+                return get_card((turn + step) % count).name
+    return name  # which will say what is wrong
+
+
 def is_card(device: Device) -> bool:
     """Return whether a device is real hardware, whose arrays CuPy can work on."""
     return device.name.startswith("cuda:")
@@ -73,14 +88,14 @@ def is_card(device: Device) -> bool:
 def cupy_backend() -> Any:
     """Return `gpuped.devices.cuda`; raise `DeviceError` if CuPy or NVRTC is missing."""
     try:
-        cupy = import_module("cupy")
-    except ImportError as error:
-        state = "is not installed" if error.name == "cupy" else "does not load"
-        raise DeviceError(f"CuPy {state}; run {INSTALL}") from None
+        nvrtc = import_module("cupy").cuda.nvrtc
+    except (ImportError, AttributeError, OSError, RuntimeError) as error:  # as two wheels leave it
+        state = "is not installed" if getattr(error, "name", "") == "cupy" else "does not load"
+        raise DeviceError(f"CuPy {state}; {install_advice()}") from None
     try:
-        cupy.cuda.nvrtc.getVersion()
+        nvrtc.getVersion()
     except RuntimeError:
-        raise DeviceError(f"NVRTC, CUDA's compiler, is not installed; run {INSTALL}") from None
+        raise DeviceError(f"NVRTC, CUDA's compiler, is not installed; {install_advice()}") from None
     return import_module("gpuped.devices.cuda")
 
 

@@ -5,6 +5,7 @@ files are compiled in too. So each twin gets a folder named after all the files 
 """
 
 import hashlib
+import pickle
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import dispatcher, event
+from numba.core.caching import FunctionCache
 
 from gpuped.devices.cache import announce_compiling, cache_folder
 
@@ -25,13 +27,26 @@ _IMPORT = re.compile(r"^from (gpuped[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE
 
 @contextmanager
 def caching_for(file: Path) -> Iterator[None]:
-    """Within this, `njit(cache=True)` picks the folder for a twin in `file`."""
+    """Within this, `njit(cache=True)` gives a twin in `file` its folder, and a cache that mends."""
     config: Any = numba.config
-    usual, config.CACHE_DIR = config.CACHE_DIR, str(_folder(file))
+    maker: Any = dispatcher
+    usual = config.CACHE_DIR, maker.FunctionCache
+    config.CACHE_DIR, maker.FunctionCache = str(_folder(file)), _MendingCache
     try:
         yield
     finally:
-        config.CACHE_DIR = usual
+        config.CACHE_DIR, maker.FunctionCache = usual
+
+
+class _MendingCache(FunctionCache):
+    """Numba's own raises for good once a crash or a full disk has cut one of its files short."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except (EOFError, ValueError, pickle.UnpicklingError):
+            self.flush()
+            return None
 
 
 @cache

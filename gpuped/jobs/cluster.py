@@ -15,6 +15,7 @@ from gpuped.api.scenes import Places
 from gpuped.api.videos import Searcher
 from gpuped.detectors import shipped_models
 from gpuped.errors import GpupedError, ModelError
+from gpuped.jobs.cards import device_of_worker
 from gpuped.jobs.job import Job, model_digest
 from gpuped.jobs.tasks import Item, Step, Task
 from gpuped.jobs.worker import Needs, Worker
@@ -94,7 +95,8 @@ def _run(job: Job, digest: str, needs: Needs, task: Task) -> list[Step]:
     for item in task.items:
         if not (item.source.problem or Path(item.source.name).exists()):  # no fault of the file's
             raise GpupedError(f"a worker cannot see {item.source.name}; all need the same paths")
-    detector = _detector(job.model, digest, job.devices[0], job.ignore, job.scene)
+    device = device_of_worker(job.devices[0])
+    detector = _detector(job.model, digest, device, job.ignore, job.scene)
     return list(Worker(job, Searcher(detector, job.search), needs).run(task))
 
 

@@ -54,8 +54,8 @@ def pack_deep(
 
 def check_extremes(extremes: np.ndarray, dtype: np.dtype) -> None:
     """Refuse the images of `pack_deep` as the host would, given its two uint32 on the host."""
-    keys = np.array([~extremes[0], extremes[1]], np.uint32)
-    low, high = np.where(keys >> 31, keys & 0x7FFFFFFF, ~keys).view(np.float32).tolist()
+    below, high = extremes.view(np.float32).tolist()
+    low = 0 - below
     depth.check_range(dtype, *((low, high) if dtype.kind == "f" else (int(low), int(high))))
 
 

@@ -58,23 +58,25 @@ __device__ Reading read_level(const u8* bytes, int kind, int size) {
 }
 
 // A thread counts the levels of one pixel. A grey pixel counts once; only shares matter.
-extern "C" __global__ void count_levels(const i64* rasters, int kind, int size,
-                                        u32* histograms,  // (N, LEVELS); zeroed
-                                        u32* extremes) {  // the least and greatest key; zeroed
+extern "C" __global__ void count_levels(
+    const i64* rasters, int kind, int size,
+    u32* histograms,  // (N, LEVELS); zeroed
+    u32* extremes) {  // bits of the farthest below and above 0; zeroed
   const i64* raster = rasters + blockIdx.y * RASTER_COLUMNS;
   const int width = (int)raster[RASTER_WIDTH], area = width * (int)raster[RASTER_HEIGHT];
   const int index = blockIdx.x * blockDim.x + threadIdx.x;
   const int channels = index >= area ? 0 : raster[START] == raster[CHANNEL_COLUMNS + START] ? 1 : 3;
-  u32 least = 0, greatest = 0;  // keys sort as the values do; the least is kept inverted
+  u32 below = 0, above = 0;  // the bits of positive floats sort as the floats do
   for (int channel = 0; channel < channels; channel++) {
     const u8* address = sample_address(nullptr, raster, channel, index / width, index % width);
     const Reading reading = read_level(address, kind, size);
     atomicAdd(histograms + (i64)blockIdx.y * LEVELS + reading.level, 1u);
-    const u32 bits = __float_as_int(reading.value), key = bits >> 31 ? ~bits : bits | 1u << 31;
-    least = max(least, ~key), greatest = max(greatest, key);
+    const u32 magnitude = __float_as_int(reading.value) & 0x7fffffff;
+    below = max(below, reading.value < 0.f ? magnitude : 0u);
+    above = max(above, reading.value > 0.f ? magnitude : 0u);
   }
-  least = block_max(least), greatest = block_max(greatest);
-  if (threadIdx.x == 0) atomicMax(extremes, least), atomicMax(extremes + 1, greatest);
+  below = block_max(below), above = block_max(above);
+  if (threadIdx.x == 0) atomicMax(extremes, below), atomicMax(extremes + 1, above);
 }
 
 struct Band {
