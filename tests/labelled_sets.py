@@ -1,5 +1,7 @@
 """One small scene, written in each dataset format by that format's own rules."""
 
+import base64
+import io
 import json
 
 import numpy as np
@@ -169,7 +171,7 @@ def save_video(path, frames, codec="ffv1", **options):
 
 
 def mot_video(root):
-    save_video(root / "clip.mkv", [(painted(boxes) > 0).astype(np.uint8) * 200 for boxes in BOXES])
+    save_clip(root / "clip.mkv")
     save(root / "gt.txt", mot_text())
 
 
@@ -208,6 +210,140 @@ def original_inria(root):
         save(root / f"Train/annotations/{number}.txt", "").write_text("\n".join(lines), "latin-1")
 
 
+def kitti_text(boxes, kind="Pedestrian"):
+    pose = "1.89 0.48 1.20 1.84 1.47 8.41 0.01"
+    return "".join(f"{kind} 0.00 0 -0.20 {' '.join(map(str, box))} {pose}\n" for box in boxes)
+
+
+def kitti(root):
+    for camera in ("image_2", "image_3"):
+        save_images(root / "training" / camera, "{:06}.png")
+    save_images(root / "testing/image_2", "{:06}.png")
+    for number, boxes in enumerate(BOXES):
+        cars = kitti_text([[0, 0, 50, 20]] * (number == 0), "Car")
+        save(root / f"training/label_2/{number:06}.txt", kitti_text(boxes) + cars)
+        save(root / f"training/calib/{number:06}.txt", "P0:" + " 7.07e+02" * 12)
+
+
+def kitti_tracks(root):
+    save_images(root / "image_02/0000", "{:06}.png")
+    rows = (f"{n} 4 {kitti_text([box])}" for n, boxes in enumerate(BOXES) for box in boxes)
+    save(root / "label_02/0000.txt", "".join(rows))
+
+
+def labelme_text(name, shapes, size=(HEIGHT, WIDTH), **more):
+    content = {"version": "5.5.0", "flags": {}, "shapes": shapes, "imagePath": name}
+    sides = {"imageData": None, "imageHeight": size[0], "imageWidth": size[1]}
+    return json.dumps(content | sides | more, indent=2)
+
+
+def shape(kind, points, label="person", group=None):
+    points = np.reshape(points, (-1, 2)).tolist()
+    return {"label": label, "points": points, "group_id": group, "shape_type": kind, "flags": {}}
+
+
+def labelme(root):
+    """Its rectangles were dragged from the bottom right."""
+    save_images(root / "photos")
+    for number, boxes in enumerate(BOXES):
+        shapes = [shape("rectangle", box[2:] + box[:2]) for box in boxes]
+        shapes.append(shape("line", [0, 0, 90, 90], "door"))
+        save(root / f"json/{number}.json", labelme_text(f"..\\photos\\{number}.png", shapes))
+
+
+def halves(box):
+    x0, y0, x1, y1 = box
+    return outline([x0, y0, x1, y0 + 9]), outline([x0, y0 + 9, x1, y1])
+
+
+def labelme_polygons(root):
+    """Each person is in two pieces, and each image is only inside its label file."""
+    for number, boxes in enumerate(BOXES):
+        image = io.BytesIO()
+        Image.fromarray((painted(boxes) > 0).astype(np.uint8) * 200).save(image, "PNG")
+        shapes = [
+            shape("polygon", half, group=n) for n, box in enumerate(boxes) for half in halves(box)
+        ]
+        data = base64.b64encode(image.getvalue()).decode()
+        save(root / f"{number}.json", labelme_text(f"{number}.png", shapes, imageData=data))
+
+
+def cvat_box(box, more='label="person"'):
+    return '<box {} occluded="0" xtl="{}" ytl="{}" xbr="{}" ybr="{}" z_order="0"/>\n'.format(
+        more, *box
+    )
+
+
+def cvat_text(body, meta=""):
+    labels = "<labels><label><name>person</name></label><label><name>car</name></label></labels>"
+    return (
+        '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n<version>1.1</version>\n'
+        f"<meta><task>{meta}{labels}</task></meta>\n{body}</annotations>\n"
+    )
+
+
+def cvat_images(name="{}.png", draw=cvat_box):
+    return "".join(
+        f'<image id="{n}" name="{name.format(n)}" width="{WIDTH}" height="{HEIGHT}">\n'
+        f'<tag label="person"/>{"".join(map(draw, boxes))}</image>\n'
+        for n, boxes in enumerate(BOXES)
+    )
+
+
+def cvat(root, draw=cvat_box):
+    save_images(root / "images")
+    save(root / "annotations.xml", cvat_text(cvat_images(draw=draw)))
+
+
+def cvat_polygons(root):
+    def draw(box):
+        points = (
+            ";".join(f"{x},{y}" for x, y in np.reshape(half, (-1, 2))) for half in halves(box)
+        )
+        return "".join(
+            f'<polygon label="person" points="{p}" group_id="{box[0]}"/>' for p in points
+        )
+
+    cvat(root, draw)
+
+
+def cvat_masks(root):
+    def draw(box):
+        x, y, width, height = box[0], box[1], box[2] - box[0], box[3] - box[1]
+        place = f'left="{x}" top="{y}" width="{width}" height="{height}"'
+        return f'<mask label="person" rle="0, {width * height}" {place}/>'
+
+    cvat(root, draw)
+
+
+def save_clip(path):
+    save_video(path, [(painted(boxes) > 0).astype(np.uint8) * 200 for boxes in BOXES])
+
+
+def cvat_frames_of_video(root):
+    save_clip(root / "clip.mkv")
+    body = cvat_images("frame_{:06}")
+    save(root / "annotations.xml", cvat_text(body, "<mode>interpolation</mode>"))
+
+
+def cvat_track(*steps):
+    boxes = (cvat_box(box, f'frame="{n}" outside="{gone}" keyframe="1"') for n, box, gone in steps)
+    return f'<track id="0" label="person">\n{"".join(boxes)}</track>\n'
+
+
+def cvat_tracks(root, save_footage=lambda root: save_clip(root / "clip.mkv")):
+    save_footage(root)
+    (first, second), [later], _ = BOXES
+    body = cvat_track((0, first, 0), (1, later, 0), (2, later, 1))
+    body += cvat_track((0, second, 0), (1, second, 1))
+    meta = "<size>3</size><start_frame>0</start_frame><stop_frame>2</stop_frame>"
+    save(root / "annotations.xml", cvat_text(body, meta))
+
+
+def cvat_tracks_with_frames(root):
+    cvat_tracks(root, lambda root: save_images(root / "images", "frame_{:06}.PNG"))
+
+
 def masks(root, colour=lambda instances: instances, name="masks/{}.png"):
     save_images(root / "images")
     for number, boxes in enumerate(BOXES):
@@ -235,9 +371,10 @@ def masks_from_cvat(root):
 
 WITH_MASKS = [
     coco_polygons, coco_runs, coco_packed_runs, yolo_polygons, pascal,
-    masks, white_masks, jpeg_masks, masks_from_cvat,
+    labelme_polygons, cvat_polygons, cvat_masks, masks, white_masks, jpeg_masks, masks_from_cvat,
 ]  # fmt: skip
 BOXES_ONLY = [
     voc, coco, yolo, yolo_poses, yolo_from_cvat, mot_frames, mot_from_cvat, mot_video,
-    original_inria,
+    original_inria, kitti, kitti_tracks, labelme, cvat, cvat_frames_of_video, cvat_tracks,
+    cvat_tracks_with_frames,
 ]  # fmt: skip

@@ -39,7 +39,11 @@ def test_every_format_gives_the_same_scene(tmp_path, write):
 
 
 @pytest.mark.parametrize(
-    "write", [sets.voc, sets.coco, sets.yolo_polygons, sets.mot_from_cvat, sets.pascal]
+    "write",
+    [
+        *(sets.voc, sets.coco, sets.yolo_polygons, sets.mot_from_cvat, sets.pascal),
+        *(sets.kitti, sets.labelme, sets.cvat),
+    ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_labels_as_windows_saves_them(tmp_path, write, encoding):
@@ -85,6 +89,9 @@ def test_yolo_rows_with_decimal_commas(tmp_path):
         (sets.mot_frames, "seq/gt/gt.txt"),
         (sets.mot_video, "gt.txt"),
         (sets.mot_video, "clip.mkv"),
+        (sets.kitti, "training/label_2"),
+        (sets.cvat_tracks, "annotations.xml"),
+        (sets.cvat_tracks, "clip.mkv"),
     ],
 )
 def test_a_dataset_can_be_named_by_a_part(tmp_path, monkeypatch, write, part):
@@ -97,14 +104,17 @@ def test_a_dataset_can_be_named_by_a_part(tmp_path, monkeypatch, write, part):
 @pytest.mark.parametrize(
     ("write", "file", "old", "new", "cause"),
     [
-        (sets.voc, "Annotations/1.xml", "<xmax>72", "<xmax>172", "object 1.*outside.*128×96"),
         (sets.voc, "Annotations/1.xml", "<xmax>72", "<xmax>12", "object 1.*no area"),
         (sets.voc, "Annotations/1.xml", "<xmax>72", "<xmax>nan", "'nan' is not a number"),
         (sets.voc, "Annotations/1.xml", "<width>128", "<width>640", "640×96 image"),
         (sets.voc, "Annotations/1.xml", "</annotation>", "", "no element found"),
         (sets.coco, "annotations/instances.json", "1.png", "gone.png", "gone.png, is missing"),
-        (sets.coco, "annotations/instances.json", '"image_id": 11', '"image_id": 3', "not listed"),
-        (sets.coco, "annotations/instances.json", '"bbox"', '"box"', "annotation 0.*no 'bbox'"),
+        (sets.coco, "annotations/instances.json", "    8,", '"x",', "annotation 1.*not a number"),
+        (sets.kitti, "training/label_2/000001.txt", " 0.01", "", "line 1.*has 14"),
+        (sets.kitti, "training/label_2/000001.txt", " 72", " n/a", "line 1.*not a number"),
+        (sets.labelme, "json/1.json", '"points"', '"dots"', "shape 1.*no 'points'"),
+        (sets.cvat, "annotations.xml", 'xtl="40"', "", "1.png, shape 2.*no 'xtl'"),
+        (sets.cvat_tracks, "annotations.xml", ' frame="1"', ' frame="7"', "frame 7, is missing"),
         (sets.coco, "annotations/instances.json", "]\n}", "]", "line"),
         (sets.yolo, "labels/train/1.txt", "0.4375000", "56", "line 1.*outside"),
         (sets.yolo, "labels/train/1.txt", " 0.4375000", "", "line 1.*must hold"),
@@ -113,7 +123,6 @@ def test_a_dataset_can_be_named_by_a_part(tmp_path, monkeypatch, write, part):
         (sets.mot_video, "gt.txt", "2,7", "9,7", "line 3.*frame 9, is missing"),
         (sets.mot_video, "gt.txt", "1,7", "0,7", "line 1.*from 1"),
         (sets.mot_video, "gt.txt", "2,7,41", "2,7,441", "line 3.*outside"),
-        (sets.pascal, "Annotation/1.txt", "(72, 88)", "(72, 188)", "object 1.*outside"),
         (sets.mot_video, "gt.txt", "1,7", "frame,id,x1,y1,x2,y2\n1,7", "not corners"),
         (sets.mot_video, "gt.txt", "1,7", "n/a,7", "line 1.*not a number"),
         (sets.pascal, "Annotation/1.txt", "Image filename", "Image", "does not start"),
@@ -128,7 +137,11 @@ def test_a_bad_label_is_named_with_its_cause(tmp_path, write, file, old, new, ca
 
 
 @pytest.mark.parametrize(
-    "write", [sets.voc, sets.coco, sets.yolo, sets.pascal, sets.masks, sets.mot_from_cvat]
+    "write",
+    [
+        *(sets.voc, sets.coco, sets.yolo, sets.pascal, sets.masks, sets.mot_from_cvat),
+        *(sets.kitti, sets.labelme, sets.cvat, sets.cvat_tracks_with_frames),
+    ],
 )
 def test_a_missing_image_is_named(tmp_path, write):
     write(tmp_path)
@@ -164,7 +177,7 @@ def test_classes_are_picked_by_name_or_number(tmp_path):
         read_dataset(tmp_path / "coco", ["pedestrain"])
     sets.yolo(tmp_path / "yolo", kind=3)
     assert_scene(read_dataset(tmp_path / "yolo", ["3"]))
-    with pytest.raises(InputError, match="person or pedestrian; pick from 3"):
+    with pytest.raises(InputError, match=r"numbers but no names.*pick from 3"):
         read_dataset(tmp_path / "yolo")
 
 

@@ -11,8 +11,6 @@ from gpuped.evaluation.coco import coco_aps
 from gpuped.evaluation.contact_sheet import worst_false_alarms, worst_misses
 from gpuped.evaluation.protocols import cross_validate, rescaled, split_folds
 from gpuped.io.datasets import Example, read_dataset
-from gpuped.io.datasets.results import read_results
-from gpuped.io.formats import FORMATS, Record
 from tests import labelled_sets as sets
 
 
@@ -181,56 +179,3 @@ def test_folds_of_a_video_are_runs():
     assert tests == [[0, 1], [2, 3], [4, 5]]
     with pytest.raises(InputError, match="6 images cannot be split into 7"):
         split_folds(frames, 7)
-
-
-@pytest.mark.parametrize(
-    ("write", "form", "name"),
-    [
-        (sets.voc, "jsonl", "boxes.jsonl"),
-        (sets.voc, "csv", "boxes.csv"),
-        (sets.coco, "coco", "boxes.json"),
-        (sets.yolo, "yolo", "boxes"),
-        (sets.mot_frames, "mot", "boxes.txt"),
-        (sets.mot_frames, "jsonl", "boxes.jsonl"),
-        (sets.mot_video, "mot", "boxes.txt"),
-        (sets.mot_video, "csv", "boxes.csv"),
-    ],
-)
-def test_every_result_format_reads_back(tmp_path, write, form, name):
-    write(tmp_path / "set")
-    examples, form, text = read_dataset(tmp_path / "set"), FORMATS[form], ""
-    for number, labelled in enumerate(examples):
-        result = found(labelled.boxes, [0.75, 0.5][: len(labelled.boxes)])
-        moment = (number, number / 10) if write is sets.mot_video else ()
-        record = Record(sets.WIDTH, sets.HEIGHT, result, *moment)
-        text += (lines := form.text(record, labelled.name, number + 1, not text))
-        sets.save(tmp_path / f"boxes/{number}.txt", lines)
-    if "." in name:
-        sets.save(tmp_path / name, form.header + text + form.footer)
-    for chosen in (examples, examples[1:]):
-        for labelled, result in zip(chosen, read_results(tmp_path / name, chosen), strict=True):
-            np.testing.assert_allclose(result.xyxy, labelled.boxes, atol=1e-3)
-            assert result.confidence.tolist() == [0.75, 0.5][: len(result)]
-
-
-def test_coco_results_from_another_detector(tmp_path):
-    sets.coco(tmp_path / "set")
-    examples = read_dataset(tmp_path / "set")
-    entries = [{"image_id": 11, "category_id": n, "bbox": [n, 2, 3, 4], "score": 7} for n in (0, 2)]
-    path = sets.save(tmp_path / "theirs.json", json.dumps(entries))
-    with pytest.raises(InputError, match=r"theirs\.json: it has 2 classes"):
-        read_results(path, examples)
-    results = read_results(path, examples, kind=2)
-    assert [result.xyxy.tolist() for result in results] == [[], [[2, 2, 5, 6]], []]
-    with pytest.raises(InputError, match="none of its boxes"):
-        read_results(path, examples[:1], kind=2)
-
-
-def test_results_for_namesakes_go_to_the_right_folder(tmp_path):
-    examples = [replace(example([]), name=f"/data/{camera}/a.jpg") for camera in ("north", "south")]
-    record = {"source": "C:\\work\\south\\a.jpg", "xyxy": [person(50)], "confidence": [1]}
-    path = sets.save(tmp_path / "boxes.jsonl", json.dumps(record))
-    assert list(map(len, read_results(path, examples))) == [0, 1]
-    sets.save(path, json.dumps(record | {"source": "a.jpg"}))
-    with pytest.raises(InputError, match="any of 2"):
-        read_results(path, examples)

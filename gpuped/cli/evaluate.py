@@ -10,12 +10,13 @@ from gpuped.atomic import atomic_path
 from gpuped.cli.labelled import (
     ClassesOption,
     DataArgument,
+    DrawnOnOption,
     FramesOption,
     NegativesOption,
     SeedOption,
     SplitOption,
     print_figures,
-    read_examples,
+    read_whole_and_part,
 )
 from gpuped.cli.options import (
     DeviceOption,
@@ -29,9 +30,12 @@ from gpuped.cli.terminal import progress_bar, say
 from gpuped.defaults import DEFAULT_MODEL
 from gpuped.errors import InputError
 from gpuped.io.targets import check_target
+from gpuped.io.text import counted
 
 if TYPE_CHECKING:
+    from gpuped.detections import Detections
     from gpuped.evaluation import Figures
+    from gpuped.io.datasets import Example
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".svg", ".pdf")
 
@@ -56,6 +60,14 @@ def evaluate(
     results_class: Annotated[
         int | None, Option(metavar="N", help="The class that is people, in results with several.")
     ] = None,
+    results_ids: Annotated[
+        str | None,
+        Option(metavar="id|name", help="What a COCO image_id is, where it could be either."),
+    ] = None,
+    results_frames: Annotated[
+        str | None,
+        Option(metavar="all|listed", help="The frames searched, where the results do not say."),
+    ] = None,
     methods: Annotated[
         list[str] | None,
         Option("--method", metavar="METHOD", help="Cross-validate a method; may be repeated."),
@@ -73,6 +85,7 @@ def evaluate(
     classes: ClassesOption = None,
     split: SplitOption = "test",
     frames: FramesOption = ":",
+    drawn_on: DrawnOnOption = None,
     min_height: MinHeightOption = None,
     max_height: MaxHeightOption = None,
     plot: Annotated[
@@ -90,7 +103,6 @@ def evaluate(
     """Measure models, saved results or training methods against labelled images."""
     import gpuped
     from gpuped.devices.threads import set_threads
-    from gpuped.evaluation import score
     from gpuped.evaluation.protocols import cross_validate, rescaled
     from gpuped.io.datasets.results import read_results
     from gpuped.training.driver import recipe_for, trained_on
@@ -107,17 +119,19 @@ def evaluate(
     _check_pictures(pictures, overwrite)
     names = models or ([] if results or methods else [DEFAULT_MODEL])
     detectors = {name: gpuped.load(name, device) for name in names}
-    examples = read_examples(data, classes, split, frames)
+    whole, examples = read_whole_and_part(data, classes, split, frames, drawn_on)
     if not any(len(example.boxes) for example in examples):
         raise InputError("these images have no labelled people to find")
     for path in filter(Path.exists, pictures):
         if any(path.samefile(example.name) for example in examples):
             raise InputError(f"{path} is one of the labelled images, and will not be replaced")
     examples = rescaled(examples, seed) if rescale else examples
-    saved = {
-        str(path): score(examples, read_results(path, examples, results_class))
-        for path in results or ()
-    }
+    saved = {}
+    for path in results or ():
+        found = read_results(
+            path, examples, results_class, ids=results_ids, searched=results_frames, among=whole
+        )
+        saved[str(path)] = _score_saved(path, examples, found)
 
     search: dict[str, Any] = {"min_height": min_height, "max_height": max_height}
     count = len({example.original for example in examples}) if leave_one_out else folds or 5
@@ -145,6 +159,20 @@ def evaluate(
     else:
         print_figures(summaries)
     _draw(figures, plot, sheet)
+
+
+def _score_saved(
+    path: Path, examples: "list[Example]", results: "list[Detections | None]"
+) -> "Figures":
+    """Score the images that were searched, and say which those are."""
+    from gpuped.evaluation import score
+
+    searched = {e: found for e, found in zip(examples, results, strict=True) if found is not None}
+    boxes = counted(sum(map(len, searched.values())), "box", "boxes")
+    skipped = len(examples) - len(searched)
+    others = f"; {skipped:,} more were not searched, and are not scored" if skipped else ""
+    say(f"{path}: {boxes} in {counted(len(searched), 'image')}{others}")
+    return score(list(searched), list(searched.values()))
 
 
 def _check_pictures(paths: list[Path], overwrite: bool) -> None:

@@ -9,14 +9,16 @@ from typer import Argument, Option
 
 from gpuped.cli.terminal import print_table, say
 from gpuped.errors import InputError
-from gpuped.io.text import counted
 
 if TYPE_CHECKING:
     from gpuped.io.datasets import Example
 
 DataArgument = Annotated[
     list[Path],
-    Argument(metavar="DATA...", help="Datasets: COCO, VOC, YOLO, MOT, PASCAL 1.00 or masks."),
+    Argument(
+        metavar="DATA...",
+        help="Datasets: COCO, CVAT, KITTI, LabelMe, MOT, PASCAL 1.00, VOC, YOLO or masks.",
+    ),
 ]
 ClassesOption = Annotated[
     list[str] | None,
@@ -28,6 +30,14 @@ ClassesOption = Annotated[
 ]
 SplitOption = Annotated[
     str, Option("--split", metavar="S", help="Of a dataset in parts: train, val, test or all.")
+]
+DrawnOnOption = Annotated[
+    str | None,
+    Option(
+        "--drawn-on",
+        metavar="stored|upright",
+        help="How EXIF-rotated photos were labelled, if their labels leave that open.",
+    ),
 ]
 FramesOption = Annotated[
     str,
@@ -65,27 +75,42 @@ _ROWS = {  # a figure's name, and its format
 
 
 def read_examples(
-    data: Sequence[Path], classes: Sequence[str] | None, split: str, frames: str
+    data: Sequence[Path],
+    classes: Sequence[str] | None,
+    split: str,
+    frames: str,
+    drawn_on: str | None = None,
 ) -> "list[Example]":
-    """Read each dataset, and say what it holds."""
-    from gpuped.io.datasets import read_dataset
+    """Read each dataset, say what was understood, and return the examples that `frames` picks."""
+    return read_whole_and_part(data, classes, split, frames, drawn_on)[1]
+
+
+def read_whole_and_part(
+    data: Sequence[Path],
+    classes: Sequence[str] | None,
+    split: str,
+    frames: str,
+    drawn_on: str | None,
+) -> "tuple[list[Example], list[Example]]":
+    """As `read_examples`, but first return all the examples."""
+    from gpuped.io.datasets.dataset import open_dataset
 
     bounds = re.fullmatch(r"(-?\d+)?:(-?\d+)?(?::([1-9]\d*)?)?", frames.replace(" ", ""))
     if not bounds:
         raise InputError(f"--frames takes a slice such as 0:400:4, -300: or ::10, not {frames!r}")
-    chosen = slice(*(int(bound) if bound else None for bound in bounds.groups()))
+    picked = slice(*(int(bound) if bound else None for bound in bounds.groups()))
     names = [name for option in classes or () for name in option.split(",")]
-    examples = []
+    whole, part = [], []
     for path in data:
-        whole = read_dataset(path, names, split)
-        if not (part := whole[chosen]):
-            raise InputError(f"{path}: --frames {frames} picks none of its {len(whole)} images")
-        people = sum(len(example.boxes) for example in part)
-        empty = sum(not example.is_occupied for example in part)
-        counts = f"{counted(people, 'person', 'people')} in {counted(len(part), 'image')}"
-        say(f"{part[0].dataset}: {counts}" + (f", {empty:,} of them empty" if empty else ""))
-        examples += part
-    return examples
+        dataset = open_dataset(path, names, split, drawn_on)
+        if not (chosen := dataset.examples[picked]):
+            count = len(dataset.examples)
+            raise InputError(f"{path}: --frames {frames} picks none of its {count} images")
+        for line in dataset.describe(chosen):
+            say(line)
+        whole += dataset.examples
+        part += chosen
+    return whole, part
 
 
 def print_figures(results: Mapping[str, Mapping[str, float]], title: str | None = None) -> None:

@@ -8,6 +8,7 @@ from typer import Option
 from gpuped.cli.labelled import (
     ClassesOption,
     DataArgument,
+    DrawnOnOption,
     FramesOption,
     NegativesOption,
     SeedOption,
@@ -50,6 +51,7 @@ def train(
     classes: ClassesOption = None,
     split: SplitOption = "train",
     frames: FramesOption = ":",
+    drawn_on: DrawnOnOption = None,
     min_height: Annotated[
         float | None,
         Option(
@@ -71,8 +73,8 @@ def train(
     set_threads(threads)
     marked = {path.resolve(): path for path in bystanders or ()}
     complete = [path for path in data if path.resolve() not in marked]
-    examples = read_examples(complete, classes, split, frames)
-    incomplete = read_examples(list(marked.values()), classes, split, frames)
+    examples = read_examples(complete, classes, split, frames, drawn_on)
+    incomplete = read_examples(list(marked.values()), classes, split, frames, drawn_on)
     with logged_progress() as progress:
         model = driver.train(
             examples,

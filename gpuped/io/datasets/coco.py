@@ -1,6 +1,7 @@
 """COCO JSON. Boxes are x, y, width and height, from 0."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,80 +11,116 @@ from typing import Any
 import numpy as np
 
 from gpuped.io.datasets.files import Folder, ending
-from gpuped.io.datasets.labels import ImageLabels, Label, picture
+from gpuped.io.datasets.labels import (
+    ImageLabels,
+    Kind,
+    Label,
+    Outline,
+    Size,
+    attempt,
+    bounds,
+    picture,
+)
 from gpuped.io.datasets.text import is_set, naming, numbers, read_text
 
-# CityPersons and CrowdHuman add these to a box that spans the hidden parts of a body too.
-_AMODAL_KEYS = {"vis_ratio", "vis_bbox", "bbox_vis", "vbox"}
+# COCO's own download, and CVAT's, label the images of instances_X.json again in these.
+_COMPANION = re.compile(r"^(?:captions|person_keypoints|panoptic|stuff|labels|image_info)(?=_)")
 
 
-def read(folder: Folder) -> Iterator[ImageLabels]:
-    paths = ending(folder.sources, ".json")
-    # COCO's own download labels the same images again with captions and key points.
-    for path in [path for path in paths if path.name.startswith("instances")] or paths:
+def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
+    paths = ending(sources, ".json")
+    for path in paths:
+        main = path.with_name(_COMPANION.sub("instances", path.name))
+        if main != path and main in paths:
+            continue
         text = read_text(path)
-        if '"images"' in text and '"annotations"' in text:
+        if '"images"' in text and ('"annotations"' in text or '"file_name"' in text):
             with naming(path):
-                yield from _sheets(folder, path, json.loads(text))
+                content = json.loads(text)
+                if _has_objects(content):
+                    yield from _sheets(folder, path, content)
 
 
-def fill_polygons(polygons: list[list[float]], size: tuple[float, ...]) -> np.ndarray:
-    """Return the (H, W) mask of outlines given as x, y, x, y, ..."""
-    from pycocotools import mask
-
-    limit = 2 * max(size)  # pycocotools walks every pixel of an edge, however far out it goes
-    polygons = [np.clip(numbers(points), -limit, limit).tolist() for points in polygons]
-    return mask.decode(mask.merge(mask.frPyObjects(polygons, *map(int, size)))).astype(bool)
+def _has_objects(content: Any) -> bool:
+    if not isinstance(content, dict) or "annotations" not in content:
+        return False
+    return not any("caption" in entry for entry in content["annotations"][:1])
 
 
 def _sheets(folder: Folder, path: Path, content: dict[str, Any]) -> list[ImageLabels]:
     names = {str(kind["id"]): str(kind["name"]) for kind in content["categories"]}
+    # Roboflow adds a category that is only the parent of the others, named after the project.
+    real = (kind for kind in content["categories"] if kind.get("supercategory") != "none")
+    classes = tuple(str(kind["name"]) for kind in real)
     sheets = {}
     for entry in content["images"]:
-        image = picture(folder.image_for(path, str(entry["file_name"])))
+        image = picture(folder.images.require(path, str(entry["file_name"])))
         size = tuple(numbers(entry.get(side) or 0 for side in ("height", "width")))
         if str(entry["id"]) in sheets:
             raise ValueError(f"two images have the id {entry['id']}")
-        sheets[str(entry["id"])] = ImageLabels(path, replace(image, image_id=entry["id"]), [], size)
+        image = replace(image, image_id=entry["id"])
+        sheets[str(entry["id"])] = ImageLabels(path, image, [], size, classes=classes)
+    orphans, rasters = [], set()
     for number, entry in enumerate(content["annotations"], 1):
         place = f"annotation {entry.get('id', number)}"
         with naming(path, place):
-            for field, known in (("image_id", sheets), ("category_id", names)):
-                if str(entry[field]) not in known:
-                    raise ValueError(f"its {field}, {entry[field]}, is not listed")
-            sheet, kind = sheets[str(entry["image_id"])], str(entry["category_id"])
-            size = sheet.stated_size if all(sheet.stated_size) else sheet.picture.size
-            sheet.labels.append(_label(entry, (names[kind], kind), place, size))
-    return list(sheets.values())
+            image_id, category = str(entry["image_id"]), str(entry["category_id"])
+        if sheet := sheets.get(image_id):
+            kind = names.get(category, f"unknown class {category}"), category
+            sheet.labels.append(attempt(kind, place, _label, entry, sheet.picture.size))
+            rasters.update([image_id] if sheet.labels[-1].read_mask else [])
+        else:
+            orphans.append(f"{place}: its image_id, {image_id}, is not listed")
+    if 2 * len(orphans) > len(content["annotations"]):
+        raise ValueError(orphans[0])
+    if orphans:
+        next(iter(sheets.values())).notes["labels of unlisted images, skipped"] += len(orphans)
+    _check_not_corners(list(sheets.values()))
+    return [replace(sheet, is_raster=image_id in rasters) for image_id, sheet in sheets.items()]
 
 
-def _label(
-    entry: dict[str, Any], kind: tuple[str, ...], place: str, size: tuple[float, ...]
-) -> Label:
+def _label(kind: Kind, place: str, entry: dict[str, Any], size: Size) -> Label:
     shape, read_mask = entry.get("segmentation") or [], None
+    outlines: list[Outline] = []
     if isinstance(shape, dict):
         read_mask = partial(_decode_runs, shape, size)
     elif shape:
         outlines = shape if isinstance(shape[0], list) else [shape]
-        if outlines := [points for points in outlines if len(points) >= 6]:
-            read_mask = partial(fill_polygons, outlines, size)
-    if read_mask and not entry.get("bbox"):
-        rows, columns = np.nonzero(read_mask())
-        box = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
-    elif len(entry["bbox"]) == 4:
+        outlines = [points for points in outlines if len(points) >= 6]
+    box: tuple[float, ...] | None = None
+    if entry.get("bbox"):
+        if len(entry["bbox"]) != 4:
+            raise ValueError("its bbox must be [x, y, width, height]")
         x, y, width, height = numbers(entry["bbox"])
         box = x, y, x + width, y + height
-    else:
-        raise ValueError("its bbox must be [x, y, width, height]")
-    ignore = is_set(entry.get("iscrowd")) or is_set(entry.get("ignore"))
-    return Label(kind, box, place, ignore, not _AMODAL_KEYS.isdisjoint(entry), read_mask)
+    elif outlines:
+        box = bounds(*outlines)
+    elif read_mask:
+        rows, columns = (np.flatnonzero(read_mask().any(axis)).tolist() for axis in (1, 0))
+        box = (columns[0], rows[0], columns[-1] + 1, rows[-1] + 1) if rows else None
+    elif "bbox" not in entry and "keypoints" not in entry:
+        raise KeyError("bbox")
+    attributes = entry.get("attributes")  # CVAT's
+    flags = entry | (attributes if isinstance(attributes, dict) else {})
+    ignore = any(is_set(flags.get(flag)) for flag in ("iscrowd", "ignore", "difficult"))
+    return Label(kind, box, place, ignore, outlines, read_mask)
 
 
-def _decode_runs(runs: dict[str, Any], size: tuple[float, ...]) -> np.ndarray:
+def _decode_runs(runs: dict[str, Any], size: Size) -> np.ndarray:
     from pycocotools import mask
 
-    if tuple(runs["size"]) != size:
+    if tuple(runs["size"]) not in (size, size[::-1]):
         raise ValueError("its mask is not the size of its image")
     if isinstance(runs["counts"], list):
         runs = mask.frPyObjects(runs, *runs["size"])
     return mask.decode(runs).astype(bool)
+
+
+def _check_not_corners(sheets: list[ImageLabels]) -> None:
+    """A second corner read as a size is larger than the first, and often overshoots the image."""
+    boxes = [(label.box, sheet.picture.size) for sheet in sheets for label in sheet.labels]
+    table = np.reshape([(*box, *size[::-1]) for box, size in boxes if box], (-1, 3, 2))
+    first, last, sides = table.transpose(1, 0, 2)
+    could_be = (last > 2 * first).all() and (last - first <= sides + 1).all()
+    if could_be and (last > 1.1 * sides).any(axis=1).sum() >= max(3, len(table) / 4):
+        raise ValueError("its boxes look like two corners, but COCO's are x, y, width and height")

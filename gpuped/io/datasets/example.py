@@ -36,6 +36,11 @@ class Example:
         return re.sub(r"\.rf\.[0-9a-f]{32}", "", self.name), self.frame
 
     @property
+    def stored_size(self) -> tuple[int, int]:
+        """Its height and width before any `stretch`."""
+        return round(self.size[0] / self.stretch[1]), round(self.size[1] / self.stretch[0])
+
+    @property
     def is_occupied(self) -> bool:
         """False if the whole image is background."""
         return len(self.boxes) + len(self.ignore) > 0

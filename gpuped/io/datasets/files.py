@@ -1,31 +1,37 @@
-"""The files of a dataset: which may hold labels, and which image a label means."""
+"""The files of a dataset: where it begins, and which of them may hold labels."""
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePath, PureWindowsPath
+from pathlib import Path, PurePath
 
 from gpuped.errors import InputError
 from gpuped.io.containers import VIDEO_SUFFIXES
-from gpuped.io.datasets.names import key
-from gpuped.io.datasets.text import read_text
+from gpuped.io.datasets import manifest
+from gpuped.io.datasets.finder import Finder
+from gpuped.io.datasets.manifest import Manifest, read_manifest
+from gpuped.io.datasets.names import SPLITS, subject
 from gpuped.io.images import IMAGE_SUFFIXES
 
-SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 # Folders that keep labels apart from their images, which are then found from one level up.
-_LABEL_FOLDERS = ("annotation", "annotations", "gt", "labels")
+_LABEL_FOLDER = re.compile(r"(?i)annotations?|gt|jsons?|xmls?|labels?(?:_\d+|_with_ids)?")
+_RUNS = re.compile(
+    r"/runs/(?:detect|segment|pose|obb|track|train|val)/(?:exp|predict|track|train|val)"
+)
+LEVELS_ABOVE = 3  # how far up a part of a dataset looks for the rest
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Folder:
     """One listing of a dataset's folder and all below it, without hidden files."""
 
     root: Path
     files: list[Path]
-    accepts: Callable[[Path], bool]  # which of them to search for labels
+    named: Path  # the file or folder, `root` or below, in which to search for labels
+    chosen: Manifest | None = None  # the one that the user named, if any
 
     @classmethod
     def around(cls, path: Path) -> "Folder":
@@ -33,87 +39,110 @@ class Folder:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
         path = Path(os.path.normpath(path.absolute()))
-        if path.suffix.lower() in VIDEO_SUFFIXES and path.with_suffix(".txt").is_file():
-            path = path.with_suffix(".txt")
-        elif path.suffix.lower() in (".yaml", ".yml", *VIDEO_SUFFIXES):
-            path = path.parent
+        if path.is_file() and path.suffix.lower() in manifest.SUFFIXES:
+            chosen = read_manifest(path)
+            root = _home_of(chosen) if chosen else path.parent
+            return cls(root, _listing(root), root, chosen)
+        if path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES:
+            beside = (path.with_suffix(suffix) for suffix in (".txt", ".xml", ".csv"))
+            path = next(filter(Path.is_file, beside), path.parent)
         root = path if path.is_dir() else path.parent
-        for side in (root, root.parent):
+        files = _listing(root)
+        for side in (root, *root.parents)[:LEVELS_ABOVE]:
             twin = side.parent / "labels" / path.relative_to(side)
             if side.name == "images" and twin.is_dir():
-                return cls.around(twin)
-            if side.name.lower() in _LABEL_FOLDERS and not ending(walk(root), *IMAGE_SUFFIXES):
-                root = side.parent
-                break
-        return cls(root, walk(root), lambda file: file.is_relative_to(path))
-
-    def _where(self, wanted: Callable[[Path], bool]) -> "Folder":
-        return replace(self, accepts=lambda file: self.accepts(file) and wanted(file))
+                return cls(side.parent, _listing(side.parent), twin)
+            if _LABEL_FOLDER.fullmatch(side.name) and not _has_pictures(files):
+                return cls(side.parent, _listing(side.parent), path)
+        return cls(root, files, path)
 
     @cached_property
     def sources(self) -> list[Path]:
-        return list(filter(self.accepts, self.files))
-
-    def part(self, splits: set[str | None]) -> "Folder":
-        """Narrow the sources to those of these splits."""
-        return self._where(lambda source: self.split_of(source) in splits)
-
-    def outside(self, folder: Path) -> "Folder":
-        """Narrow the sources to those that are not under `folder`."""
-        return self._where(lambda source: not source.is_relative_to(folder))
-
-    def split_of(self, source: Path) -> str | None:
-        """Return "train", "val" or "test" if a label file's path or a list of names says so."""
-        relative = source.relative_to(self.root)
-        named = relative if source.suffix.lower() == ".json" else relative.parent
-        for word in re.findall("[a-z]+", str(named).lower()):
-            if word in SPLITS:
-                return SPLITS[word]
-        return self._listed.get(key(source.stem))
+        """The files to search for labels."""
+        return self.files if self.named == self.root else under(self.files, self.named)
 
     @cached_property
-    def images(self) -> list[Path]:
-        return ending(self.files, *IMAGE_SUFFIXES)
-
-    def find_image(self, source: Path, name: str) -> Path | None:
-        """Find the image that a label file means by `name`, with or without a suffix.
-
-        Tools record paths from other machines, and images get converted, so only the stem must
-        match. Among namesakes the one that shares the most folders with the label wins.
-        """
-        wanted = PureWindowsPath(name)  # reads both kinds of slash
-        found = self._by_stem.get(key(wanted.name)) or self._by_stem.get(key(wanted.stem), [])
-        if len(found) < 2:
-            return next(iter(found), None)
-        ranked = sorted(((_kinship(path, wanted, source), path) for path in found), reverse=True)
-        if ranked[0][0] == ranked[1][0]:
-            raise InputError(f"{source}: {name} could be {ranked[1][1]} or {ranked[0][1]}")
-        return ranked[0][1]
-
-    def image_for(self, source: Path, *names: str) -> Path:
-        """Find the first of `names` that is there, or raise `InputError`."""
-        for name in names:
-            if image := self.find_image(source, name):
-                return image
-        raise InputError(f"{source}: its image, {names[-1] or names[0]}, is missing")
+    def images(self) -> Finder:
+        return Finder(self.root, ending(self.files, *IMAGE_SUFFIXES))
 
     @cached_property
-    def _by_stem(self) -> dict[str, list[Path]]:
-        by_stem = defaultdict(list)
-        for path in self.images:
-            by_stem[key(path.stem)].append(path)
-        return by_stem
+    def videos(self) -> Finder:
+        return Finder(self.root, ending(self.files, *VIDEO_SUFFIXES))
 
     @cached_property
-    def _listed(self) -> dict[str, str]:
-        """The splits that VOC's `ImageSets` and Darknet's `train.txt` give, by stem."""
-        return {
-            key(name.stem if name.suffix.lower() in IMAGE_SUFFIXES else name.name): split
-            for path in ending(self.files, ".txt")
-            if (split := SPLITS.get(path.stem.lower()))
-            and path.parent.name not in ("Action", "Layout", "Segmentation")
-            for name in map(PureWindowsPath, map(str.strip, read_text(path).splitlines()))
-        }
+    def albums(self) -> dict[Path, list[Path]]:
+        """The images of each folder that has any, in natural order."""
+        albums = defaultdict(list)
+        for image in ending(self.files, *IMAGE_SUFFIXES):
+            albums[image.parent].append(image)
+        return dict(albums)
+
+    @cached_property
+    def footage(self) -> dict[Path, list[Path]]:
+        """The videos, and the folders of images, in or below each folder."""
+        footage = defaultdict(list)
+        for item in [*ending(self.files, *VIDEO_SUFFIXES), *self.albums]:
+            for folder in (item, *item.parents):
+                footage[folder].append(item)
+        return dict(footage)
+
+    @cached_property
+    def above(self) -> list[Path]:
+        """The files of the folders that `root` is a standard part of, as `train` is of its set."""
+        files: list[Path] = []
+        for part in (self.root, *self.root.parents)[:LEVELS_ABOVE]:
+            if subject(part.name) and subject(part.name) not in SPLITS:
+                break
+            files += _files_in(part.parent)
+        return files
+
+    @cached_property
+    def manifests(self) -> list[Manifest]:
+        """The `data.yaml` files that speak of this folder, from inside it or from above."""
+        if self.chosen:
+            return [self.chosen]
+        paths = ending([*self.files, *self.above], *manifest.SUFFIXES)
+        found = list(filter(None, map(_manifest_or_none, paths)))
+        for parent in () if found else self.root.parents[:LEVELS_ABOVE]:
+            nearby = map(_manifest_or_none, ending(_files_in(parent), *manifest.SUFFIXES))
+            found += [each for each in nearby if each and each.covers(self.root)]
+        standard = {each.path.parent for each in found if each.is_standard}
+        return [each for each in found if each.is_standard or each.path.parent not in standard]
+
+
+def _manifest_or_none(path: Path) -> Manifest | None:
+    """A damaged YAML file matters only if it looks like a dataset's."""
+    try:
+        return read_manifest(path)
+    except InputError:
+        if path.stem.lower().startswith("data") or (path.parent / "labels").is_dir():
+            raise
+        return None
+
+
+def _home_of(chosen: Manifest) -> Path:
+    """Return the folder that holds a manifest's splits, which is usually its own."""
+    places = [place for places in chosen.parts.values() for place in places]
+    if all(place.is_relative_to(chosen.path.parent) for place in places):
+        return chosen.path.parent
+    home = Path(os.path.commonpath([place.parent for place in places]))
+    return home.parent if home.name == "images" else home
+
+
+def _listing(root: Path) -> list[Path]:
+    """List a dataset without what Ultralytics saves inside it, which looks like more labels."""
+    start = len(str(root))
+    return [path for path in walk(root) if not _RUNS.search(path.as_posix(), start)]
+
+
+def _has_pictures(files: list[Path]) -> bool:
+    return bool(ending(files, *IMAGE_SUFFIXES, *VIDEO_SUFFIXES))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    names = next(os.walk(folder), ("", [], []))[2]
+    paths = (folder / name for name in sorted(names) if not name.startswith("."))
+    return list(filter(os.path.isfile, paths))
 
 
 def walk(root: Path) -> list[Path]:
@@ -126,7 +155,7 @@ def walk(root: Path) -> list[Path]:
         seen.add(Path(folder).resolve())
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         files += [Path(folder, name) for name in names if not name.startswith(".")]
-    return sorted(filter(Path.is_file, files), key=_natural_order)
+    return sorted(filter(os.path.isfile, files), key=natural_order)
 
 
 def ending(paths: Iterable[Path], *suffixes: str) -> list[Path]:
@@ -134,26 +163,12 @@ def ending(paths: Iterable[Path], *suffixes: str) -> list[Path]:
     return [path for path in paths if path.suffix.lower() in suffixes]
 
 
-def is_mask(image: Path) -> bool:
-    folder = image.parent.name.lower(), image.parent.parent.name.lower()
-    return (
-        image.stem.lower().endswith(("_mask", "-mask"))
-        or folder[0].endswith(("masks", "mask", "segmentationobject", "segmentationclass"))
-        or (folder[1] == "masks" and folder[0] in SPLITS)
-    )
+def under(paths: Iterable[Path], place: Path) -> list[Path]:
+    """Return the paths that are `place` or lie below it."""
+    return [path for path in paths if path.parts[: len(place.parts)] == place.parts]
 
 
-def _natural_order(path: PurePath) -> list[int | str]:
-    pieces = re.split("([0-9]+)", path.as_posix())
+def natural_order(path: PurePath | str) -> list[int | str]:
+    """A key under which frame2 comes before frame10."""
+    pieces = re.split("([0-9]{1,99})", str(path).replace(os.sep, "/"))
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
-
-
-def _kinship(image: Path, wanted: PurePath, source: Path) -> tuple[int, ...]:
-    folders = set(image.parent.parts)
-    return (
-        not is_mask(image),
-        len(folders & {*wanted.parent.parts, *source.parent.parts, *source.stem.split("_")}),
-        image.name == wanted.name,
-        image.suffix.lower() == wanted.suffix.lower(),
-        -len(image.parts),
-    )

@@ -31,6 +31,7 @@ class Frames:
         self.count, self._key_frames = index_video(self.path)
         self._starts = sorted({0, *self._key_frames})
         self.size: tuple[int, int] = self.read(0).shape[:2]
+        self.stretch: tuple[float, float] = (1, 1)
 
     def read(self, number: int) -> np.ndarray:
         with _lock:

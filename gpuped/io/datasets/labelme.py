@@ -1,14 +1,32 @@
 """LabelMe JSON: named shapes on one image, in pixels from 0."""
 
+import base64
+import io
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
+from gpuped.errors import InputError
+from gpuped.io.datasets.example import Example
+from gpuped.io.datasets.files import Folder, ending
+from gpuped.io.datasets.labels import (
+    ImageLabels,
+    Kind,
+    Label,
+    attempt,
+    bounds,
+    join_pieces,
+    picture,
+)
 from gpuped.io.datasets.text import is_set, naming, numbers, read_text
+from gpuped.io.images import as_rgb
 
 _AREAS = {"polygon", "rectangle", "rotation", "oriented_rectangle", "quadrilateral", "circle"}
 _LINES = {"line", "linestrip"}
@@ -40,15 +58,58 @@ def read_shapes(path: str | os.PathLike[str]) -> tuple[list[Shape], tuple[int, i
         content = json.loads(read_text(Path(path)))
         if not isinstance(content, dict) or "shapes" not in content:
             raise ValueError("it is not a LabelMe file, which has a list of shapes")
-        return _shapes(Path(path), content), _size(content)
+        shapes = []
+        for number, entry in enumerate(content["shapes"], 1):
+            with naming(path, f"shape {number}"):
+                shapes.append(_shape(entry))
+        return shapes, _size(content)
 
 
-def _shapes(path: Path, content: dict[str, Any]) -> list[Shape]:
-    shapes = []
-    for number, entry in enumerate(content["shapes"], 1):
-        with naming(path, f"shape {number}"):
-            shapes.append(_shape(entry))
-    return shapes
+def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
+    for path in ending(sources, ".json"):
+        text = read_text(path)
+        if '"shapes"' in text and text.lstrip().startswith("{"):
+            with naming(path):
+                content = json.loads(text)
+                if "shapes" in content:
+                    yield _sheet(folder, path, content)
+
+
+def _sheet(folder: Folder, path: Path, content: dict[str, Any]) -> ImageLabels:
+    labels = [
+        attempt((str(entry["label"]).strip(),), f"shape {number}", _label, entry)
+        for number, entry in enumerate(content["shapes"], 1)
+    ]
+    recorded = str(content.get("imagePath") or "")
+    # Files get renamed in pairs, which leaves the name inside stale.
+    is_renamed = PureWindowsPath(recorded).stem != path.stem
+    names = (path.stem, recorded) if is_renamed else (recorded, path.stem)
+    if content.get("imageData") and not any(folder.images.find(path, name) for name in names):
+        shown = Example(str(path), _embedded(path).shape[:2], partial(_embedded, path))
+    else:
+        shown = picture(folder.images.require(path, *names))
+    return ImageLabels(path, shown, join_pieces(labels), _size(content) or ())
+
+
+def _embedded(path: Path) -> np.ndarray:
+    """Decode the copy of its image that LabelMe keeps in a file."""
+    data = io.BytesIO(base64.b64decode(json.loads(read_text(path))["imageData"]))
+    try:
+        return as_rgb(Image.open(data, formats=("JPEG", "PNG")))
+    except (OSError, InputError, Image.DecompressionBombError):
+        raise InputError(f"{path}: its image is missing, and the copy inside is damaged") from None
+
+
+def _label(kind: Kind, place: str, entry: dict[str, Any]) -> Label:
+    shape = _shape(entry)
+    outline = shape.points.ravel().tolist()
+    if not outline or not (shape.is_area or shape.kind == "mask"):
+        return Label(kind, None, place)
+    box = bounds(outline)
+    if shape.kind == "mask":  # its two points are its first and last pixels
+        box = *box[:2], box[2] + 1, box[3] + 1
+    outlines = [outline] if shape.kind == "polygon" and len(outline) >= 6 else []
+    return Label(kind, box, place, shape.ignore, outlines, group=shape.group)
 
 
 def _size(content: dict[str, Any]) -> tuple[int, int] | None:

@@ -9,18 +9,19 @@ from PIL import Image
 
 from gpuped.errors import InputError
 from gpuped.io.datasets.figures import MAX_PIECES, split_figures
-from gpuped.io.datasets.files import Folder, ending, is_mask
+from gpuped.io.datasets.files import Folder, ending
 from gpuped.io.datasets.labels import ImageLabels, Label, picture
+from gpuped.io.datasets.names import is_mask
 from gpuped.io.datasets.text import naming, read_text
 from gpuped.io.images import IMAGE_SUFFIXES, image_size
 
 
-def read(folder: Folder) -> Iterator[ImageLabels]:
-    paths = list(filter(is_mask, ending(folder.sources, *IMAGE_SUFFIXES)))
+def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
+    paths = list(filter(is_mask, ending(sources, *IMAGE_SUFFIXES)))
     paths = [path for path in paths if path.parent.name == "SegmentationClass"] or paths
-    colours, values = _class_names(folder)
+    colours, values = _class_names(folder) if paths else ({}, {})
     for path in paths:
-        image = folder.image_for(path, re.sub("(?i)[_-]mask$", "", path.stem))
+        image = folder.images.require(path, re.sub("(?i)[_-]mask$", "", path.stem))
         if is_mask(image):
             raise InputError(f"{path}: its image is missing")
         yield _sheet(path, image, colours or values, bool(colours))
@@ -37,13 +38,13 @@ def _sheet(path: Path, image: Path, names: dict[int, str], by_colour: bool) -> I
     for number, (down, across) in enumerate(ndimage.find_objects(people), 1):
         box, place = (across.start, down.start, across.stop, down.stop), f"figure {number}"
         labels.append(Label(kinds[number - 1], box, place, read_mask=read_mask, mask_value=number))
-    return ImageLabels(path, picture(image), labels, people.shape)
+    return ImageLabels(path, picture(image), labels, people.shape, is_raster=True)
 
 
 def _class_names(folder: Folder) -> tuple[dict[int, str], dict[int, str]]:
     """Return names by colour from CVAT's `labelmap.txt`, and by value from Roboflow's table."""
     colours, values = {}, {}
-    for path in folder.files:
+    for path in [*folder.above, *folder.files]:
         if path.name == "labelmap.txt":
             for name, *rgb in re.findall(r"(?m)^(.+?):(\d+),(\d+),(\d+)", read_text(path)):
                 colours[int(_pack(np.array(rgb, int)))] = name
@@ -64,9 +65,15 @@ def _people(
     if len(present) > 1 and not names:
         return np.where(values, np.searchsorted(present, values) + 1, 0), [()] * len(present)
     people, kinds = np.zeros(values.shape, np.int32), list[tuple[str, ...]]()
+    twin = path.parent.with_name("SegmentationObject") / path.name
+    objects = read_values(twin) if twin != path and twin.is_file() else None
     for value in present.tolist():
         with naming(path):
-            figures = split_figures(values == value)
+            if objects is None:
+                figures = split_figures(values == value)
+            else:  # VOC and CVAT also say which object each pixel is of
+                figures = np.where(values == value, objects, 0)
+                figures = np.searchsorted(np.union1d(0, figures), figures)
         people[figures > 0] = figures[figures > 0] + len(kinds)
         kinds += [(names.get(value, str(value)), str(value)) if names else ()] * figures.max()
     return people, kinds

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from pathlib import Path
 
 SPLITS = {
     "train": "train", "training": "train", "trainval": "train",
@@ -37,3 +38,12 @@ def subject(name: str) -> str:
 def subjects(folders: Iterable[str]) -> tuple[str, ...]:
     """Return what a path's folders are about. A label's path and its image's agree on this."""
     return tuple(filter(None, map(subject, folders)))
+
+
+def is_mask(image: Path) -> bool:
+    folder = image.parent.name.lower(), image.parent.parent.name.lower()
+    return (
+        image.stem.lower().endswith(("_mask", "-mask"))
+        or folder[0].endswith(("masks", "mask", "segmentationobject", "segmentationclass"))
+        or (folder[1] == "masks" and folder[0] in SPLITS)
+    )

@@ -6,15 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from gpuped.errors import InputError
-from gpuped.io.datasets.files import Folder, ending, key
+from gpuped.io.datasets.files import Folder, ending
 from gpuped.io.datasets.labels import ImageLabels, Label, one_based, picture
 from gpuped.io.datasets.masks import read_values
+from gpuped.io.datasets.names import key
 from gpuped.io.datasets.text import naming, numbers, read_text, rows
 
 _NUMBER = r"-?\d+(?:\.\d+)?"
 
 
-def read(folder: Folder) -> Iterator[ImageLabels]:
+def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
     # Penn-Fudan lists the small and hidden people that were labelled after its paper.
     added = {
         (key(Path(fields[0]).stem), fields[-1])
@@ -23,7 +24,7 @@ def read(folder: Folder) -> Iterator[ImageLabels]:
         for _, fields in rows(read_text(path))
     }
     homes, others = set(), []
-    for path in ending(folder.sources, ".txt"):
+    for path in ending(sources, ".txt"):
         lines = [" ".join(line.split()) for line in read_text(path).splitlines()]
         first = next((line for line in lines if line and not line.startswith("#")), "")
         if first.startswith("Image filename"):
@@ -33,7 +34,7 @@ def read(folder: Folder) -> Iterator[ImageLabels]:
         else:
             others.append(path)
     for path in others:
-        if path.parent in homes and folder.find_image(path, path.stem):
+        if path.parent in homes and folder.images.find(path, path.stem):
             raise InputError(f"{path}: it does not start with 'Image filename', as the others do")
 
 
@@ -44,7 +45,7 @@ def _sheet(
         pairs = (line.partition(":")[::2] for line in lines if line.startswith(start))
         return [(name.removeprefix(start).strip(), value.strip(' "“”')) for name, value in pairs]
 
-    image = folder.image_for(path, entries("Image filename")[0][1], path.stem)
+    image = folder.images.require(path, entries("Image filename")[0][1], path.stem)
     masks = {name.split()[0]: value for name, value in entries("Pixel mask for object ") if name}
     # Boxes name their first and last pixels. Penn-Fudan counts from 1, and INRIA from 0.
     from_zero = any(value.startswith("(0") for _, value in entries("# Top left pixel"))
@@ -54,7 +55,7 @@ def _sheet(
         corners = numbers(re.findall(_NUMBER, value))
         if len(corners) != 4:
             raise ValueError(f"object {number}: its box needs 4 numbers, and has {len(corners)}")
-        mask = folder.find_image(path, masks[number]) if number in masks else None
+        mask = folder.images.find(path, masks[number]) if number in masks else None
         kind = kind.strip('"“”').removeprefix("PAS")
         labels.append(
             Label(

@@ -1,19 +1,26 @@
 """Line a detector's saved boxes up with images and videos, labelled or not."""
 
-import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from gpuped.detections import Detections
+from gpuped.errors import InputError
 from gpuped.io.containers import VIDEO_SUFFIXES
+from gpuped.io.datasets import Location
 from gpuped.io.datasets.example import Example
 from gpuped.io.datasets.joining import Joined, join, sequence_of
-from gpuped.io.datasets.saved import SavedFrame, read_saved
+from gpuped.io.datasets.saved import SavedFrame, nobody, read_saved
 from gpuped.io.datasets.text import naming
+from gpuped.io.datasets.thinning import searched_frames
 from gpuped.io.images import as_rgb
 
-Location = str | os.PathLike[str]
+ID_READINGS = ("id", "name")
+SEARCHED = ("all", "listed")
 
 
 def results_for(path: Location, sources: Sequence[Location], kind: int | None = None) -> Joined:
@@ -33,18 +40,89 @@ def results_for(path: Location, sources: Sequence[Location], kind: int | None = 
 
 
 def read_results(
-    path: Location, examples: Sequence[Example], kind: int | None = None, *, ids: str | None = None
-) -> list[Detections]:
-    """Return the detections for each example."""
+    path: Location,
+    examples: Sequence[Example],
+    kind: int | None = None,
+    *,
+    ids: str | None = None,
+    searched: str | None = None,
+    among: Sequence[Example] = (),
+) -> list[Detections | None]:
+    """Return the detections for each example, or None for one that the detector did not search.
+
+    Parameters
+    ----------
+    path, kind
+        As for `read_saved`.
+    ids : {"id", "name"}, optional
+        What COCO's `image_id` is, where it could be the labels' id or the image's stem.
+    searched : {"all", "listed"}, optional
+        Which frames were searched, where the results leave that in doubt.
+    among : list of Example, optional
+        The whole dataset, of which `examples` are a part. It helps to tell namesakes apart.
+    """
+    for option, value, choices in (("ids", ids, ID_READINGS), ("frames", searched, SEARCHED)):
+        if value not in (None, *choices):
+            raise InputError(f"--results-{option} must be {' or '.join(choices)}, not {value!r}")
+    path = Path(path)
     saved = list(read_saved(path, kind))
-    joined = _join(Path(path), saved, examples, ids)
-    frames = {(name, frame.frame): frame for name in joined for frame in joined[name]}
-    results = []
-    for example in examples:
-        frame = frames.get((example.name, None))
-        frame = frame or frames.get((sequence_of(example) or "", example.frame))
-        results.append((frame or SavedFrame("", None)).in_pixels(example.size))
+    joined = _join(path, saved, among or examples, ids)
+    records = {(name, record.frame): record for name in joined for record in joined[name]}
+    if not searched and saved and all(record.lists_empty_frames for record in saved):
+        searched = "listed"
+    thinned = {} if searched else _thinned(path, joined, examples)
+    results: list[Detections | None] = []
+    with naming(path):
+        for example in examples:
+            sequence = sequence_of(example) or ""
+            record = records.get((example.name, None)) or records.get((sequence, example.frame))
+            is_skipped = sequence in thinned and example.frame not in thinned[sequence]
+            if record:
+                results.append(_boxes(record, example))
+            else:
+                results.append(None if searched == "listed" or is_skipped else nobody())
+        if examples and not any(result is not None for result in results):
+            raise ValueError("none of the labelled frames was searched")
     return results
+
+
+def _thinned(path: Path, joined: Joined, examples: Sequence[Example]) -> dict[str, Container]:
+    """Return the frames that were searched, of each sequence that was not searched in full."""
+    occupied = defaultdict(list)
+    for example in examples:
+        if len(example.boxes) and example.frame is not None:
+            occupied[sequence_of(example) or ""].append(example.frame)
+    thinned = {}
+    for name in occupied.keys() & joined.keys():
+        if joined[name][0].lists_empty_frames:  # a YOLO folder with images as well as videos
+            frames: Container | None = {record.frame for record in joined[name]}
+        else:
+            frames = _searched(path, name, joined[name], occupied[name])
+        if frames is not None:
+            thinned[name] = frames
+    return thinned
+
+
+def _searched(
+    path: Path, sequence: str, records: list[SavedFrame], occupied: list[int]
+) -> Container | None:
+    try:
+        return searched_frames(sorted({record.frame or 0 for record in records}), occupied)
+    except ValueError as doubt:
+        raise InputError(
+            f"{path}: for {Path(sequence).name} {doubt}; save the results as .jsonl, which lists "
+            "every frame searched, or give --results-frames listed (those with boxes) or all"
+        ) from None
+
+
+def _boxes(record: SavedFrame, example: Example) -> Detections:
+    """Return a record's boxes in the example's pixels."""
+    stored = example.stored_size
+    if record.size not in (None, stored):
+        sizes = [f"{size[1]}×{size[0]}" for size in (record.size or stored, stored)]
+        raise ValueError(f"its {record.source} is {sizes[0]}, but {example.name} is {sizes[1]}")
+    found = record.in_pixels(stored)
+    return replace(found, xyxy=found.xyxy * np.array(example.stretch * 2, np.float32))
 
 
 def _join(

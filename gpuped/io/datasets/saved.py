@@ -18,12 +18,12 @@ from gpuped.errors import InputError
 from gpuped.io.datasets import mot
 from gpuped.io.datasets.files import ending, walk
 from gpuped.io.datasets.text import is_number, naming, numbers, open_text, opening, read_text, rows
-from gpuped.io.datasets.yolo_rows import REACH, read_result
+from gpuped.io.datasets.yolo_rows import read_result
 
 _CORNERS = ("x0", "y0", "x1", "y1")
 
 
-def _nobody() -> Detections:
+def nobody() -> Detections:
     return Detections(np.empty((0, 4), np.float32), np.empty(0, np.float32))
 
 
@@ -37,7 +37,7 @@ class SavedFrame:
     time: float | None = None  # seconds
     size: tuple[int, int] | None = None  # height, width
     image_id: str | None = None  # of COCO results that name no source
-    found: Detections = field(default_factory=_nobody)  # for YOLO in fractions; see `in_pixels`
+    found: Detections = field(default_factory=nobody)  # for YOLO in fractions; see `in_pixels`
 
     @property
     def lists_empty_frames(self) -> bool:
@@ -220,10 +220,9 @@ def _folder(folder: Path) -> Iterator[_Entry]:
 def _rows(path: Path) -> Iterator[_Entry]:
     """Read MOT's rows, which are in pixels, or YOLO's, which are in fractions."""
     first = next((row for _, row in rows(opening(path)) if not mot.is_heading(row)), [])
-    # MOT's columns here are x, y and width. YOLO's are y and a size.
-    in_pixels = any(is_number(cell) and abs(float(cell)) > REACH for cell in first[2:5])
-    is_mot = len(first) >= 6 and (in_pixels or first[1] == "-1")
-    return _mot(path) if is_mot else _yolo(path)
+    # These columns are MOT's id, x, y and width, or YOLO's box.
+    in_pixels = any(is_number(cell) and abs(float(cell)) >= 2 for cell in first[1:5])
+    return _mot(path) if in_pixels and len(first) >= 6 else _yolo(path)
 
 
 def _mot(path: Path) -> Iterator[_Entry]:

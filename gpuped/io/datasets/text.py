@@ -8,14 +8,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
+from xml.etree import ElementTree
 
 from gpuped.errors import InputError
 
 MAX_FILE_BYTES = 2 << 30
 MAX_NUMBER = 1e18  # so that products of two stay finite, even in float32
 COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # but a spreadsheet's #VALUE! is a bad cell
-_MALFORMED = (
-    ValueError, SyntaxError, TypeError, AttributeError, IndexError, OverflowError, RecursionError,
+MALFORMED = (
+    ValueError, SyntaxError, TypeError, AttributeError, LookupError, OverflowError, RecursionError,
     csv.Error,
 )  # fmt: skip
 
@@ -41,6 +42,14 @@ def opening(path: Path) -> str:
     """Return enough of a file's start to tell its format by."""
     with open_text(path) as file:
         return file.read(1 << 16).lstrip()
+
+
+def read_xml(path: Path, tag: str) -> ElementTree.Element | None:
+    """Return a file's root element, or None if it is not a `tag`."""
+    if not re.search(rf"<(?:\w+:)?{tag}[\s>/]", opening(path)):
+        return None
+    root = ElementTree.fromstring(read_text(path).lstrip())
+    return root if root.tag.rpartition("}")[2] == tag else None
 
 
 def rows(text: str) -> Iterator[tuple[str, list[str]]]:
@@ -85,7 +94,7 @@ def naming(*place: object) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (KeyError, *_MALFORMED) as error:
+    except MALFORMED as error:
         raise InputError(": ".join(map(str, (*place, cause(error))))) from None
 
 

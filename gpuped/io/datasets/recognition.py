@@ -1,0 +1,130 @@
+"""Tell which format a dataset's labels are in, and read one split of them."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from gpuped.errors import InputError
+from gpuped.io.datasets import coco, cvat, kitti, labelme, masks, mot, pascal, voc, yolo
+from gpuped.io.datasets.files import Folder, natural_order, under
+from gpuped.io.datasets.labels import ImageLabels
+from gpuped.io.datasets.names import is_mask, key
+from gpuped.io.datasets.splits import Splits
+
+
+class Format(NamedTuple):
+    name: str
+    read: Callable[[Folder, list[Path]], Iterable[ImageLabels]]
+    mixes: bool = False  # it has a file for each image, and people switch among these midway
+
+
+# The more telling a format's files, the earlier it comes: any text beside an image might be YOLO,
+# and a LabelMe file may only mark where to count.
+FORMATS = (
+    Format("COCO JSON", coco.read),
+    Format("CVAT XML", cvat.read),
+    Format("VOC XML", voc.read, mixes=True),
+    Format("KITTI", kitti.read, mixes=True),
+    Format("MOT", mot.read),
+    Format("PASCAL 1.00", pascal.read),
+    Format("YOLO", yolo.read, mixes=True),
+    Format("LabelMe JSON", labelme.read, mixes=True),
+    Format("masks", masks.read),
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    formats: list[Format]
+    sheets: list[ImageLabels]
+
+
+class Recogniser:
+    """Reads each file once, however many splits are tried."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder, self.splits = folder, Splits(folder)
+        self._read = cache(lambda form, sources: list(form.read(folder, list(sources))))
+
+    def read(self, wanted: set[str] | None) -> Reading | None:
+        """Return the labels of these splits, or with None of all, in the first format there is."""
+        sources = [path for path in self.folder.sources if self._may_label(path, wanted)]
+        formats: list[Format] = []
+        sheets: list[ImageLabels] = []
+        unlabelled: list[Path] = []
+        elsewhere = sources
+        for form in FORMATS:
+            found = self._within(self._read(form, tuple(elsewhere)), wanted)
+            if found and sheets:
+                raise InputError(
+                    f"{sheets[0].source} and {found[0].source} are in different formats; "
+                    "name each dataset's own folder"
+                )
+            if found:
+                inside = set(under(sources, _home(found)))
+                elsewhere = [path for path in sources if path not in inside]
+            elif unlabelled and form.mixes and formats[0].mixes:
+                found = self._of_images(form, sources, unlabelled)
+            if found:
+                formats.append(form)
+                sheets += found
+                unlabelled = self._unlabelled(sheets)
+        if not sheets:
+            return None
+        _check_once_each(sheets)
+        if formats[0].read is yolo.read:
+            empty = yolo.backgrounds(self.folder, sheets, unlabelled)
+            sheets, unlabelled = sheets + empty, [] if empty else unlabelled
+        if formats[0].mixes:
+            sheets.sort(key=lambda sheet: natural_order(sheet.picture.name))
+        if not (formats[0].mixes and self.folder.named.is_file()):
+            sheets[0].notes["images with no labels, left out"] += len(unlabelled)
+        return Reading(formats, sheets)
+
+    def _may_label(self, source: Path, wanted: set[str] | None) -> bool:
+        return wanted is None or self.splits.may_label(source, wanted)
+
+    def _within(self, sheets: list[ImageLabels], wanted: set[str] | None) -> list[ImageLabels]:
+        return [sheet for sheet in sheets if wanted is None or self.splits.of(sheet) & wanted]
+
+    def _of_images(
+        self, form: Format, sources: list[Path], images: list[Path]
+    ) -> list[ImageLabels]:
+        """Return a format's labels for these images alone."""
+        stems, names = {key(image.stem) for image in images}, set(map(str, images))
+        named = tuple(path for path in sources if key(path.stem) in stems)
+        return [sheet for sheet in self._read(form, named) if sheet.picture.name in names]
+
+    def _unlabelled(self, sheets: list[ImageLabels]) -> list[Path]:
+        """Return the images that have no labels, of the same folders and splits as these."""
+        labelled = {Path(sheet.picture.name) for sheet in sheets}
+        splits = set().union(*map(self.splits.of, sheets))
+        albums = {image.parent for image in labelled}
+        images = {image for album in albums for image in self.folder.albums.get(album, ())}
+        if self.folder.named == self.folder.root:
+            images |= self.splits.listed(splits)
+        return [
+            image
+            for image in sorted(images - labelled, key=natural_order)
+            if self.splits.of_image(image) & splits and not is_mask(image)
+        ]
+
+
+def _home(sheets: list[ImageLabels]) -> Path:
+    """Return the folder that holds these labels and their pictures."""
+    paths = (path for sheet in sheets for path in (sheet.source, Path(sheet.picture.name)))
+    return Path(os.path.commonpath({path.parent for path in paths}))
+
+
+def _check_once_each(sheets: list[ImageLabels]) -> None:
+    seen: dict[tuple[str, int | None], ImageLabels] = {}
+    for sheet in sheets:
+        other = seen.setdefault((sheet.picture.name, sheet.picture.frame), sheet)
+        if other is not sheet:
+            raise InputError(
+                f"{other.source} and {sheet.source} both label {sheet.picture.name}; "
+                "name one label file, or add the image that is missing"
+            )
