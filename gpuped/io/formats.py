@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 from itertools import repeat
 from typing import Any, NamedTuple, Self
 
@@ -57,21 +58,22 @@ class Format:
 
     def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
         """Return a record's lines. `first` says that only the header comes before them."""
-        raise NotImplementedError
+        return self.texts([record], source, [image_id], first)
 
     def texts(
         self, records: Sequence[Record], source: str, image_ids: Sequence[Any], first: bool
     ) -> str:
-        """Return the lines of several records."""
-        lines = []
-        for record, image_id in zip(records, image_ids, strict=True):
-            lines.append(self.text(record, source, image_id, first))
-            first = first and not lines[-1]
-        return "".join(lines)
+        """Like `text` for several records, at much less cost for each."""
+        people = _people([record.found for record in records])
+        text = "".join(map(self._lines, records, people, repeat(source), image_ids))
+        return self.as_first(text) if first and text else text
 
-    def as_first(self, lines: bytes) -> bytes:
-        """Return lines as they must be, at the same length, if they come to follow the header."""
+    def as_first(self, lines: str) -> str:
+        """Return lines as they must be, at the same length, to follow the header."""
         return lines
+
+    def _lines(self, record: Record, people: "_People", source: str, image_id: Any) -> str:
+        raise NotImplementedError
 
     def _moment(self, record: Record) -> dict[str, Any]:
         if record.frame is None:
@@ -82,16 +84,16 @@ class Format:
 
 
 class JsonLines(Format):
-    def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
-        found = record.found
-        fields = {"source": source, **self._moment(record)}
-        fields |= {"width": record.width, "height": record.height}
-        fields |= {"xyxy": _numbers(found.xyxy), "confidence": _numbers(found.confidence)}
-        if found.parts is not None:
-            fields["parts"] = _numbers(found.parts)
-        if self.ids:
-            fields["id"] = [] if found.tracker_id is None else found.tracker_id.tolist()
-        return json.dumps(fields) + "\n"
+    def _lines(self, record: Record, people: "_People", source: str, image_id: Any) -> str:
+        # Python spells a list of numbers as JSON does, and in half the time.
+        line = f'{{"source": {_quoted(source)}'
+        for name, value in self._moment(record).items():
+            line += f', "{name}": {value if isinstance(value, (int, float)) else _quoted(value)}'
+        line += f', "width": {record.width}, "height": {record.height}'
+        line += f', "xyxy": {people.xyxy}, "confidence": {people.confidence}'
+        if people.parts is not None:
+            line += f', "parts": {people.parts}'
+        return f'{line}, "id": {people.ids or []}}}\n' if self.ids else f"{line}}}\n"
 
 
 class Csv(Format):
@@ -100,7 +102,7 @@ class Csv(Format):
         more = ",id" * self.ids + ",clock" * self.clock
         return f"source,frame,time,width,height,x0,y0,x1,y1,confidence{more}\n"
 
-    def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
+    def _lines(self, record: Record, people: "_People", source: str, image_id: Any) -> str:
         if source.lstrip()[:1] in "=+-@":  # a spreadsheet would run it; this is the same path
             source = f"./{source}"
         moment = self._moment(record)
@@ -110,7 +112,7 @@ class Csv(Format):
         writer = csv.writer(lines, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
         writer.writerows(
             [*image, *box, confidence, *[person] * self.ids, *clock]
-            for box, confidence, person in _people(record)
+            for box, confidence, person in people.each()
         )
         return lines.getvalue()
 
@@ -126,7 +128,7 @@ class Coco(Format):
     def footer(self) -> str:
         return "]\n"
 
-    def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
+    def _lines(self, record: Record, people: "_People", source: str, image_id: Any) -> str:
         image = {
             "image_id": image_id,
             "file_name": source,
@@ -134,31 +136,31 @@ class Coco(Format):
             "category_id": 1,
         }
         entries = []
-        for (x0, y0, x1, y1), confidence, person in _people(record):
+        for (x0, y0, x1, y1), confidence, person in people.each():
             entry = image | {"bbox": [x0, y0, x1 - x0, y1 - y0], "score": confidence}
             entries.append(json.dumps(entry | {"id": person} if self.ids else entry) + "\n")
-        return (" " if first else ",") + ",".join(entries) if entries else ""
+        return "".join(f",{entry}" for entry in entries)
 
-    def as_first(self, lines: bytes) -> bytes:
-        return b" " + lines[1:]
+    def as_first(self, lines: str) -> str:
+        return " " + lines[1:]
 
 
 class Mot(Format):
-    def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
+    def _lines(self, record: Record, people: "_People", source: str, image_id: Any) -> str:
         return "".join(
             f"{image_id},{person},{x0 + 1},{y0 + 1},{x1 - x0},{y1 - y0},{confidence},-1,-1,-1\n"
-            for (x0, y0, x1, y1), confidence, person in _people(record)
+            for (x0, y0, x1, y1), confidence, person in people.each()
         )
 
 
 class Yolo(Format):
-    def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
+    def _lines(self, record: Record, people: "_People", source: str, image_id: Any) -> str:
         width, height = record.width, record.height
         return "".join(
             f"0 {(x0 + x1) / 2 / width:.6f} {(y0 + y1) / 2 / height:.6f} "
             f"{(x1 - x0) / width:.6f} {(y1 - y0) / height:.6f} {confidence:.6f}"
             + (f" {person}\n" if self.ids else "\n")
-            for (x0, y0, x1, y1), confidence, person in _people(record)
+            for (x0, y0, x1, y1), confidence, person in people.each()
         )
 
 
@@ -180,7 +182,7 @@ class Table(Format):
         box = "".join(f"{name:>7}" for name in ("x0", "y0", "x1", "y1"))
         return f"{image}{'id' if self.ids else 'person':>8}  confidence{box}\n"
 
-    def text(self, record: Record, source: str, image_id: Any, first: bool) -> str:
+    def _lines(self, record: Record, people: "_People", source: str, image_id: Any) -> str:
         moment = self._moment(record)
         seconds = "" if moment.get("time") is None else f"{record.time:.3f}"
         image = self._image(
@@ -189,7 +191,7 @@ class Table(Format):
         rows = [
             f"{image}{person if self.ids else number:8}{confidence:12.2f}"
             f"{''.join(f'{edge:7.0f}' for edge in box)}\n"
-            for number, (box, confidence, person) in enumerate(_people(record), 1)
+            for number, (box, confidence, person) in enumerate(people.each(), 1)
         ]
         return "".join(rows) or f"{image}  nobody\n"
 
@@ -207,13 +209,34 @@ def clock_text(unix_seconds: float) -> str:
     return datetime.fromtimestamp(unix_seconds).astimezone().isoformat(timespec="milliseconds")
 
 
+class _People(NamedTuple):
+    """A record's `Detections` as lists."""
+
+    xyxy: list[list[float]]
+    confidence: list[float]
+    parts: list | None
+    ids: list[int] | None
+
+    def each(self) -> Iterator[tuple[list[float], float, int]]:
+        """Yield each box, its confidence, and its identity or -1."""
+        return zip(self.xyxy, self.confidence, self.ids or repeat(-1), strict=False)
+
+
+def _people(frames: Sequence[Detections]) -> Iterator[_People]:
+    """Convert all frames' numbers at once, as NumPy takes longer to start than to work."""
+    xyxy = _numbers(np.concatenate([found.xyxy for found in frames]))
+    confidence = _numbers(np.concatenate([found.confidence for found in frames]))
+    end = 0
+    for found in frames:
+        start, end = end, end + len(found.confidence)
+        parts = None if found.parts is None else _numbers(found.parts)
+        ids = None if found.tracker_id is None else found.tracker_id.tolist()
+        yield _People(xyxy[start:end], confidence[start:end], parts, ids)
+
+
 def _numbers(values: np.ndarray) -> list:
     """Six decimals keep boxes exact, and drop the noise of widening float32."""
     return values.astype(np.float64).round(6).tolist()
 
 
-def _people(record: Record) -> Iterator[tuple[list[float], float, int]]:
-    """Yield each box, its confidence, and its identity or -1."""
-    found = record.found
-    ids = repeat(-1) if found.tracker_id is None else found.tracker_id.tolist()
-    return zip(_numbers(found.xyxy), _numbers(found.confidence), ids, strict=False)
+_quoted = lru_cache(64)(json.dumps)

@@ -82,7 +82,8 @@ def without(mark: Mark, spans: Sequence[tuple[int, int]], form: Format) -> Itera
         for start, end in zip(edges[::2], edges[1::2], strict=True):
             old.seek(start)
             while block := old.read(min(end - old.tell(), _BLOCK)):
-                block = form.as_first(block) if length == header else block
+                if length == header:  # Latin-1 gives back any bytes as they were
+                    block = form.as_first(block.decode("latin-1")).encode("latin-1")
                 length, crc = length + new.write(block), zlib.crc32(block, crc)
         new.write(form.footer.encode())
         new.flush()
