@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gpuped.adaptation import adapt
     from gpuped.api import load
     from gpuped.api.detector import Detector
     from gpuped.detections import Detections
@@ -18,11 +19,12 @@ _HOMES = {
     "Detector": "gpuped.api.detector",
     "GpupedError": "gpuped.errors",
     "Yuv": "gpuped.yuv",
+    "adapt": "gpuped.adaptation",
     "evaluate": "gpuped.evaluation",
     "load": "gpuped.api",
     "train": "gpuped.training.driver",
 }
-__all__ = ["Detections", "Detector", "GpupedError", "Yuv", "evaluate", "load", "train"]
+__all__ = ["Detections", "Detector", "GpupedError", "Yuv", "adapt", "evaluate", "load", "train"]
 
 
 def __getattr__(name: str) -> Any:

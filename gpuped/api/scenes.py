@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -67,4 +68,16 @@ def _from_numbers(numbers: list[Any], shown: str) -> Polygon:
 
 
 def _from_file(path: str | os.PathLike[str]) -> Iterator[Polygon]:
-    raise InputError(f"cannot ignore {path}: give X,Y for each of 3 or more corners")
+    from gpuped.io.datasets.labelme import read_shapes
+
+    if not Path(path).is_file():
+        raise InputError(f"cannot ignore {path}: it is neither X,Y,X,Y,X,Y nor a LabelMe file")
+    shapes, size = read_shapes(path)
+    areas = [shape for shape in shapes if shape.is_area]
+    if not areas:
+        raise InputError(f"{path} has no polygon, rectangle or circle to ignore")
+    # One file may also hold the zones that `count` reads.
+    named = [shape for shape in areas if shape.label.lower().startswith("ignore")]
+    for shape in named or areas:
+        polygon = _from_numbers(shape.points.tolist(), f"{shape.label!r} in {path}")
+        yield replace(polygon, size=size)

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -88,7 +89,7 @@ class Searcher:
         try:
             for frames in batches:
                 images = [frame.image for frame in frames]
-                sent.append((frames, self.detector.submit(images, **self.options)))
+                sent.append((frames, self._for(frames[0]).submit(images, **self.options)))
                 if len(sent) > overlap:
                     yield finish()
         except InputError:
@@ -97,6 +98,12 @@ class Searcher:
             raise
         if sent:
             yield finish()
+
+    def _for(self, frame: Frame) -> "Detector":
+        """Places to ignore are typed in stored pixels, and the search is of displayed ones."""
+        if frame.stretch == (1, 1) or not self.detector.model.scene:
+            return self.detector
+        return _stretched(self.detector, frame.stretch)
 
     def _batches(self, frames: Iterator[Frame]) -> Iterator[list[Frame]]:
         batch: list[Frame] = []
@@ -115,6 +122,13 @@ class Searcher:
             raise
         if batch:
             yield batch
+
+
+@lru_cache(8)
+def _stretched(detector: "Detector", stretch: tuple[float, float]) -> "Detector":
+    scene = detector.model.scene
+    model = replace(detector.model, scene=scene and scene.stretched(stretch))
+    return type(detector)(model, detector.device, detector.memory_budget)
 
 
 def lane_count(detectors: Iterable["Detector"]) -> int:

@@ -22,6 +22,7 @@ COMMANDS: list[str] = [
     "demo",
     "detect",
     "explain",
+    "adapt",
     "train",
     "evaluate",
     "compare",

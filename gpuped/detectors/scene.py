@@ -99,6 +99,14 @@ class Scene:
     def ignoring(self, polygons: Sequence[Polygon]) -> "Scene":
         return Scene(self.heights, (*self.ignore, *polygons))
 
+    def stretched(self, stretch: tuple[float, float]) -> "Scene":
+        """Return the scene with its typed polygons so many times wider and taller."""
+        ignore = [
+            one if one.size else Polygon(tuple((np.reshape(one.points, (-1, 2)) * stretch).flat))
+            for one in self.ignore
+        ]
+        return Scene(self.heights, tuple(ignore))
+
     def check_size(self, size: Size) -> None:
         """Refuse a frame that cannot be this camera's."""
         frame = f"a {size[1]}×{size[0]} frame has another shape"

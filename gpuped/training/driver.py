@@ -118,6 +118,8 @@ def train(
     ]
     empty = [] if negatives is None else read_negatives(negatives)
     _check_apart(examples, empty)
+    if output is not None:
+        check_target(Path(output), overwrite, [image.name for image in (*examples, *empty)])
     if empty:
         names = {negative.name for negative in empty}
         empty += [e for e in examples if _is_empty(e) and e.name not in names]

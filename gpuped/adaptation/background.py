@@ -1,0 +1,123 @@
+"""What a fixed camera sees when nobody is there, and what in each frame differs from that.
+
+The background is a median over frames in like light. Pixels under anything that might be a person
+are left out of it, so someone who stands still for most of the footage does not become part of it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from gpuped.adaptation.footage import Snapshot, evenly, size_within
+from gpuped.evaluation import Progress
+from gpuped.stages.batch import Size
+from gpuped.training.chunked import map_with_progress
+
+PIXELS = 400 * 300  # of the reduced frames that are compared
+MEDIAN_FRAMES = 40
+LEAST_CLEAR = 3  # frames in which a pixel must be uncovered
+LEAST_IN_LIGHT = 12  # frames that have a background of their own
+OTHER_LIGHT = 0.7  # frames are split in two if that leaves this share of their differences
+
+
+@dataclass(frozen=True)
+class Background:
+    """The view in one kind of light."""
+
+    empty: np.ndarray  # (h, w, 3) float32, without what might be people
+    usual: np.ndarray  # the plain median, with whatever is there most of the time
+
+
+@dataclass(frozen=True)
+class Foreground:
+    """Which pixels of one reduced frame differ from its background."""
+
+    background: Background
+    moved: np.ndarray  # (h, w) bool: from the empty view
+    unusual: np.ndarray  # from the usual one
+    scale: np.ndarray  # (4,) from a box in the frame to one in these
+
+
+def find_foreground(
+    snapshots: Sequence[Snapshot], covered: Sequence[np.ndarray], progress: Progress
+) -> list[Foreground]:
+    """Compare each frame with its background. `covered` has each one's boxes of possible people."""
+    size = size_within(snapshots[0].size, PIXELS)
+    scale = np.tile(np.divide(size, snapshots[0].size)[::-1], 2)
+    step = "learning the background"
+    frames = np.array(
+        map_with_progress(lambda snapshot: snapshot.reduced(size), snapshots, step, progress)
+    )
+    backgrounds: dict[int, Background] = {}
+    for light in lightings(frames):
+        sample = evenly(light.tolist(), MEDIAN_FRAMES)
+        hidden = np.array([paint(covered[at] * scale, size) for at in sample])
+        backgrounds |= dict.fromkeys(light.tolist(), _background(frames[sample], hidden))
+
+    def compare(at: int) -> Foreground:
+        background = backgrounds[at]
+        moved, unusual = (differs(frames[at], view) for view in vars(background).values())
+        return Foreground(background, moved, unusual, scale)
+
+    return map_with_progress(compare, range(len(snapshots)), "finding what moves", progress)
+
+
+def lightings(frames: np.ndarray) -> list[np.ndarray]:
+    """Group frames by their light, such as sun, shade and night; return each group's indices.
+
+    Frames are compared by the median of their differences, which people do not move.
+    """
+    points = frames[:, 4::12, 4::12].reshape(len(frames), -1).astype(np.int16)
+    distances = np.array([np.quantile(np.abs(points - point), 0.7, axis=1) for point in points])
+
+    def split(group: np.ndarray) -> list[np.ndarray]:
+        within = distances[np.ix_(group, group)] + 1  # a level is as near as frames can be
+        costs = np.array([np.minimum(row, within).sum(axis=1) for row in within])
+        first, second = np.unravel_index(costs.argmin(), costs.shape)
+        is_first = within[first] <= within[second]
+        is_gain = costs.min() < OTHER_LIGHT * costs.diagonal().min()
+        if not is_gain or min(is_first.sum(), (~is_first).sum()) < LEAST_IN_LIGHT:
+            return [group]
+        return split(group[is_first]) + split(group[~is_first])
+
+    return split(np.arange(len(frames)))
+
+
+def paint(boxes: np.ndarray, size: Size, margin: float = 0.08) -> np.ndarray:
+    """Return a mask of the boxes, each grown by a share of its height."""
+    mask = np.zeros(size, bool)
+    grown = boxes + margin * (boxes[:, 3:] - boxes[:, 1:2]) * (-1, -1, 1, 1)
+    for x0, y0, x1, y1 in np.rint(grown).clip(0).astype(int):
+        mask[y0:y1, x0:x1] = True
+    return mask
+
+
+def _background(frames: np.ndarray, hidden: np.ndarray) -> Background:
+    usual = np.median(frames, axis=0).astype(np.float32)
+    clear = (~hidden).sum(axis=0)
+    ordered = np.sort(np.where(hidden[..., None], np.uint8(255), frames), axis=0)
+    middle = np.take_along_axis(ordered, (clear // 2)[None, ..., None], axis=0)[0]
+    return Background(np.where((clear >= LEAST_CLEAR)[..., None], middle, usual), usual)
+
+
+def differs(frame: np.ndarray, view: np.ndarray) -> np.ndarray:
+    """Return where a frame differs from a view, allowing for exposure, noise and a slight shake."""
+    pixels = frame.astype(np.float32)
+    theirs, ours = (image[::4, ::4].reshape(-1, 3) for image in (view, pixels))
+    quantiles = [np.quantile(image, (0.15, 0.5, 0.85), axis=0) for image in (theirs, ours)]
+    gain = np.clip((np.ptp(quantiles[0], axis=0) + 8) / (np.ptp(quantiles[1], axis=0) + 8), 0.5, 2)
+    if np.median(np.abs(_centred(theirs - gain * ours))) < np.median(
+        np.abs(_centred(theirs - ours))
+    ):
+        pixels, ours = pixels * gain.astype(np.float32), ours * gain
+    pixels += np.median(theirs - ours, axis=0)
+    low, high = ndimage.minimum_filter(view, (3, 3, 1)), ndimage.maximum_filter(view, (3, 3, 1))
+    beyond = np.maximum(low - pixels, pixels - high).max(axis=2)
+    noise = np.median(np.abs(pixels - view)[::4, ::4])
+    return ndimage.binary_opening(beyond > max(3 * noise, 0.12 * theirs.std(), 3), np.ones((2, 2)))
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - np.median(values, axis=0)

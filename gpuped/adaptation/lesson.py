@@ -1,0 +1,135 @@
+"""From footage to what there is to learn from it: labelled frames, and the scene."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpuped.adaptation.background import find_foreground
+from gpuped.adaptation.footage import Snapshot, pick_frames
+from gpuped.adaptation.labels import Labels, own_labels, share_of, sure_from, taught_labels
+from gpuped.adaptation.perspective import Perspective
+from gpuped.adaptation.steadiness import steady_frames
+from gpuped.adaptation.teachers import Teacher
+from gpuped.api.detector import Detector
+from gpuped.detectors.scene import Polygon, Scene, same_shape
+from gpuped.errors import InputError, TrainingError
+from gpuped.evaluation import Progress, detect_all
+from gpuped.io.datasets import Example
+from gpuped.io.sources import Source
+from gpuped.io.text import counted
+from gpuped.stages.batch import Size
+
+LEAST_FRAMES = 20  # with people; fewer teach little, and a gain cannot be told from luck
+SHORTEST = 32, 1 / 24  # pixels, and a share of the frame's height: the least that is labelled
+POSSIBLE = 0.15  # the confidence from which a box is kept out of the background
+MOVING = 0.3  # of a box's pixels
+
+
+@dataclass(frozen=True)
+class Lesson:
+    labeller: str
+    is_taught: bool  # by a teacher, and not by the model that will learn from it
+    snapshots: list[Snapshot]
+    examples: list[Example]  # one for each of those, in time order
+    scene: Scene
+    empty_view: np.ndarray  # (h, w, 3) uint8, reduced
+
+
+def prepare_lesson(
+    footage: Sequence[Source],
+    detector: Detector,
+    teacher: Teacher | None,
+    ignore: Sequence[Polygon],
+    progress: Progress,
+) -> Lesson:
+    """Pick frames, and label them by `teacher`, or else by `detector` and what moves."""
+    snapshots = pick_frames(footage, progress, teacher.wanted if teacher else None)
+    if len(snapshots) < LEAST_FRAMES:
+        raise TrainingError(
+            f"the footage has only {counted(len(snapshots), 'frame')} to learn from, leaving out "
+            f"near copies, and {LEAST_FRAMES} are the least. Give some minutes in which people pass"
+        )
+    ignore = tuple(_placed(polygon, snapshots[0]) for polygon in ignore)
+    Scene(ignore=ignore).check_size(snapshots[0].size)
+    return label(steady_frames(snapshots), detector, teacher, ignore, progress)
+
+
+def label(
+    snapshots: list[Snapshot],
+    detector: Detector,
+    teacher: Teacher | None,
+    ignore: tuple[Polygon, ...],
+    progress: Progress,
+) -> Lesson:
+    size = snapshots[0].size
+    found = detect_all(
+        detector,
+        [_example(snapshot) for snapshot in snapshots],
+        lambda _, done, total: progress("looking for people", done, total),
+        min_height=max(SHORTEST[0], SHORTEST[1] * size[0]),
+    )
+    covered = [one.xyxy[one.confidence >= POSSIBLE] for one in found]
+    foregrounds = find_foreground(snapshots, covered, progress)
+    if teacher:
+        counts = [
+            int((share_of(foreground.moved, boxes * foreground.scale) >= MOVING).sum())
+            for boxes, foreground in zip(covered, foregrounds, strict=True)
+        ]
+        taught = teacher.label(snapshots, counts, progress)
+        snapshots, found = list(taught), list(taught.values())
+        sure = sure_from(np.concatenate([one.confidence for one in found]))
+        covered = [one.xyxy[one.confidence >= sure] for one in found]
+        foregrounds = find_foreground(snapshots, covered, progress)
+        labels = [taught_labels(*pair, sure) for pair in zip(found, foregrounds, strict=True)]
+    else:
+        labels = own_labels(found, foregrounds, size)
+
+    labels = [_outside(Scene(ignore=ignore), one, size) for one in labels]
+    occupied = sum(len(one.people) > 0 for one in labels)
+    if occupied < LEAST_FRAMES:
+        raise TrainingError(
+            f"people were found in only {occupied} of the {len(labels)} frames that differ, and "
+            f"{LEAST_FRAMES} are the least to learn from. Give footage in which more people pass"
+            + ("" if teacher else ", or try --teacher detr")
+        )
+    people = np.concatenate([one.people for one in labels])
+    return Lesson(
+        labeller=teacher.name if teacher else "gpuped itself",
+        is_taught=teacher is not None,
+        snapshots=snapshots,
+        examples=[_example(*pair) for pair in zip(snapshots, labels, strict=True)],
+        scene=Scene(Perspective.fit(people, size).height_map(people), ignore),
+        empty_view=max((one.background.empty for one in foregrounds[::10]), key=np.std).astype(
+            np.uint8
+        ),
+    )
+
+
+def _example(snapshot: Snapshot, labels: Labels | None = None) -> Example:
+    example = Example(snapshot.source, snapshot.size, snapshot.read, frame=snapshot.place)
+    if labels is None:
+        return example
+    people, doubtful = (boxes.astype(np.float32) for boxes in labels)
+    return replace(example, boxes=people, ignore=doubtful)
+
+
+def _outside(places: Scene, labels: Labels, size: Size) -> Labels:
+    """People in ignored places are neither learned nor taken for background."""
+    is_outside = places.allows(labels.people, size)
+    return Labels(
+        labels.people[is_outside], np.concatenate([labels.doubtful, labels.people[~is_outside]])
+    )
+
+
+def _placed(polygon: Polygon, snapshot: Snapshot) -> Polygon:
+    """Tie a polygon to the camera's frame, so that it will scale with it."""
+    height, width = stored = snapshot.stored_size
+    if polygon.size and not same_shape(polygon.size, stored):
+        return polygon
+    corners = polygon.corners(stored)
+    if (corners.min(axis=0) >= (width, height)).any() or (corners.max(axis=0) <= 0).any():
+        typed = ",".join(f"{value:g}" for value in polygon.points)
+        raise InputError(f"cannot ignore {typed}: it lies outside the {width}×{height} frame")
+    corners = corners * np.divide(snapshot.size, stored)[::-1]
+    return Polygon(tuple(corners.ravel().tolist()), snapshot.size)
