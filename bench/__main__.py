@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench import floors, functions, kernels, peers, processes, speed
+from bench import floors, functions, peers, processes, speed
 from bench.frames import Frames
 from bench.report import Row, markdown, update_docs
 from bench.suite import NOT_MEASURED, QUICK, Scope, Suite
@@ -31,7 +31,6 @@ SECTIONS = {
         *(
             speed.odd_pictures,
             functions.functions,
-            kernels.kernels,
             floors.floors,
             processes.start,
             processes.memory,

@@ -30,7 +30,7 @@ from tests import stand_in
 ROOT = Path(__file__).parents[1]
 # Seconds from the start. The checks run side by side, and then the timings have the card alone.
 CHECKS_END, TIMINGS_END = 290, 460
-TABLES = ("kernels", "latency", "batches", "sizes")
+TABLES = ("latency", "batches", "sizes")
 SANITIZER_TOOLS = ("memcheck", "synccheck")
 SHOWN_LINES = 400  # of a step's output, from its end
 PASSED = "passed"
@@ -78,10 +78,15 @@ def checks(is_real: bool) -> list[Step]:
     return steps
 
 
-def timings(is_real: bool, scratch: Path) -> Step:
-    command = [sys.executable, "-m", "bench", "--device", "cuda", "--output", str(scratch / "json")]
-    command += [f"--only={table}" for table in TABLES] + ([] if is_real else ["--quick"])
-    return Step("Times of kernels, latency and throughput", command, prints_markdown=True)
+def timings(is_real: bool, scratch: Path) -> list[Step]:
+    quick = [] if is_real else ["--quick"]
+    kernels = [sys.executable, "-m", "bench.kernels", *quick]
+    tables = [sys.executable, "-m", "bench", "--device", "cuda", "--output", str(scratch / "json")]
+    tables += [*(f"--only={table}" for table in TABLES), *quick]
+    return [
+        Step("The time of each kernel", kernels, prints_markdown=True),
+        Step("Latency and throughput", tables, prints_markdown=True),
+    ]
 
 
 def run(step: Step, deadline: float) -> Outcome:
@@ -138,7 +143,7 @@ def main() -> int:
     with ThreadPoolExecutor(max(min(get_threads() // 2, 6), 2)) as pool:
         outcomes = list(pool.map(lambda step: run(step, start + CHECKS_END), checks(is_real)))
     with tempfile.TemporaryDirectory() as scratch:
-        outcomes.append(run(timings(is_real, Path(scratch)), start + TIMINGS_END))
+        outcomes += [run(step, start + TIMINGS_END) for step in timings(is_real, Path(scratch))]
     with atomic_path(output) as draft:
         draft.write_text(report(machine, outcomes, is_real), "utf-8")
     print(f"The report is in {output}.")

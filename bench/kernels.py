@@ -1,26 +1,47 @@
-"""The time of each kernel on a GPU. Unlike the floors, it needs no simulator."""
+"""The time of each kernel on card 0. Unlike the floors, it needs no simulator.
 
+python -m bench.kernels [--quick]
+"""
+
+import argparse
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from bench.report import Row
-from bench.suite import MIN_HEIGHT, NOT_MEASURED, Suite
+import numpy as np
+
+from bench.frames import Frames
+from bench.report import Row, markdown
+from bench.suite import MIN_HEIGHT, QUICK, Scope, label
+from gpuped import load
+from gpuped.detectors import shipped_models
+from gpuped.devices.selection import get_card
+from gpuped.diagnostics.frames import first_frames
 from gpuped.diagnostics.profile import operation_seconds, operations_of, stage_of
 
 FRAMES = 64
 
 
-def kernels(suite: Suite) -> Iterator[Row]:
-    """Per frame, in one batch."""
-    frames = suite.frames.take(suite.scope.base, min(FRAMES, suite.scope.batches[-1]))
-    for name, (cpu, _) in suite.detectors.items():
-        if not suite.gpu:
-            yield {"model": name, "GPU µs": NOT_MEASURED}
-            continue
-        search, _ = cpu.search(MIN_HEIGHT, None, None)
-        operations = operations_of(cpu.model, suite.gpu, frames, search)
+def kernel_times(frames: Sequence[np.ndarray]) -> Iterator[Row]:
+    gpu = get_card(0)
+    for name in shipped_models():
+        detector = load(name, "cpu")
+        search, _ = detector.search(MIN_HEIGHT, None, None)
+        operations = operations_of(detector.model, gpu, frames, search)
         totals: dict[tuple[str, str], float] = defaultdict(float)
-        for work, seconds in zip(operations, operation_seconds(suite.gpu, operations), strict=True):
+        for work, seconds in zip(operations, operation_seconds(gpu, operations), strict=True):
             totals[stage_of(work), getattr(work, "kernel", "memset")] += seconds / len(frames)
         for (stage, kernel), seconds in totals.items():
-            yield {"model": name, "stage": stage, "kernel": kernel, "GPU µs": 1e6 * seconds}
+            yield {"model": name, "stage": stage, "kernel": kernel, "µs a frame": 1e6 * seconds}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m bench.kernels", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="one tiny frame, to try the script")
+    size, count = (QUICK.base, 1) if parser.parse_args().quick else (Scope().base, FRAMES)
+    frames = Frames(first_frames([], FRAMES)).take(size, count)
+    print(f"In a batch of {count} at {label(size)}, for people from {MIN_HEIGHT} px.\n")
+    print(markdown(list(kernel_times(frames))))
+
+
+if __name__ == "__main__":
+    main()

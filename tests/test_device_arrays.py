@@ -65,7 +65,7 @@ def test_device_images_give_the_hosts_bytes(gpu, form):
     (chunk,) = split(stacks, 0, lambda size: 1, 1 << 30)
     source = np.zeros(chunk.source_bytes, np.uint8)
     chunk.write_source(source)
-    batch, _ = chunk.batch(gpu.upload(source))
+    batch, _ = chunk.outline().batch(gpu.upload(source))
     np.testing.assert_array_equal(gpu.download(batch.pixels), expected.pixels)
 
 

@@ -8,7 +8,7 @@ from gpuped.devices import get_device
 from gpuped.devices.driver import Copy, Zero
 from gpuped.devices.recorder import Recorder
 from gpuped.errors import DeviceError, DeviceMemoryError, InputError
-from gpuped.runtime import workspace
+from gpuped.runtime import plans, workspace
 from gpuped.stages.pixels import staging
 from tests.dots import BYTES_PER_PIXEL, Dots, noise
 from tests.foreign import on_device
@@ -69,12 +69,31 @@ def test_launches_do_not_grow_with_separate_device_images(simulator):
     assert launches(1) == launches(20) == 3
 
 
+@pytest.mark.parametrize("resident", [False, True])
+def test_the_odd_ends_of_videos_borrow_longer_plans(gpu, resident):
+    detector = Detector(MODEL, gpu)
+    for count in (12, 9, 11, 8, 10, 12, 9):
+        images = noise(count, seed=count)
+        images[-1, :5, :, 0] = 255 * (count == 8)  # which overflows a borrowed plan's lists
+        given = on_device(gpu, images) if resident else images
+        assert detector.detect_batch(given) == ON_CPU.detect_batch(images)
+        assert count != 11 or len(detector.workspace.plans) == 1
+
+
+def test_a_length_that_repeats_gets_a_plan_of_its_own(simulator):
+    detector, lengths = Detector(MODEL, simulator), []
+    for count in (12, 9, 9, 9, 9, 2):
+        detector.detect_batch(noise(count))
+        lengths.append(len(detector.workspace.plans))
+    assert lengths == [1, 1, 1, 2, 2, 3]
+
+
 def test_a_thousand_sizes_share_few_plans_and_one_arena(simulator):
     detector = Detector(MODEL, simulator)
     images = [noise(1, 1 + n // 40, 1 + n % 40, seed=n)[0] for n in range(1000)]
     found = [detector.detect(image) for image in images]
     assert found == ON_CPU.detect_batch(images)
-    assert len(detector.workspace.plans) <= workspace.MAX_PLANS
+    assert len(detector.workspace.plans) <= plans.MAX_PLANS
     held = simulator.driver.memory_cap - simulator.driver.free_bytes()
     assert held < 1.5 * 25 * 40 * BYTES_PER_PIXEL
 

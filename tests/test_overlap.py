@@ -33,7 +33,7 @@ def history(simulator, monkeypatch):
             execute(operation, *rest)
 
     monkeypatch.setattr(simulation, "execute", note_operation)
-    monkeypatch.setattr(chunks, "stage", lambda *args: (noted.append("stage"), stage(*args)))
+    monkeypatch.setattr(chunks, "stage", lambda *args: noted.append("stage") or stage(*args))
     return noted
 
 
@@ -78,7 +78,7 @@ def test_a_thread_that_stages_or_waits_holds_up_no_other(simulator, monkeypatch,
         if not reached.is_set():
             reached.set()
             assert released.wait(PATIENCE)
-        usual(*args)
+        return usual(*args)
 
     monkeypatch.setattr(owner, step, stall_once)
     with ThreadPoolExecutor(1) as pool:

@@ -29,6 +29,8 @@ def is_on_gpu(value: Any) -> bool:
     """Return whether `value` is an array in a GPU's memory."""
     if isinstance(value, np.ndarray):
         return False
+    if type(value).__module__ == "cupy":  # whose __dlpack_device__ would ask the driver
+        return hasattr(value, "__dlpack_device__")
     if hasattr(value, "__dlpack_device__"):
         return value.__dlpack_device__()[0] in DLPACK_CUDA
     return isinstance(value, DeviceArray | Strided) or hasattr(value, "__cuda_array_interface__")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,36 @@ from gpuped.stages.batch import Batch, Size
 from gpuped.stages.pixels.cuda import HISTOGRAM_BYTES, pack_deep
 from gpuped.stages.pixels.rasters import Stack, raster_table
 from gpuped.stages.pixels.staging import stage, staged_bytes, table_bytes
+from gpuped.stages.rows import IMAGE
 
 MAX_IMAGES = 256  # enough for kernels with one block per image to fill a card
 MAX_UPLOAD = 64 << 20  # bytes; a batch from the host is cut up, so that uploads overlap work
 
 Cost = Callable[[Size], int]
 """The working bytes that a model needs for an image of a size."""
+
+
+class Outline(NamedTuple):
+    """All that a plan knows of its chunks."""
+
+    sizes: tuple[Size, ...]
+    is_on_gpu: bool
+    dtype: np.dtype
+    pixel_bytes: int
+
+    @property
+    def source_bytes(self) -> int:
+        return table_bytes(len(self.sizes)) + self.pixel_bytes
+
+    def batch(self, source: DeviceArray) -> tuple[Batch, DeviceArray | None]:
+        """Return the images on the device, and for deep ones the extremes of their values."""
+        if not self.is_on_gpu:
+            return Batch.of_staged(source, self.sizes), None
+        rasters = source.view(np.int64).reshape(len(self.sizes), -1)
+        if self.dtype == np.uint8:
+            return Batch(self.sizes, rasters, None), None
+        pixels, extremes = pack_deep(rasters, self.dtype, self.sizes)
+        return Batch.of_rgb(pixels, self.sizes), extremes
 
 
 @dataclass
@@ -32,28 +57,36 @@ class Chunk:
     sizes: list[Size] = field(default_factory=list)
     pixel_bytes: int = 0  # in its source
     working_bytes: int = 0  # an estimate of all that it needs on the card
+    spare: int = 0  # repeats of its last image, which let it use a longer chunk's plan
 
     @property
     def source_bytes(self) -> int:
-        return table_bytes(len(self.sizes)) + self.pixel_bytes
+        return table_bytes(len(self.sizes) + self.spare) + self.pixel_bytes
+
+    def outline(self) -> Outline:
+        """Describe it with its spare images, which are given room for pixels of their own."""
+        count = len(self.sizes)
+        room = self.pixel_bytes * (count + self.spare) // count
+        return Outline(
+            (*self.sizes, *self.sizes[-1:] * self.spare), self.is_on_gpu, self.dtype, room
+        )
 
     def write_source(self, target: np.ndarray) -> None:
         """Fill `source_bytes` host bytes."""
+        count, start = len(self.sizes), table_bytes(len(self.sizes) + self.spare)
+        table = target[:start].view(np.int64).reshape(count + self.spare, -1)
         if self.is_on_gpu:
-            target.view(np.int64)[:] = raster_table(self.stacks).ravel()
+            table[:count] = raster_table(self.stacks)
         else:
-            stage(self.stacks, target)
+            table[:count] = stage(self.stacks, target, start)
+        table[count:] = table[count - 1]
 
-    def batch(self, source: DeviceArray) -> tuple[Batch, DeviceArray | None]:
-        """Return the images on the device, and for deep ones the extremes of their values."""
-        sizes = tuple(self.sizes)
-        if not self.is_on_gpu:
-            return Batch.of_staged(source, sizes), None
-        rasters = source.view(np.int64).reshape(len(sizes), -1)
-        if self.dtype == np.uint8:
-            return Batch(sizes, rasters, None), None
-        pixels, extremes = pack_deep(rasters, self.dtype, sizes)
-        return Batch.of_rgb(pixels, sizes), extremes
+    def own_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Drop the candidates of spare images, and number the rest's images among all."""
+        if self.spare:
+            rows = rows[rows[:, IMAGE] < len(self.sizes)]
+        rows[:, IMAGE] += self.first
+        return rows
 
 
 def split(stacks: Iterable[Stack], first: int, cost: Cost, budget: int) -> Iterator[Chunk]:

@@ -1,4 +1,4 @@
-"""A model's pipeline, recorded for one shape of chunk."""
+"""A model's pipeline, recorded for one outline of chunk."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from gpuped.detectors.model import Model, Run
 from gpuped.devices.array import DeviceArray
 from gpuped.devices.program import Program
 from gpuped.devices.recorder import Recorder
-from gpuped.runtime.chunks import Chunk
+from gpuped.runtime.chunks import Outline
 from gpuped.stages.rows import CANDIDATE_COLUMNS
 
 FETCHED = "fetched boxes"  # grows like a list, and under this name
@@ -31,12 +31,12 @@ class Plan:
     """
 
     def __init__(
-        self, model: Model, chunk: Chunk, run: Run, arena_of: Callable[[int], DeviceArray]
+        self, model: Model, outline: Outline, run: Run, arena_of: Callable[[int], DeviceArray]
     ) -> None:
         recorder = run.device
         assert isinstance(recorder, Recorder)
-        source = recorder.empty(chunk.source_bytes, np.uint8)
-        batch, extremes = chunk.batch(source)
+        source = recorder.empty(outline.source_bytes, np.uint8)
+        batch, extremes = outline.batch(source)
         kept = model.find(batch, run)
         layout = recorder.layout(source, kept.data)
         arena = arena_of(layout.nbytes)
@@ -44,7 +44,7 @@ class Plan:
         self.source = self.program.place(source)
 
         # How many boxes there are is unknown until they arrive, so a generous guess is fetched.
-        guess = max(FETCHED_PER_IMAGE * len(chunk.sizes), run.grown.get(FETCHED, 0))
+        guess = max(FETCHED_PER_IMAGE * len(outline.sizes), run.grown.get(FETCHED, 0))
         fetched = min(guess, kept.capacity)
         self.reply = arena.part(0, layout.counter_bytes + 4 * CANDIDATE_COLUMNS * fetched)
         self._first_word = layout.counter_bytes // 4

@@ -18,11 +18,10 @@ from gpuped.errors import DeviceMemoryError
 from gpuped.runtime.buffers import DeviceBuffer, Slot
 from gpuped.runtime.chunks import Chunk, Cost, split
 from gpuped.runtime.plan import Plan, Reply
+from gpuped.runtime.plans import Plans
 from gpuped.stages.pixels.cuda import check_extremes
 from gpuped.stages.pixels.rasters import Stack
-from gpuped.stages.rows import IMAGE
 
-MAX_PLANS = 32
 IN_FLIGHT = 3  # one chunk runs and one is uploaded, while the next is staged
 STAGERS = 4  # threads that may copy pixels at once; each needs a slot of pinned memory
 LEAST_BUDGET = 1 << 20
@@ -51,7 +50,7 @@ class Workspace:
         self.model, self.gpu = model, gpu
         self.memory_budget = memory_budget  # which is lower while the card is short of memory
         self._full_budget, self._wanted_bytes = memory_budget, 0
-        self.plans: dict[object, Plan] = {}  # least recently used first
+        self.plans = Plans()
         # By `_scale`: the lists of a crowded batch would slow every later single frame.
         self.grown: dict[int, dict[str, int]] = defaultdict(dict)
         self._arena = DeviceBuffer(gpu)
@@ -117,6 +116,8 @@ class Workspace:
         chunk = flight.chunk
         with self._stagers:
             slot = self._free_slot()
+            with self._lock:
+                chunk.spare = self.plans.spare_images(chunk, flight.search)
             staged = slot.source.take(chunk.source_bytes)
             chunk.write_source(staged)
             with self._lock:
@@ -131,15 +132,16 @@ class Workspace:
                     raise
 
     def _queue(self, chunk: Chunk, plan: Plan, slot: Slot, staged: np.ndarray) -> None:
+        source = plan.source.part(0, staged.nbytes)
         if chunk.is_on_gpu:
             self._work.follow(self.gpu.driver.current_stream().mark())  # it may yet be drawing them
         if chunk.is_on_gpu or not self._flights:
-            self._work.submit(Copy(plan.source, staged))
+            self._work.submit(Copy(source, staged))
         else:  # the arena is busy, so the pixels land beside it
             landing = slot.landing.take(staged.nbytes)
             self._uploads.submit(Copy(landing, staged))
             self._work.follow(self._uploads.mark())
-            self._work.submit(Copy(plan.source, landing))
+            self._work.submit(Copy(source, landing))
         plan.program.run(self._work)
         self._work.submit(Copy(slot.reply.take(plan.reply.nbytes), plan.reply))
 
@@ -150,10 +152,10 @@ class Workspace:
             if flight.reply is None:  # another thread may have been waiting for it too
                 plan, slot = self._flights[flight]
                 reply = plan.read(slot.reply.take(plan.reply.nbytes))
-                reply.rows[:, IMAGE] += flight.chunk.first
+                reply = reply._replace(rows=flight.chunk.own_rows(reply.rows))
                 if reply.overflows:
                     grow(self.grown[_scale(flight.chunk)], reply.overflows)
-                    self.plans = {key: kept for key, kept in self.plans.items() if kept is not plan}
+                    self.plans.discard(plan)
                 flight.reply, _ = reply, self._flights.pop(flight)
                 self._idle.append(slot)
             return flight.reply
@@ -169,15 +171,13 @@ class Workspace:
             self._land(oldest)
 
     def _plan(self, chunk: Chunk, search: Search) -> Plan:
-        key = (tuple(chunk.sizes), chunk.is_on_gpu, chunk.dtype, chunk.source_bytes, search)
-        plan = self.plans.pop(key, None)
+        outline = chunk.outline()
+        plan = self.plans.take(outline, search)
         if plan is None:
             grown = self.grown[_scale(chunk)]
             run = Run(Recorder(self.gpu), search, self.memory_budget, grown=grown)
-            plan = Plan(self.model, chunk, run, self._arena_of)
-            if len(self.plans) == MAX_PLANS:
-                del self.plans[next(iter(self.plans))]
-        self.plans[key] = plan
+            plan = Plan(self.model, outline, run, self._arena_of)
+            self.plans.add(outline, search, plan)
         return plan
 
     def _run_directly(self, flight: Flight) -> None:
@@ -185,10 +185,9 @@ class Workspace:
         source = np.zeros(chunk.source_bytes, np.uint8)
         chunk.write_source(source)
         with self._lock:
-            batch, extremes = chunk.batch(self.gpu.upload(source))
+            batch, extremes = chunk.outline().batch(self.gpu.upload(source))
             run = Run(self.gpu, flight.search, self.memory_budget, grown=self.grown[_scale(chunk)])
-            rows = run.complete(self.model.find, batch)
-        rows[:, IMAGE] += chunk.first
+            rows = chunk.own_rows(run.complete(self.model.find, batch))
         flight.reply = Reply(rows, [], None if extremes is None else self.gpu.download(extremes))
 
     def _arena_of(self, nbytes: int) -> DeviceArray:
@@ -221,7 +220,7 @@ class Workspace:
 
 def _scale(chunk: Chunk) -> int:
     """Return a number that chunks of about as many images share."""
-    return len(chunk.sizes).bit_length()
+    return (len(chunk.sizes) + chunk.spare).bit_length()
 
 
 def _outlast(driver: Driver, flights: dict[Flight, tuple[Plan, Slot]]) -> None:

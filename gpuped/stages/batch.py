@@ -52,13 +52,14 @@ class Batch:
         sizes = tuple(stack.size for stack in stacks)
         if not device.is_gpu:
             return cls(sizes, raster_table(stacks), stacks, _if_packed(images))
-        source = np.zeros(table_bytes(len(stacks)) + sum(map(staged_bytes, stacks)), np.uint8)
-        stage(stacks, source)
+        start = table_bytes(len(stacks))
+        source = np.zeros(start + sum(map(staged_bytes, stacks)), np.uint8)
+        source[:start].view(np.int64)[:] = np.ravel(stage(stacks, source, start))
         return cls.of_staged(device.upload(source), sizes)
 
     @classmethod
     def of_staged(cls, source: DeviceArray, sizes: tuple[Size, ...]) -> "Batch":
-        """Wrap an upload of what `stage` wrote."""
+        """Wrap an upload of the images' rasters, and then their staged bytes."""
         rasters = source.part(0, table_bytes(len(sizes))).view(np.int64)
         return cls(sizes, rasters.reshape(len(sizes), -1), source)
 

@@ -54,22 +54,28 @@ def execute(operation: Operation, checking: bool, allocations: Iterable[Memory])
     if isinstance(operation, Launch):
         run_kernel(operation, checking, allocations)
         return
-    target, flags = contents(operation.target)
-    if isinstance(operation, Copy):
-        source, source_flags = contents(operation.source)
-        if len(source) != len(target):
-            raise DeviceError(f"a copy of {len(source)} bytes goes to an array of {len(target)}")
-        target[:], flags[:] = source, source_flags
-    else:
+    if not isinstance(operation, Copy):
+        target, flags = contents(operation.target)
         target[:], flags[:] = 0, WRITTEN | STORED
+        return
+    target, source = _bytes(operation.target), _bytes(operation.source)
+    if len(source) != len(target):
+        raise DeviceError(f"a copy of {len(source)} bytes goes to an array of {len(target)}")
+    target[:] = source
+    if isinstance(operation.target, DeviceArray):
+        origin = operation.source
+        history = contents(origin)[1] if isinstance(origin, DeviceArray) else WRITTEN
+        contents(operation.target)[1][:] = history
 
 
-def contents(array: DeviceArray | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def contents(array: DeviceArray) -> tuple[np.ndarray, np.ndarray]:
     """Return an array's bytes and their flags."""
-    if isinstance(array, np.ndarray):
-        return np.frombuffer(array, np.uint8), np.full(array.nbytes, WRITTEN, np.uint8)
     span = slice(array.offset, array.offset + array.nbytes)
     return array.memory.bytes[span], array.memory.flags[span]
+
+
+def _bytes(array: DeviceArray | np.ndarray) -> np.ndarray:
+    return np.frombuffer(array, np.uint8) if isinstance(array, np.ndarray) else contents(array)[0]
 
 
 def run_kernel(launch: Launch, checking: bool, allocations: Iterable[Memory] = ()) -> np.ndarray:

@@ -65,9 +65,9 @@ def staged_bytes(stack: Stack) -> int:
     return sum(_aligned(runs_of(plane.shape, plane.strides).nbytes) for plane in stack.planes)
 
 
-def stage(stacks: Sequence[Stack], target: np.ndarray) -> None:
-    """Fill `target` with the images' rasters, whose starts count from it, and then their bytes."""
-    at, rasters = table_bytes(len(stacks)), []
+def stage(stacks: Sequence[Stack], target: np.ndarray, at: int) -> list[list[int]]:
+    """Copy images into `target` from byte `at` on; return their rasters, which count from it."""
+    rasters = []
     copies: list[tuple[np.ndarray, np.ndarray]] = []
     for stack in stacks:
         places = []
@@ -77,12 +77,12 @@ def stage(stacks: Sequence[Stack], target: np.ndarray) -> None:
             copies += _bands(target[at : at + runs.nbytes].reshape(runs.shape), _view(plane, runs))
             at += _aligned(runs.nbytes)
         rasters.append(stack.raster(places))
-    target[: table_bytes(len(stacks))].view(np.int64).reshape(len(stacks), -1)[:] = rasters
     if at > BAND_BYTES:
         parallel_map(lambda pair: np.copyto(*pair), copies)
     else:  # waking a thread would take longer
         for pair in copies:
             np.copyto(*pair)
+    return rasters
 
 
 def _view(plane: np.ndarray, runs: Runs) -> np.ndarray:
