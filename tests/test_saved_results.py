@@ -1,6 +1,7 @@
 """Whatever `detect` writes, `evaluate --results` reads; and so it does other detectors' results."""
 
 import json
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -70,33 +71,76 @@ SETS = {
 }
 
 
-def detect_and_evaluate(detect, command, form, *options):
+def round_trip(detect, command, form, *options, keep_journal=False):
     is_many_videos = len(list(Path("set").rglob("*.mp4"))) > 1
     is_one_image = [path.name for path in Path("set").rglob("*.png")] == ["a.png"]
     in_folder = (form == "yolo" and not is_one_image) or (form == "mot" and is_many_videos)
     output = "out" if in_folder else "out.txt"
     assert detect("set", "--format", form, "--output", output, *options).status == 0
-    return command("evaluate", "set", "--results", output, "--json"), output
+    for journal in () if keep_journal else Path().rglob(".*resume"):
+        journal.unlink()
+    outcome = command("evaluate", "set", "--results", output, "--json")
+    assert outcome.status == 0, outcome.err
+    return outcome, json.loads(outcome.out)[output]
 
 
 @pytest.mark.parametrize("form", FORMATS)
 @pytest.mark.parametrize("name", SETS)
 def test_whatever_detect_writes_evaluate_reads(detect, command, name, form):
     count = SETS[name]()
-    outcome, output = detect_and_evaluate(detect, command, form)
-    assert outcome.status == 0, outcome.err
-    figures = json.loads(outcome.out)[output]
+    _, figures = round_trip(detect, command, form)
     assert (figures["images"], figures["ap50"], figures["false_per_image"]) == (count, 1, 0)
     assert figures["mean_iou"] == pytest.approx(1, abs=1e-3)
 
 
 @pytest.mark.parametrize("form", FORMATS)
-def test_frames_that_fps_skipped_are_not_misses(detect, command, form):
+@pytest.mark.parametrize(("fps", "keep_journal"), [(2, False), (4, True)])
+def test_frames_that_fps_skipped_are_not_misses(detect, command, form, fps, keep_journal):
     label_video("clip.mp4", 50)
-    outcome, output = detect_and_evaluate(detect, command, form, "--fps", 2)
-    figures = json.loads(outcome.out)[output]
-    assert (figures["images"], figures["ap50"]) == (10, 1)
-    assert "40 more were not searched" in outcome.err
+    outcome, figures = round_trip(detect, command, form, "--fps", fps, keep_journal=keep_journal)
+    assert (figures["images"], figures["ap50"]) == (5 * fps, 1)
+    assert f"{50 - 5 * fps} more were not searched" in outcome.err
+
+
+def test_mot_results_for_images_named_in_another_order(detect, command):
+    label_images(["a.png", "b.png", "c.png", "d.png"])
+    detect("set/d.png", "set/b.png", "set/a.png", "--output", "out.txt")
+    figures = json.loads(command("evaluate", "set", "--results", "out.txt", "--json").out)
+    assert (figures["out.txt"]["ap50"], figures["out.txt"]["mean_iou"]) == (1, 1)
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_video_whose_pixels_are_not_square(detect, command, reader, form):
+    def squeeze(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+
+    numbers = [0, 14, 28]
+    save(
+        Path("set/gt.txt"),
+        "".join(f"{n},1,{k // 2 + 1},21,6,30\n" for n, k in enumerate(numbers, 1)),
+    )
+    footage.save_video("set/x.mp4", [footage.picture(k)[:, ::2] for k in numbers], prepare=squeeze)
+    example = read_dataset("set")[1]
+    assert example.size == example.read_image().shape[:2] == SIZE
+    assert example.boxes.tolist() == box_of(14)
+    assert round_trip(detect, command, form)[1]["mean_iou"] == 1
+    [figures] = json.loads(command("evaluate", "set", *reader, "--json").out).values()
+    assert (figures["ap50"], figures["mean_iou"]) == (1, 1)
+
+
+def test_a_recording_that_starts_between_key_frames(detect, command, reader):
+    frames = [footage.picture(13 * number % 64) for number in range(260)]
+    options = {"x264-params": "keyint=20:min-keyint=20:scenecut=0"}
+    whole = footage.save_video(Path("whole.ts"), frames, options=options).read_bytes()
+    save(Path("set/gt.txt"), "").with_name("cut.ts").write_bytes(
+        whole[len(whole) // 188 // 25 * 188 :]
+    )
+    seen = [footage.number_of(record) for record in footage.records(detect("set").out)]
+    assert len(seen) == 240
+    label_frames(Path("set/gt.txt"), seen)
+    for order in (":", "150::50"):
+        outcome = command("evaluate", "set", *reader, "--frames", order, "--json")
+        assert [figures["ap50"] for figures in json.loads(outcome.out).values()] == [1]
 
 
 def test_results_that_skip_frames_without_saying_which(command):
@@ -234,10 +278,12 @@ def test_results_for_namesakes_go_to_the_right_folder(tmp_path):
     [
         record("clip.mp4", frame=4, time=0.5, id=[7]),
         "source,frame,time,x0,y0,x1,y1,confidence,id\nclip.mp4,4,0.5,1,2,3,4,1,7\n",
-        "Tracks\n\nSource;Frame;Time;x0;y0;x1;y1;Confidence;ID\r\nclip.mp4;4;0,5;1;2;3;4;1,0;7\r\n;;;",
+        "Tracks\n\nSource;Frame;Time;x0;y0;x1;y1;Confidence;ID\r\n"
+        "clip.mp4;4;0,5;1;2;3;4;1,0;7\r\n;;;",
         '[{"image_id": 5, "file_name": "clip.mp4", "frame": 4, "time": 0.5, "id": 7, '
         '"bbox": [1, 2, 2, 2], "score": 1}]',
         "5,7,2,3,2,2,1,-1,-1,-1\n",
+        "source  frame  time  id  confidence  x0  y0  x1  y1\nclip.mp4  4  0.500  7  1.00  1 2 3 4\n",
     ],
 )
 def test_tracks_keep_their_identities(tmp_path, text):

@@ -51,7 +51,7 @@ def join(
         sources = [source for source, still in by_source if still == of_stills]
         for name, source in names.pair(sources).items():
             joined[name] = sorted(by_source[source, of_stills], key=lambda frame: frame.frame or 0)
-    if one_file and saved and saved[0].format == "mot":
+    if one_file and saved and saved[0].format == "mot" and saved[0].frame is not None:
         return _unnamed_sequence(saved, examples, next(iter(joined), None))
     if one_file and not joined and len(saved) == len(examples) == 1 and saved[0].format == "yolo":
         return {examples[0].name: list(saved)}
@@ -174,7 +174,7 @@ def _unnamed_sequence(
             raise undecided
         return {sequences[0]: list(saved)}
     folder = os.path.commonpath([Path(example.name).absolute().parent for example in examples])
-    images = [source.name for source in find_sources([folder]) if not source.is_video]
+    images = [source.name for source in find_sources([folder], quietly=True) if not source.is_video]
     if len(sequences) == 1:
         places = {name: place for place, name in enumerate(images)}
         if (

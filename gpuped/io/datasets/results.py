@@ -1,7 +1,9 @@
 """Line a detector's saved boxes up with images and videos, labelled or not."""
 
+import os
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,8 +18,9 @@ from gpuped.io.datasets.example import Example
 from gpuped.io.datasets.joining import Joined, join, sequence_of
 from gpuped.io.datasets.saved import SavedFrame, nobody, read_saved
 from gpuped.io.datasets.text import naming
-from gpuped.io.datasets.thinning import searched_frames
+from gpuped.io.datasets.thinning import kept_frames, searched_frames
 from gpuped.io.images import as_rgb
+from gpuped.io.journal import Journal, recorded_options
 
 ID_READINGS = ("id", "name")
 SEARCHED = ("all", "listed")
@@ -93,11 +96,12 @@ def _thinned(path: Path, joined: Joined, examples: Sequence[Example]) -> dict[st
         if len(example.boxes) and example.frame is not None:
             occupied[sequence_of(example) or ""].append(example.frame)
     thinned = {}
-    for name in occupied.keys() & joined.keys():
-        if joined[name][0].lists_empty_frames:  # a YOLO folder with images as well as videos
-            frames: Container | None = {record.frame for record in joined[name]}
+    for name, with_people in occupied.items():
+        records = joined.get(name, [])
+        if records and records[0].lists_empty_frames:  # in a YOLO folder that has images too
+            frames: Container | None = {record.frame for record in records}
         else:
-            frames = _searched(path, name, joined[name], occupied[name])
+            frames = _searched(path, name, records, with_people)
         if frames is not None:
             thinned[name] = frames
     return thinned
@@ -106,8 +110,14 @@ def _thinned(path: Path, joined: Joined, examples: Sequence[Example]) -> dict[st
 def _searched(
     path: Path, sequence: str, records: list[SavedFrame], occupied: list[int]
 ) -> Container | None:
+    listed = sorted({record.frame or 0 for record in records})
+    if options := recorded_options(path):
+        if not options.get("fps"):
+            return None
+        if Path(sequence).is_file() and (kept := kept_frames(sequence, options)).issuperset(listed):
+            return kept
     try:
-        return searched_frames(sorted({record.frame or 0 for record in records}), occupied)
+        return searched_frames(listed, occupied)
     except ValueError as doubt:
         raise InputError(
             f"{path}: for {Path(sequence).name} {doubt}; save the results as .jsonl, which lists "
@@ -129,8 +139,24 @@ def _join(
     path: Path, saved: list[SavedFrame], examples: Sequence[Example], ids: str | None
 ) -> Joined:
     with naming(path):
+        names = _numbered_images(path) if saved and saved[0].format == "mot" else {}
+        if names and all(record.frame in names for record in saved):
+            saved = [replace(record, source=names[record.frame], frame=None) for record in saved]
         joined = join(saved, examples, ids, one_file=not path.is_dir())
         if not joined and any(len(frame.found) for frame in saved):
             named = saved[0].source or f"image_id {saved[0].image_id}"
             raise ValueError(f"none of its boxes is in these images or videos; it has {named}")
     return joined
+
+
+def _numbered_images(path: Path) -> dict[int | None, str]:
+    """Return the image behind each frame of a MOT file, if `detect`'s journal of it is there."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        state = Journal(path, in_folder=False).read()
+        if state["mark"][1] == path.stat().st_size:
+            return {
+                entry["image_id"] - 1: os.path.normpath(path.absolute().parent / name)
+                for name, entry in state["sources"].items()
+                if not entry["is_video"]
+            }
+    return {}

@@ -79,7 +79,7 @@ def read_saved(path: str | os.PathLike[str], kind: int | None = None) -> Iterato
             yield from _json_lines(path)
         elif start.startswith(("[", "{")):
             yield from _gather(_coco(path), kind)
-        elif re.match(r"source +(frame +time +)?person +confidence", start):
+        elif re.match(r"source +(frame +(time|clock) +)?(person|id) +confidence", start):
             yield from _gather(_table(path), kind)
         elif any(map(_is_csv_header, start.splitlines())):
             yield from _gather(_csv(path), kind)
@@ -197,15 +197,24 @@ def _table(path: Path) -> Iterator[_Entry]:
             is_empty = line.endswith("nobody")
             source, *cells = line.rsplit(maxsplit=1 if is_empty else 6)
             moment = {}
-            parts = source.rsplit(maxsplit=2)
-            if "frame" in header and len(parts) == 3 and parts[1].isdecimal():
-                source = parts[0]
-                moment = {"frame": parts[1], "time": parts[2] if is_number(parts[2]) else ""}
+            if (
+                "frame" in header
+            ):  # an image's row leaves the frame blank, and a video's may the time
+                source, last = _split_off(source)
+                rest, frame = _split_off(source)
+                source, frame, time = (rest, frame, last) if frame and last else (source, last, "")
+                moment = {"frame": frame, "time": time if is_number(time) else ""}
             values = None if is_empty else numbers([*cells[2:], cells[1]])
             if values and len(values) != 5:
                 raise ValueError("a row must hold a source, a person, a confidence and a box")
             where = _where("table", source, moment)
-        yield _Entry(where, values)
+        yield _Entry(where, values, cells[0] if "id" in header.split() else None)
+
+
+def _split_off(text: str) -> tuple[str, str]:
+    """Part text from the number or the clock time that ends it, if there is one."""
+    *rest, last = text.rsplit(maxsplit=1)
+    return (rest[0], last) if rest and re.fullmatch(r"[-+:.T\d]+", last) else (text, "")
 
 
 def _folder(folder: Path) -> Iterator[_Entry]:

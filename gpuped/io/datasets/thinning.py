@@ -1,11 +1,25 @@
 """Which frames a detector searched, going by results that list only the frames with people."""
 
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
+from gpuped.errors import InputError
+from gpuped.io.video import read_frames
+
 SURE_STEP = 8  # frames: this many on one regular step are not there by chance
 LONG_SILENCE = 30  # labelled frames
+
+
+def kept_frames(video: str, options: Mapping[str, Any]) -> set[int]:
+    """Return the frames that a job with these options searched."""
+    kept = set()
+    with suppress(InputError):  # the job, too, had only the frames before any damage
+        for frame in read_frames(video, fps=options["fps"], frame_rate=options.get("frame_rate")):
+            kept.add(frame.number)
+    return kept
 
 
 def searched_frames(listed: Sequence[int], occupied: Collection[int]) -> Container[int] | None:
