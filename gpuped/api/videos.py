@@ -1,6 +1,6 @@
 """The one loop from a video's frames to their people, and `detect_video` on top of it."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -140,8 +140,16 @@ def lane_count(detectors: Iterable["Detector"]) -> int:
     return max(get_threads(), sum(1 + detector.device.is_gpu for detector in detectors))
 
 
-def detect_frames(searcher: Searcher, whole: Decoder, pixels: bool) -> Iterator[Any]:
-    """Yield each frame's results, while the segments after it are decoded side by side."""
+def detect_frames(
+    searcher: Searcher,
+    whole: Decoder,
+    pixels: bool,
+    describe: Callable[[Frame, Detections], Any] | None = None,
+) -> Iterator[Any]:
+    """Yield each frame's results, while the segments after it are decoded side by side.
+
+    `describe` is called where the pixels are, and what it returns is yielded in their place.
+    """
     lanes, idle = lane_count([searcher.detector]), IdleVideos()
 
     def run(segment: Segment) -> Iterator[_Part]:
@@ -149,7 +157,10 @@ def detect_frames(searcher: Searcher, whole: Decoder, pixels: bool) -> Iterator[
         error = None
         try:
             for frames, found in searcher.search_video(decoder):
-                rows = [(f.number, f.time, one) for f, one in zip(frames, found, strict=True)]
+                rows = [
+                    (frame.number, frame.time, one, describe and describe(frame, one))
+                    for frame, one in zip(frames, found, strict=True)
+                ]
                 yield _Part(rows, frames if pixels else [])
         except InputError as fault:
             error = fault
@@ -163,9 +174,12 @@ def detect_frames(searcher: Searcher, whole: Decoder, pixels: bool) -> Iterator[
     parts = in_lanes([run] * lanes, segments(whole.source), ahead, new_pipe)
     with closing(idle), closing(parts):
         for part in parts:
-            for place, (number, time, found) in enumerate(part.rows):
+            for place, (number, time, found, description) in enumerate(part.rows):
                 result = FrameDetections(first_frame + number, time, found)
-                yield FrameWithPixels(*result, part.frames[place].pixels) if pixels else result
+                if pixels:
+                    yield FrameWithPixels(*result, part.frames[place].pixels)
+                else:
+                    yield (*result, description) if describe else result
             first_frame, first_error = first_frame + part.segment_frames, first_error or part.error
     if first_error:
         raise first_error
@@ -174,7 +188,7 @@ def detect_frames(searcher: Searcher, whole: Decoder, pixels: bool) -> Iterator[
 class _Part(NamedTuple):
     """What a lane passes on: a batch's results, or the end of its segment."""
 
-    rows: list[tuple[int, float, Detections]]  # frames count from the segment's start
+    rows: list[tuple[int, float, Detections, Any]]  # frames count from the segment's start
     frames: list[Frame]
     segment_frames: int = 0
     error: InputError | None = None

@@ -21,6 +21,8 @@ from gpuped.errors import GpupedError
 COMMANDS: list[str] = [
     "demo",
     "detect",
+    "track",
+    "count",
     "explain",
     "adapt",
     "train",

@@ -1,8 +1,9 @@
 """`gpuped detect`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
@@ -40,7 +41,7 @@ FpsOption = Annotated[
     float | None,
     Option(
         metavar="N",
-        help="Take only N frames of each second. Tracking and counting collapse below about 3.",
+        help="Take only N frames of each second. Tracking and counting need about 2.",
     ),
 ]
 FrameRateOption = Annotated[
@@ -106,35 +107,31 @@ def detect(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Find the people in images, videos and streams."""
-    from gpuped.api.scenes import read_polygons
-    from gpuped.devices.threads import set_threads
-    from gpuped.io.sources import find_sources
-    from gpuped.jobs import Job
+    job = prepare_job(locals())
 
-    job = Job(
-        model=model,
-        devices=tuple(name.strip() for name in device.split(",")),
-        min_height=min_height,
-        max_height=max_height,
-        threshold=threshold,
-        ignore=read_polygons(ignore or ()),
-        scene=not no_scene,
-        fps=fps,
-        frame_rate=frame_rate,
-        live=live,
-        timeout=timeout,
-        output=None if output == Path("-") else output,
-        format=format and format.lower(),
-        annotations=annotations,
-        draw=draw,
-        overwrite=overwrite,
-        resume=resume,
-        scheduler=scheduler,
-    )
-    if threads:
-        set_threads(threads)
+    from gpuped.io.sources import find_sources
+
     end = run_command(job, find_sources(sources))
     conclude(f"{counted(end.people, 'person', 'people')} in {counted(end.records, 'frame')}", end)
+
+
+def prepare_job(options: Mapping[str, Any]) -> "Job":
+    """Return the job that a command's options ask for, given by name; and set its threads."""
+    from gpuped.api.scenes import read_polygons
+    from gpuped.devices.threads import set_threads
+    from gpuped.jobs import Job
+
+    given = {field.name: options[field.name] for field in fields(Job) if field.name in options}
+    given |= {
+        "devices": tuple(name.strip() for name in options["device"].split(",")),
+        "ignore": read_polygons(options["ignore"] or ()),
+        "scene": not options["no_scene"],
+        "output": None if options["output"] == Path("-") else options["output"],
+        "format": options.get("format") and options["format"].lower(),
+    }
+    if options["threads"]:
+        set_threads(options["threads"])
+    return Job(**given)
 
 
 def run_command(

@@ -1,0 +1,87 @@
+"""`gpuped track`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gpuped.cli.detect import (
+    AnnotationsOption,
+    DevicesOption,
+    DrawOption,
+    FormatOption,
+    FpsOption,
+    FrameRateOption,
+    LiveOption,
+    OutputOption,
+    ResumeOption,
+    SchedulerOption,
+    TimeoutOption,
+    conclude,
+    prepare_job,
+    run_command,
+)
+from gpuped.cli.options import (
+    IgnoreOption,
+    MaxHeightOption,
+    MinHeightOption,
+    ModelOption,
+    NoSceneOption,
+    OverwriteOption,
+    ThreadsOption,
+)
+from gpuped.defaults import DEFAULT_MODEL, DEFAULT_TIMEOUT
+from gpuped.io.text import counted
+
+FootageArgument = Annotated[
+    list[str],
+    Argument(
+        metavar="SOURCE",
+        help="Videos, folders, globs, streams and cameras as for detect, or its saved results.",
+    ),
+]
+NewPersonOption = Annotated[
+    float | None,
+    Option(
+        "--threshold",
+        metavar="T",
+        min=0,
+        max=1,
+        help="The least confidence that shows a new person; fainter boxes keep one who is known."
+        "  [default: the model's own]",
+    ),
+]
+
+
+def track(
+    sources: FootageArgument,
+    model: ModelOption = DEFAULT_MODEL,
+    device: DevicesOption = "auto",
+    min_height: MinHeightOption = None,
+    max_height: MaxHeightOption = None,
+    threshold: NewPersonOption = None,
+    ignore: IgnoreOption = None,
+    no_scene: NoSceneOption = False,
+    fps: FpsOption = None,
+    frame_rate: FrameRateOption = None,
+    live: LiveOption = False,
+    output: OutputOption = None,
+    format: FormatOption = None,
+    annotations: AnnotationsOption = None,
+    draw: DrawOption = None,
+    overwrite: OverwriteOption = False,
+    resume: ResumeOption = False,
+    timeout: TimeoutOption = DEFAULT_TIMEOUT,
+    threads: ThreadsOption = None,
+    scheduler: SchedulerOption = None,
+) -> None:
+    """Follow people through video, giving each an identity."""
+    job = prepare_job(locals())
+
+    from gpuped.tracking.follower import Tracking
+    from gpuped.tracking.footage import open_footage
+
+    with open_footage(job, sources) as footage:
+        tracking = Tracking(job, footage.sources)
+        end = run_command(tracking.job, footage.sources, tracking, footage.replay)
+    people = counted(tracking.issued, "person", "people")
+    conclude(f"{people} tracked in {counted(end.records, 'frame')}", end)

@@ -1,0 +1,153 @@
+"""Turn tracked people into events."""
+
+import collections
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuped.counting.crossings import EVENT, FORGET, INSET, PERSON, PLACE, STANDING, STAY, observe
+from gpuped.counting.places import Place, Shapes, area, fit_places, read_places
+from gpuped.detections import Detections
+from gpuped.errors import InputError
+from gpuped.packing import pack, unpack
+from gpuped.stages.batch import Size
+from gpuped.tracking.tracker import next_time
+
+KINDS = ("in", "out", "enter", "leave")
+HORIZON = FORGET + STAY + 0.5  # seconds: no event is dated back further
+HEAT_ROWS = 72
+NOBODY = Detections(np.empty((0, 4), "f4"), np.empty(0, "f4"), tracker_id=np.empty(0, np.int64))
+
+
+class Event(NamedTuple):
+    """Someone crossed a line (`in`, `out`), or came into or left a zone (`enter`, `leave`)."""
+
+    time: float  # seconds
+    person: int
+    place: str
+    event: str
+
+
+class Counter:
+    """Counts tracked people at lines and in zones, one frame at a time.
+
+    Parameters
+    ----------
+    size : (height, width)
+        Of the frames, as in `frame.shape[:2]`.
+    lines, zones : dict, list or path, optional
+        Coordinates by name, as in `{"door": (384, 0, 384, 576)}`; or a LabelMe file. With neither,
+        the whole frame is a zone.
+
+    Attributes
+    ----------
+    counts : collections.Counter
+        How many events there have been, as in `counts["door", "in"]`.
+
+    Examples
+    --------
+    >>> counter = Counter((200, 200), lines={"door": (100, 0, 100, 200)})
+    >>> for time, x in enumerate([40, 120]):
+    ...     box = np.array([[x, 50, x + 40, 150]])
+    ...     counter.update(Detections(box, np.ones(1), tracker_id=np.array([7])), time)
+    []
+    [Event(time=0.5, person=7, place='door', event='in')]
+    """
+
+    def __init__(self, size: Size, lines: Shapes = None, zones: Shapes = None) -> None:
+        if len(size) != 2 or min(size) < 1:
+            raise InputError(f"size must be a frame's height and width, not {size!r}")
+        self.size = height, width = int(size[0]), int(size[1])
+        self.places = fit_places(read_places(lines, zones), self.size)
+        self.counts: collections.Counter[tuple[str, str]] = collections.Counter()
+        columns = math.ceil(HEAT_ROWS * width / height)
+        self.heat = np.zeros((HEAT_ROWS, columns), np.float32)  # seconds of feet in each cell
+        self._places, self._points = _outlines(self.places, self.size)
+        self._sides = float(height), float(width)
+        self._time, self._count = -math.inf, 0
+        self._hold(np.zeros(0, PERSON), np.zeros(0, STANDING), 0)
+
+    def update(self, people: Detections, time: float) -> list[Event]:
+        """Take a frame's tracked people, and return the events that are now certain.
+
+        These may date from a few seconds before `time`, which is in seconds.
+        """
+        return self._observe(people, next_time(time, self._time), FORGET)
+
+    def finish(self, time: float | None = None) -> list[Event]:
+        """Return the last events: whoever is still in a zone leaves it at `time`, or just now."""
+        if not self._count:
+            return []
+        return self._observe(
+            NOBODY, next_time(self._time if time is None else time, self._time), -1.0
+        )
+
+    def save(self) -> dict[str, Any]:
+        """Return all that `restore` needs, for JSON."""
+        return {
+            "time": max(self._time, -1e300),
+            "people": pack(self._people[: self._count]),
+            "standings": pack(self._standings[: self._count]),
+            "heat": pack(self.heat),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        people = unpack(state["people"], PERSON)
+        self._time, self._count = state["time"], len(people)
+        self._hold(people, unpack(state["standings"], STANDING), len(people))
+        self.heat = unpack(state["heat"], self.heat.dtype).reshape(self.heat.shape)
+
+    def _observe(self, people: Detections, time: float, forget: float) -> list[Event]:
+        if people.tracker_id is None:
+            raise InputError("only tracked people can be counted; give them to a Tracker first")
+        if self._count + len(people) > len(self._people):
+            self._hold(self._people, self._standings, 2 * (self._count + len(people)))
+        self._count, written = observe(
+            self._people,
+            self._standings,
+            self._count,
+            self._places,
+            self._points,
+            np.ascontiguousarray(people.xyxy, np.float64),
+            np.ascontiguousarray(people.tracker_id, np.int64),
+            time,
+            forget,
+            *self._sides,
+            self.heat,
+            self._events,
+        )
+        earliest, self._time = self._time - HORIZON, time
+        if not written:
+            return []
+        events = [
+            Event(max(moment, earliest), person, self.places[place].name, KINDS[kind])
+            for moment, person, place, kind in self._events[:written].tolist()
+        ]
+        self.counts.update((event.place, event.event) for event in events)
+        return events
+
+    def _hold(self, people: np.ndarray, standings: np.ndarray, room: int) -> None:
+        """Keep these in arrays with room for so many people."""
+        self._people = np.resize(people, room)
+        self._standings = np.resize(standings, (room, len(self.places)))
+        self._events = np.zeros(2 * self._standings.size, EVENT)
+
+
+def _outlines(places: Sequence[Place], size: Size) -> tuple[np.ndarray, np.ndarray]:
+    """Return the places as a table of PLACE, and all their points."""
+    table, outlines, first = np.zeros(len(places), PLACE), [], 0
+    for index, place in enumerate(places):
+        points, margin = np.array(place.points, np.float64), math.inf
+        if place.is_zone:
+            points = np.vstack([points, points[:1]])
+            # A quarter of the width of a strip, and an eighth of a square's.
+            margin = area(points) / np.hypot(*np.diff(points, axis=0).T).sum() / 2
+        shares = points / size[::-1]
+        beyond = np.hstack([shares < INSET, shares > 1 - INSET])  # each side of the frame
+        runs_along_frame = (beyond & np.roll(beyond, -1, axis=0)).any(axis=1)
+        table[index] = first, first + len(points), margin, place.is_zone
+        outlines.append(np.column_stack([points, ~runs_along_frame]))
+        first += len(points)
+    return table, np.vstack(outlines)

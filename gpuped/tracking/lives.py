@@ -1,0 +1,96 @@
+"""Take a frame's matched boxes into the tracks: move, start, identify and forget them."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuped.devices.jit import inline, jit
+from gpuped.tracking.history import CONFIDENCE, record
+from gpuped.tracking.identities import MEMORY, PROOF, find_lost, join
+from gpuped.tracking.tracks import move, remember, start
+
+# Shares of the threshold.
+BIRTH = 0.5  # a fainter box starts no track
+DOUBT = 0.9  # a fainter box is evidence against a person
+
+# Seconds.
+SHORTEST_BOX = 0.04  # that one box stands for
+LONGEST_BOX = 0.3
+YOUNG_LIFE = 0.5  # without a box, after which a track that has not proved itself is dropped
+SPARSE = 1.5  # between frames: from here on, a person may well be in only one
+
+
+@jit
+def advance(
+    tracks: np.ndarray,  # with room for a new one for each box
+    axes: np.ndarray,
+    count: int,
+    history: np.ndarray,  # with room for a row for each box
+    rows: int,
+    boxes: np.ndarray,
+    looks: np.ndarray,
+    owners: np.ndarray,  # each box's track, or −1
+    serial: int,
+    time: float,
+    step: float,  # seconds since the frame before
+    threshold: float,
+) -> tuple[int, int]:
+    """Give each box to its track, or to a new one. Return the new `count` and `rows`."""
+    weight, doubt = min(max(step, SHORTEST_BOX), LONGEST_BOX), DOUBT * threshold
+    for box in range(len(boxes)):
+        index, confidence = owners[box], boxes[box, CONFIDENCE]
+        if index >= 0:
+            move(tracks[index], axes[index], boxes[box], time)
+        elif confidence >= BIRTH * threshold:
+            index, count = count, count + 1
+            start(tracks[index], axes[index], boxes[box], time)
+        else:
+            continue
+        track = tracks[index]
+        track.evidence += weight * (confidence - doubt) / (1 - doubt)
+        track.is_proven |= track.evidence >= PROOF and (time > track.born or step >= SPARSE)
+        if confidence >= threshold:
+            track.sure = time
+        if len(looks):
+            remember(track, looks[box], weight * max(confidence, 0.01))
+        record(track, history, rows, serial, time, boxes[box])
+        rows += 1
+    return count, rows
+
+
+@jit
+def review(
+    tracks: np.ndarray,
+    axes: np.ndarray,
+    history: np.ndarray,
+    time: float,
+    patience: float,  # the age in seconds at which a proven track is identified
+    identities: int,  # given so far
+) -> tuple[int, int]:
+    """Identify the tracks that are ready, and drop the dead. Return how many of each there are."""
+    for index in range(len(tracks)):
+        track = tracks[index]
+        if track.is_proven and not track.identity and time - track.born >= patience:
+            old = find_lost(tracks, axes, index)
+            if old >= 0:
+                join(tracks, history, old, index)
+            else:
+                identities += 1
+                track.identity = identities
+    count = 0
+    for index in range(len(tracks)):
+        if _is_alive(tracks[index], time, patience):
+            if count < index:
+                tracks[count] = tracks[index]
+                for which in range(3):
+                    axes[count, which] = axes[index, which]
+            count += 1
+    return count, identities
+
+
+@inline
+def _is_alive(track: Any, time: float, patience: float) -> bool:
+    if not track.identity:
+        return track.is_proven or time - track.seen <= YOUNG_LIFE
+    has_boxes_to_show = track.next_row >= 0
+    return time - track.seen <= MEMORY + patience or has_boxes_to_show

@@ -1,0 +1,158 @@
+"""Which box continues which track."""
+
+import math
+
+import numpy as np
+
+from gpuped.devices.jit import inline, jit
+from gpuped.tracking.appearance import likeness
+from gpuped.tracking.motion import HEIGHT, TOP, X, expect, fit, measure
+
+PAIR = np.dtype([("track", "i8"), ("box", "i8"), ("gain", "f8")])
+CHOICES = 4  # the most boxes that one track may choose from
+
+FAINTEST = 0.3  # of the threshold: the least confidence of a box that is of any use
+FOLLOW = 1.0  # seconds without a box after which only `identities` can find a person again
+REACH = 5.0  # standard deviations within which boxes are tried
+MATCH = -0.5  # the score of any pair, before the evidence
+YOUNG = 0.6  # the share of its gain that a track gets while it may not be a person
+STALE = 1.0  # taken off for each second without a box
+LOOKS = 4.0  # the weight of likeness
+UNSURE = 3.0  # seconds for which faint boxes keep a person that they do not look like
+
+
+@jit
+def list_pairs(
+    tracks: np.ndarray,
+    axes: np.ndarray,  # (tracks, 3)
+    boxes: np.ndarray,  # (N, 5 or more): corners and confidence
+    looks: np.ndarray,  # (N, LOOK_BYTES), or no rows
+    order: np.ndarray,  # the boxes by their middles, from left to right
+    time: float,
+    before: float,  # the time of the frame before
+    threshold: float,
+    pairs: np.ndarray,  # out: room for CHOICES for each track
+) -> int:
+    """List the pairs that are better than no match, track by track. Return how many."""
+    count = 0
+    for index in range(len(tracks)):
+        track, first = tracks[index], count
+        elapsed, height = time - track.seen, axes[index, HEIGHT].at
+        missed = before - track.seen
+        if missed > FOLLOW:
+            continue
+        x, x_variance = expect(axes[index, X], X, elapsed, height)
+        top, top_variance = expect(axes[index, TOP], TOP, elapsed, height)
+        tall, tall_variance = expect(axes[index, HEIGHT], HEIGHT, elapsed, height)
+        prior = MATCH - STALE * missed
+        reach = REACH * math.sqrt(x_variance)
+        for place in range(_first_from(boxes, order, x - reach), len(order)):
+            box = order[place]
+            box_x, box_top, box_height = measure(boxes[box])
+            if box_x > x + reach:
+                break
+            is_level = abs(box_top - top) <= height / 2 + REACH * math.sqrt(top_variance)
+            if not is_level or boxes[box, 4] < FAINTEST * threshold:
+                continue
+            has_looks = len(looks) > 0 and track.look_weight > 0
+            alike = likeness(track.mean_look, looks[box]) if has_looks else 0.0
+            if boxes[box, 4] < threshold and time - track.sure > UNSURE and alike <= 0:
+                continue
+            gain = prior + LOOKS * alike + math.log(max(boxes[box, 4], 0.01))
+            gain += fit(X, box_x - x, x_variance, height)
+            gain += fit(TOP, box_top - top, top_variance, height)
+            gain += fit(HEIGHT, box_height - tall, tall_variance, height)
+            if gain > 0:
+                gain *= 1.0 if track.identity else YOUNG
+                count = _offer(pairs, first, count, index, box, gain)
+    return count
+
+
+@inline
+def _first_from(boxes: np.ndarray, order: np.ndarray, x: float) -> int:
+    low, high = 0, len(order)
+    while low < high:
+        middle = (low + high) // 2
+        if measure(boxes[order[middle]])[X] < x:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inline
+def _offer(pairs: np.ndarray, first: int, count: int, track: int, box: int, gain: float) -> int:
+    """Add a pair to a track's, which start at `first`; if they are full, in place of the worst."""
+    at = count
+    if count - first == CHOICES:
+        at = first
+        for other in range(first, count):
+            if pairs[other].gain < pairs[at].gain:
+                at = other
+        if pairs[at].gain >= gain:
+            return count
+    pairs[at].track, pairs[at].box, pairs[at].gain = track, box, gain
+    return max(count, at + 1)
+
+
+def assign(pairs: np.ndarray, tracks: int, boxes: int) -> np.ndarray:
+    """Return each box's track, or −1, in the matching with the greatest sum of gains."""
+    owners, gains, rows, columns = _take_clear_pairs(pairs, tracks, boxes)
+    if gains.size:
+        from scipy.optimize import linear_sum_assignment
+
+        _take_chosen(gains, rows, columns, *linear_sum_assignment(gains, True), owners)
+    return owners
+
+
+@jit
+def _take_clear_pairs(
+    pairs: np.ndarray, tracks: int, boxes: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Match the pairs that some best matching must hold. Even in a crowd, that is nearly all.
+
+    Such a pair gains as much as the best other pair of its track and that of its box together.
+    Return each box's track; and the gains of the rest, with each row's track and column's box.
+    """
+    best = np.zeros((tracks + boxes, 2))  # the two best gains of each track, then of each box
+    for pair in pairs:
+        for at in (pair.track, tracks + pair.box):
+            best[at, 1] = max(best[at, 1], min(best[at, 0], pair.gain))
+            best[at, 0] = max(best[at, 0], pair.gain)
+    owners, places = np.full(boxes, -1), np.full(tracks + boxes, -1)
+    taken = -2  # in `places`, which otherwise holds a row or a column
+    for pair in pairs:
+        track, box = pair.track, tracks + pair.box
+        is_best = pair.gain == best[track, 0] == best[box, 0]
+        is_free = places[track] != taken and places[box] != taken
+        if is_best and is_free and pair.gain >= best[track, 1] + best[box, 1]:
+            owners[pair.box], places[track], places[box] = pair.track, taken, taken
+    rows, columns, height, width = np.full(tracks, -1), np.full(boxes, -1), 0, 0
+    for pair in pairs:
+        track, box = pair.track, tracks + pair.box
+        if places[track] != taken and places[box] != taken:
+            if places[track] < 0:
+                places[track], rows[height], height = height, pair.track, height + 1
+            if places[box] < 0:
+                places[box], columns[width], width = width, pair.box, width + 1
+    gains = np.zeros((height, width))
+    for pair in pairs:
+        row, column = places[pair.track], places[tracks + pair.box]
+        if row >= 0 and column >= 0:
+            gains[row, column] = pair.gain
+    return owners, gains, rows, columns
+
+
+@jit
+def _take_chosen(
+    gains: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    chosen_rows: np.ndarray,
+    chosen_columns: np.ndarray,
+    owners: np.ndarray,
+) -> None:
+    for index in range(len(chosen_rows)):
+        row, column = chosen_rows[index], chosen_columns[index]
+        if gains[row, column] > 0:
+            owners[columns[column]] = rows[row]
