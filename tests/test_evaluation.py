@@ -11,7 +11,10 @@ from gpuped.evaluation.coco import coco_aps
 from gpuped.evaluation.contact_sheet import worst_false_alarms, worst_misses
 from gpuped.evaluation.protocols import cross_validate, rescaled, split_folds
 from gpuped.io.datasets import Example, read_dataset
+from gpuped.training.split import mark_footage
 from tests import labelled_sets as sets
+
+pytest_plugins = "tests.command_fixtures"
 
 
 def boxes(rows):
@@ -179,3 +182,18 @@ def test_folds_of_a_video_are_runs():
     assert tests == [[0, 1], [2, 3], [4, 5]]
     with pytest.raises(InputError, match="6 images cannot be split into 7"):
         split_folds(frames, 7)
+
+
+def test_folds_of_one_cameras_images_are_runs():
+    images = [replace(example([]), name=f"{number}.jpg") for number in range(12)]
+    angles = np.arange(12) / 20
+    looks = dict(zip(images, np.column_stack([np.cos(angles), np.sin(angles)]), strict=True))
+    tests = [test for _, test in split_folds(mark_footage(images[::-1], looks), 2)]
+    assert [image.name for test in tests for image in test] == [image.name for image in images]
+
+
+@pytest.mark.parametrize("target", ["images/0.png", "masks/0.png"])
+def test_a_plot_never_replaces_part_of_the_dataset(command, reader, tmp_path, target):
+    sets.masks(root := tmp_path / "set")
+    outcome = command("evaluate", root, *reader, "--plot", root / target, "--overwrite")
+    assert outcome.status == 1 and "is an input" in outcome.err

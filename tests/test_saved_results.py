@@ -283,7 +283,7 @@ def test_results_for_namesakes_go_to_the_right_folder(tmp_path):
         '[{"image_id": 5, "file_name": "clip.mp4", "frame": 4, "time": 0.5, "id": 7, '
         '"bbox": [1, 2, 2, 2], "score": 1}]',
         "5,7,2,3,2,2,1,-1,-1,-1\n",
-        "source  frame  time  id  confidence  x0  y0  x1  y1\nclip.mp4  4  0.500  7  1.00  1 2 3 4\n",
+        "source frame time id confidence x0 y0 x1 y1\nclip.mp4 4 0.500 7 1.00 1 2 3 4\n",
     ],
 )
 def test_tracks_keep_their_identities(tmp_path, text):

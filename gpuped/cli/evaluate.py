@@ -104,6 +104,8 @@ def evaluate(
     import gpuped
     from gpuped.devices.threads import set_threads
     from gpuped.evaluation.protocols import cross_validate, rescaled
+    from gpuped.io.datasets.files import Folder
+    from gpuped.io.datasets.names import is_mask
     from gpuped.io.datasets.results import read_results
     from gpuped.training.driver import recipe_for, trained_on
 
@@ -123,8 +125,9 @@ def evaluate(
     if not any(len(example.boxes) for example in examples):
         raise InputError("these images have no labelled people to find")
     for path in filter(Path.exists, pictures):
-        if any(path.samefile(example.name) for example in examples):
-            raise InputError(f"{path} is one of the labelled images, and will not be replaced")
+        masks = (mask for item in data for mask in Folder.around(item).files if is_mask(mask))
+        inputs: list[str | Path] = [*(example.name for example in whole), *masks, *names, *(results or ())]
+        check_target(path, overwrite, inputs)
     examples = rescaled(examples, seed) if rescale else examples
     saved = {}
     for path in results or ():
@@ -140,6 +143,7 @@ def evaluate(
         for name, detector in detectors.items():
             for seen in {example.dataset for example in examples} & trained_on(detector.model):
                 say(f"warning: {name} was trained on {seen}; images that it saw will flatter it")
+            _say_who_is_unsought(name, detector, examples, min_height)
             figures[name] = gpuped.evaluate(detector, examples, progress=progress, **search)
         for method in methods or ():
 
@@ -150,7 +154,7 @@ def evaluate(
                 return gpuped.Detector(model, device)
 
             figures[f"{method}, {count} folds"] = cross_validate(
-                examples, fit, count, seed=seed, progress=progress, **search
+                _for_folds(examples), fit, count, seed=seed, progress=progress, **search
             )
     figures |= saved
     summaries = {name: result.summary() for name, result in figures.items()}
@@ -159,6 +163,26 @@ def evaluate(
     else:
         print_figures(summaries)
     _draw(figures, plot, sheet)
+
+
+def _for_folds(examples: "list[Example]") -> "list[Example]":
+    """Frames that were saved as images must stay in runs too, or each fold has seen its test."""
+    from gpuped.training.likeness import thumbnail
+    from gpuped.training.split import mark_footage
+
+    thumbnails = {e: thumbnail(e.read_image()) for e in examples if not e.video}
+    marked = mark_footage(examples, thumbnails)
+    return marked if any(example.video for example in marked) else examples
+
+
+def _say_who_is_unsought(
+    name: str, detector: Any, examples: "list[Example]", min_height: float | None
+) -> None:
+    least = detector.search(min_height, None, None)[0].min_height
+    heights = [height for e in examples for height in e.boxes[:, 3] - e.boxes[:, 1]]
+    if short := sum(height < least for height in heights):
+        people = f"{short:,} of {counted(len(heights), 'person', 'people')}"
+        say(f"{name}: {people} are under the {least:g} px that it searches from; they still count")
 
 
 def _score_saved(

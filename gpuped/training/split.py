@@ -8,7 +8,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -71,6 +71,17 @@ def hold_out(
         [example for example in examples if example in held],
         [negative for negative in negatives if negative in held],
     )
+
+
+def mark_footage(examples: Sequence[Example], thumbnails: Thumbnails) -> list[Example]:
+    """Return the examples with each camera's separate images in order, and marked as a video."""
+    marked = [example for example in examples if example.video]
+    stills = [example for example in examples if not example.video]
+    for view in _views(stills, thumbnails) if stills else ():
+        if len({frame.original for frame in view}) >= LEAST_FRAMES:
+            view = [replace(frame, video=view[0].name) for frame in _ordered(view, thumbnails)]
+        marked += view
+    return marked
 
 
 def held_negatives(negatives: Sequence[Example], seed: int) -> list[Example]:

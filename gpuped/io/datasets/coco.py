@@ -112,6 +112,8 @@ def _decode_runs(runs: dict[str, Any], size: Size) -> np.ndarray:
     if tuple(runs["size"]) not in (size, size[::-1]):
         raise ValueError("its mask is not the size of its image")
     if isinstance(runs["counts"], list):
+        if sum(runs["counts"]) != size[0] * size[1] or min(runs["counts"]) < 0:
+            raise ValueError("its mask does not cover its image")
         runs = mask.frPyObjects(runs, *runs["size"])
     return mask.decode(runs).astype(bool)
 

@@ -15,6 +15,8 @@ from gpuped.io.datasets.saved import SavedFrame
 from gpuped.io.images import IMAGE_SUFFIXES
 from gpuped.io.sources import find_sources
 
+DEEPEST = 64  # folders of a recorded path that are compared
+
 Joined = dict[str, list[SavedFrame]]
 """By the path of an image, a video, or a folder of numbered frames."""
 
@@ -93,7 +95,7 @@ class Namesakes:
 
     def _find(self, source: str) -> Path | None:
         wanted = PureWindowsPath(source)  # reads both kinds of slash
-        ending = (key(wanted.stem), *subjects(wanted.parent.parts)[::-1])
+        ending = (key(wanted.stem), *subjects(wanted.parent.parts)[::-1][:DEEPEST])
         while ending and ending not in self._endings:
             ending = ending[:-1]
         if not ending:

@@ -46,10 +46,12 @@ def _class_names(folder: Folder) -> tuple[dict[int, str], dict[int, str]]:
     colours, values = {}, {}
     for path in [*folder.above, *folder.files]:
         if path.name == "labelmap.txt":
-            for name, *rgb in re.findall(r"(?m)^(.+?):(\d+),(\d+),(\d+)", read_text(path)):
+            for name, *rgb in re.findall(
+                r"(?m)^(.+?):(\d{1,3}),(\d{1,3}),(\d{1,3})", read_text(path)
+            ):
                 colours[int(_pack(np.array(rgb, int)))] = name
         elif path.name == "_classes.csv":
-            for value, name in re.findall(r"(?m)^(\d+)\s*[,;](.+)", read_text(path)):
+            for value, name in re.findall(r"(?m)^(\d{1,9})\s*[,;](.+)", read_text(path)):
                 values[int(value)] = name.strip()
     return colours, values
 

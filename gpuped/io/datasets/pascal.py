@@ -71,4 +71,6 @@ def _sheet(
         if (count := int(value.partition("{")[0])) != len(labels):
             raise ValueError(f"it lists {count} objects, but has boxes for {len(labels)}")
     size = [numbers(re.findall(_NUMBER, value))[1::-1] for _, value in entries("Image size")]
-    return ImageLabels(path, picture(image), labels, tuple(size[0]) if size else ())
+    return ImageLabels(
+        path, picture(image), labels, tuple(size[0]) if size and len(size[0]) == 2 else ()
+    )

@@ -92,7 +92,7 @@ def _from_manifests(folder: Folder) -> Iterator[Statement]:
         images = {
             split: found
             for split, places in manifest.parts.items()
-            if (found := {image for place in places for image in _images_at(folder, place)})
+            if (found := {image for place in set(places) for image in _images_at(folder, place)})
         }
         if images:
             home = folder.root if folder.chosen else manifest.path.parent
