@@ -9,7 +9,7 @@ import numpy as np
 from gpuped.detections import Detections
 from gpuped.devices.threads import get_threads
 from gpuped.errors import InputError, ModelError
-from gpuped.io.datasets import PEOPLE
+from gpuped.io.datasets.classes import PEOPLE
 
 NICKNAMES = {"detr": "facebook/detr-resnet-50"}
 LEAST_CONFIDENCE = 0.05

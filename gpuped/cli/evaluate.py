@@ -126,7 +126,12 @@ def evaluate(
         raise InputError("these images have no labelled people to find")
     for path in filter(Path.exists, pictures):
         masks = (mask for item in data for mask in Folder.around(item).files if is_mask(mask))
-        inputs: list[str | Path] = [*(example.name for example in whole), *masks, *names, *(results or ())]
+        inputs: list[str | Path] = [
+            *(example.name for example in whole),
+            *masks,
+            *names,
+            *(results or ()),
+        ]
         check_target(path, overwrite, inputs)
     examples = rescaled(examples, seed) if rescale else examples
     saved = {}
