@@ -90,7 +90,10 @@ def measure(path: Path, count: int, device: str) -> dict[str, np.ndarray]:
 
     def command() -> None:
         with redirect_stderr(io.StringIO()):
-            app(["detect", str(path), "-d", device, "-o", str(output), "--overwrite"], standalone_mode=False)
+            app(
+                ["detect", str(path), "-d", device, "-o", str(output), "--overwrite"],
+                standalone_mode=False,
+            )
 
     contenders: dict[str, tuple[Callable[[], Any], int]] = {
         "Bare decoding": (lambda: decode_on_every_thread(path), count * get_threads()),

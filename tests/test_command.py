@@ -55,7 +55,7 @@ def test_explain_saves_a_sheet(model, command):
         assert command("explain", f"{name}.png", "-m", model).status == 0
         assert min(as_rgb(f"{name}-{model}.png").shape[:2]) > 1000
     assert "--overwrite" in command("explain", "a.png", "-m", model).err
-    assert "is the input" in command("explain", "a.png", "-o", "a.png", "--overwrite").err
+    assert "is an input" in command("explain", "a.png", "-o", "a.png", "--overwrite").err
 
 
 def test_the_response_peaks_on_the_person():

@@ -82,11 +82,49 @@ def test_deep_files_follow_the_same_rule(name, tmp_path):
     if name == "colour.png":
         pytest.importorskip("cv2").imwrite(str(path), band[..., ::-1])
     elif name == "colour.tif":
-        pytest.importorskip("av")
         tifffile.imwrite(path, band)
     else:
         Image.fromarray(np.float32(band / 65535) if "float" in name else band).save(path)
     np.testing.assert_array_equal(as_rgb(path), as_rgb(pixels))
+
+
+@pytest.mark.parametrize("compression", [None, "zlib", "lzw"])
+@pytest.mark.parametrize("tile", [None, (16, 32)])
+@pytest.mark.parametrize("planes", ["contig", "separate"])
+@pytest.mark.parametrize("kind", ["<u2", ">u2", "<f4", "alpha"])
+def test_deep_tiff_is_the_same_in_every_layout(kind, planes, tile, compression, tmp_path):
+    if compression == "lzw":
+        pytest.importorskip("imagecodecs")
+    band = RGB.astype(np.uint16) * 3 + 1000
+    if kind == "alpha":
+        band = np.dstack([band, np.full_like(GREY, 65535, np.uint16)])
+    else:
+        band = (band / 65535 if kind == "<f4" else band).astype(kind)
+    stored = np.moveaxis(band, 2, 0) if planes == "separate" else band
+    layout = {"planarconfig": planes, "tile": tile, "compression": compression}
+    turned = [(274, "H", 1, 6, True)]
+    tifffile.imwrite(
+        path := tmp_path / "a.tif", stored, photometric="rgb", extratags=turned, **layout
+    )
+    np.testing.assert_array_equal(as_rgb(path), np.rot90(RGB, -1))
+    assert image_size(path) == (101, 37)
+    if kind == "<u2":
+        with Image.open(path) as image:
+            np.testing.assert_array_equal(as_rgb(image), np.rot90(RGB, -1))
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(InputError, match=r"a\.tif"):
+        as_rgb(path)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
+def test_pillows_own_limit_neither_binds_nor_moves(suffix, tmp_path, monkeypatch):
+    assert Image.MAX_IMAGE_PIXELS == 1024**3 // 4 // 3
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    monkeypatch.setattr(depth, "STRIP_PIXELS", 500)
+    Image.fromarray(RGB).save(tmp_path / f"a{suffix}")
+    assert as_rgb(tmp_path / f"a{suffix}").shape == RGB.shape
+    assert Image.MAX_IMAGE_PIXELS == 1000
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])

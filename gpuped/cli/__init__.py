@@ -17,6 +17,7 @@ import typer
 
 from gpuped.cli.terminal import Messages, say
 from gpuped.errors import GpupedError
+from gpuped.io.urls import without_secrets
 
 COMMANDS: list[str] = [
     "demo",
@@ -56,10 +57,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     atexit.register(gc.freeze)  # or Python ends by searching all of Numba's objects for cycles
     warnings.filterwarnings("ignore", module=r"PIL\.")  # about metadata; real faults are errors
     logging.getLogger("gpuped").handlers = [Messages()]
+    logging.getLogger("tifffile").disabled = True  # as for Pillow's warnings
     try:
         app(arguments, prog_name="gpuped")
     except (GpupedError, OSError) as error:
-        say(f"error: {error}")
+        say(f"error: {without_secrets(str(error), arguments or sys.argv[1:])}")
     except MemoryError:
         say("error: out of memory")
     try:

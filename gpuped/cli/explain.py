@@ -37,9 +37,7 @@ def explain(
     output = output or Path(f"{image.stem}-{Path(model).stem}.png")
     if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise InputError(f"--output {output} must end in .png or .jpg")
-    if output.exists() and output.samefile(image):
-        raise InputError(f"{output} is the input, and is never replaced; write elsewhere")
-    check_target(output, overwrite)
+    check_target(output, overwrite, [image, model])
     detector = load(model, "cpu")
     search, _ = detector.search(min_height, max_height, threshold=0)
     pixels = as_rgb(image, lambda size: check_search(detector.model, size, search))

@@ -3,15 +3,18 @@
 import os
 import struct
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image
 
 from gpuped.errors import InputError
 from gpuped.io.depth import strips, to_bytes
+from gpuped.io.tiff import MAGIC, Tiff, open_tiff
+from gpuped.io.urls import shown_mistake
 
 MAX_PIXELS = 250_000_000
 IMAGE_SUFFIXES = {
@@ -19,7 +22,7 @@ IMAGE_SUFFIXES = {
     ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
 }  # fmt: skip
 # Pillow knows more, but some of those start other programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000")
+_PLUGINS = ("Jpeg", "Png", "Bmp", "Ppm", "Gif", "Tiff", "WebP", "Avif", "Jpeg2K")
 # By EXIF orientation: whether to transpose the stored pixels, then the steps down and across.
 _ORIENTATIONS = {
     2: (False, 1, -1),
@@ -35,10 +38,6 @@ _UPRIGHT = (False, 1, 1)
 SizeCheck = Callable[[tuple[int, int]], object]
 """Is given an image's height and width before it is decoded, and may raise `InputError`."""
 
-# Pillow refuses twice its limit, and by default would warn of a 100-megapixel photo.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
-
 
 def as_rgb(image: Any, check: SizeCheck | None = None) -> np.ndarray:
     """Return a path, PIL image or host array as (H, W, 3) uint8.
@@ -47,8 +46,8 @@ def as_rgb(image: Any, check: SizeCheck | None = None) -> np.ndarray:
     An RGB uint8 array comes back as it is: perhaps strided, perhaps read-only.
     """
     if isinstance(image, str | os.PathLike):
-        with _opened(Path(image)) as opened:
-            return _from_pillow(opened, check)
+        with _opened(image) as opened:
+            return (_from_tiff if isinstance(opened, Tiff) else _from_pillow)(opened, check)
     if isinstance(image, Image.Image):
         with _naming_faults("the PIL image"):
             return _from_pillow(image, check)
@@ -93,38 +92,51 @@ def check_size(height: int, width: int) -> None:
 
 def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
     """Return the height and width that `as_rgb` will give a file."""
-    with _opened(Path(path)) as image:
-        # Pillow turns a TIFF upright by itself.
-        transposed = image.format != "TIFF" and _orientation(image)[0]
-        return image.size if transposed else (image.height, image.width)
+    with _opened(path) as image:
+        if isinstance(image, Tiff):
+            transposed = _ORIENTATIONS.get(image.orientation, _UPRIGHT)[0]
+        else:  # Pillow turns a TIFF upright by itself
+            transposed = image.format != "TIFF" and _orientation(image)[0]
+        return (image.width, image.height) if transposed else (image.height, image.width)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    with _naming_faults(path):
+def _opened(name: str | os.PathLike[str]) -> Iterator[Any]:
+    """Yield a `Tiff` or a PIL image."""
+    path = Path(name)
+    with _naming_faults(path if os.path.lexists(path) else shown_mistake(os.fspath(name))):
         if path.exists() and not path.is_file():
             raise InputError("it is not a regular file")
-        formats: tuple[str, ...] = _FORMATS
         with path.open("rb") as file:
-            brand = file.read(12)[4:]
-        if brand.startswith((b"ftyphe", b"ftypmif1")):  # phones also save these as .jpg
-            import pillow_heif
-
-            pillow_heif.register_heif_opener()
-            formats += ("HEIF",)
-        with Image.open(path, formats=formats) as image:
+            start = file.read(16)
+        with ExitStack() as stack:
+            image: Any = start.startswith(MAGIC) and stack.enter_context(open_tiff(path))
+            image = image or stack.enter_context(_open_with_pillow(path, start))
             check_size(image.height, image.width)
             yield image
+
+
+def _open_with_pillow(path: Path, start: bytes) -> Image.Image:
+    """`Image.open` would apply a lower limit on size, which only the whole process can change."""
+    if start[4:].startswith((b"ftyphe", b"ftypmif1")):  # phones also save these as .jpg
+        from pillow_heif import HeifImageFile
+
+        return HeifImageFile(path)
+    for plugin in _PLUGINS:
+        with suppress(ImportError, SyntaxError, IndexError, TypeError, struct.error):
+            import_module(f"PIL.{plugin}ImagePlugin")
+            opener, accepts = Image.OPEN[plugin.upper().replace("2K", "2000")]
+            if accepts and accepts(start) is True:
+                return opener(os.fspath(path), os.fspath(path))  # type: ignore[arg-type]
+    raise InputError("it is damaged, or not an image")
 
 
 @contextmanager
 def _naming_faults(name: object) -> Iterator[None]:
     try:
         yield
-    except UnidentifiedImageError:
-        raise InputError(f"{name}: it is damaged, or not an image") from None
     except Image.DecompressionBombError:
-        raise InputError(f"{name}: it is past the limit of {MAX_PIXELS:,} pixels") from None
+        raise InputError(f"{name}: it is past Pillow's limit for this kind of file") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
         reason = getattr(error, "strerror", None) or str(error).strip()
         raise InputError(f"{name}: {reason}") from None
@@ -134,19 +146,35 @@ def _orientation(image: Image.Image) -> tuple[bool, int, int]:
     return _ORIENTATIONS.get(image.getexif().get(ExifTags.Base.Orientation, 1), _UPRIGHT)
 
 
+def _from_tiff(tiff: Tiff, check: SizeCheck | None) -> np.ndarray:
+    if check:
+        check((tiff.height, tiff.width))
+    upright, stored = _canvas(
+        tiff.height, tiff.width, _ORIENTATIONS.get(tiff.orientation, _UPRIGHT)
+    )
+    stored[...] = to_bytes(tiff.pixels())
+    return upright
+
+
 def _from_pillow(image: Image.Image, check: SizeCheck | None) -> np.ndarray:
     check_size(image.height, image.width)
+    # Of 16-bit colour Pillow would keep only the high bytes, so an unread file is read otherwise.
+    name, tiles = getattr(image, "filename", None), getattr(image, "tile", None)
+    unread = Path(name) if name and tiles and not image.tell() else None
+    if unread and image.format == "TIFF":
+        with open_tiff(unread) as tiff:
+            if tiff:
+                return _from_tiff(tiff, check)
     if check:
         check((image.height, image.width))
-    deep = _deep_colour(image)
+    is_deep = tiles and image.mode in ("RGB", "RGBA") and ";16" in str(tiles[0].args)
+    deep = _deep_png(unread) if unread and image.format == "PNG" and is_deep else None
     if deep is None:
         image.load()  # before reading the orientation, which loading a TIFF uses up
     if image.mode.startswith(("I", "F")):
         deep = np.asarray(image)
-    transposed, down, across = _orientation(image)
     height, width = (image.height, image.width) if deep is None else deep.shape[:2]
-    upright = np.empty((width, height, 3) if transposed else (height, width, 3), np.uint8)
-    stored = upright[::down, ::across].swapaxes(0, int(transposed))
+    upright, stored = _canvas(height, width, _orientation(image))
     if deep is not None:
         stored[...] = np.atleast_3d(to_bytes(deep))
         return upright
@@ -157,17 +185,20 @@ def _from_pillow(image: Image.Image, check: SizeCheck | None) -> np.ndarray:
     return upright
 
 
-def _deep_colour(image: Image.Image) -> np.ndarray | None:
-    """Decode a file of 16-bit colour, of which Pillow would keep only the high bytes."""
-    tiles, name = getattr(image, "tile", None), getattr(image, "filename", None)
-    if not (tiles and name and image.mode in ("RGB", "RGBA") and ";16" in str(tiles[0].args)):
-        return None
-    if image.format not in ("PNG", "TIFF"):
-        return None
+def _canvas(
+    height: int, width: int, orientation: tuple[bool, int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return an empty upright picture, and the view of it that takes the pixels as stored."""
+    transposed, down, across = orientation
+    upright = np.empty((width, height, 3) if transposed else (height, width, 3), np.uint8)
+    return upright, upright[::down, ::across].swapaxes(0, int(transposed))
+
+
+def _deep_png(path: Path) -> np.ndarray | None:
     import av
 
     try:
-        with Path(name).open("rb") as file, av.open(file, "r") as container:
+        with path.open("rb") as file, av.open(file, "r") as container:
             return next(container.decode(video=0)).to_ndarray(format="rgb48le")
     except (av.FFmpegError, StopIteration):
-        return None  # Pillow knows more kinds of TIFF, and will name any damage
+        return None  # Pillow will name the damage

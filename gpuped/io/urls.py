@@ -6,7 +6,9 @@ what is known to be harmless: the scheme, the host, and path segments made of ev
 
 import hashlib
 import re
+from collections.abc import Iterable
 from functools import lru_cache
+from pathlib import PurePath
 from urllib.parse import quote
 
 HIDDEN = "***"
@@ -61,6 +63,16 @@ def shown_mistake(argument: str) -> str:
     if _PARTS.fullmatch(argument):
         return shown_url(argument)
     return f"{HIDDEN} (a mistyped URL?)" if _MISTYPED.search(argument) else argument
+
+
+def without_secrets(message: str, arguments: Iterable[str]) -> str:
+    """Hide the URLs among a command's arguments in a message, also if they were taken for paths."""
+    for argument in arguments:
+        url = argument.partition("=")[2] if argument.startswith("--") else argument
+        if is_url(url):
+            for spelling in (url, str(PurePath(url))):
+                message = message.replace(spelling, shown_url(url))
+    return message
 
 
 def escaped_login(url: str) -> str:
