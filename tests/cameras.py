@@ -1,57 +1,148 @@
-"""A made-up fixed camera, whose people are red and grow taller towards the bottom of the frame."""
+"""Cameras on loopback that stall, hang up, change size and come back.
+
+Each shows frame `int(time.time() * rate) % len(clip)` of a looped clip, so the number in a picture
+says when it was sent.
+"""
 
 import io
-from functools import cache
+import socket
+import struct
+import threading
+import time
+from contextlib import suppress
+from email import message_from_bytes
+from fractions import Fraction
+from itertools import count
+from socketserver import StreamRequestHandler, ThreadingTCPServer
 
-import numpy as np
-from PIL import Image, ImageDraw
+import av
+from PIL import Image
 
-from gpuped.adaptation.footage import Snapshot
-
-SIZE = 180, 240
-RED = 235, 20, 20
-
-
-@cache
-def view(seed=0):
-    """Grey-green clutter at several scales."""
-    rng = np.random.default_rng(int(seed))
-    layers = [
-        np.array(Image.fromarray(rng.integers(60, 200, (3 * n, 4 * n), "u1")).resize(SIZE[::-1]))
-        for n in (2, 8, 24)
-    ]
-    return (np.mean(layers, axis=0)[..., None] * (0.8, 1.1, 1)).astype(np.uint8)
+KINDS = ("mjpeg", "mpegts", "rtsp")
 
 
-def standing(x, y):
-    """Return the box of a person whose feet are there."""
-    height = 0.4 * y + 10
-    return [x - 0.2 * height, y - height, x + 0.2 * height, y]
+class Clip:
+    """Pictures, encoded once for all cameras."""
+
+    def __init__(self, pictures, rate, key_frame_every):
+        self.rate, self.key_frame_every = rate, key_frame_every
+        self.jpeg, packets = [], []
+        codec = av.CodecContext.create("libx264", "w")
+        fixed = f"keyint={key_frame_every}:scenecut=0:bframes=0"
+        codec.options = {"preset": "veryfast", "x264-params": fixed}
+        codec.pix_fmt, codec.time_base, codec.framerate = "yuv420p", Fraction(1, rate), rate
+        for pixels in pictures:
+            if not self.jpeg:
+                codec.height, codec.width = pixels.shape[:2]
+            Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=90)
+            self.jpeg.append(file.getvalue())
+            packets += codec.encode(av.VideoFrame.from_ndarray(pixels, "rgb24"))
+        self.h264 = [bytes(packet) for packet in packets + codec.encode(None)]
+        assert len(self.h264) % key_frame_every == 0
+
+    def age(self, number):
+        """Return how many seconds ago the picture with this number was last sent."""
+        return (time.time() - number / self.rate) % (len(self.jpeg) / self.rate)
 
 
-def walker(time):
-    return standing(25 + time * 37 % 190, 80 + time * 53 % 90)
+class Camera(ThreadingTCPServer):
+    """Set `state` to "on", "stalled" or "off", and `clip` to one of another size."""
+
+    daemon_threads = True
+
+    def __init__(self, kind, clip):
+        super().__init__(("127.0.0.1", 0), HANDLERS[kind])
+        self.clip, self.state, self.connections = clip, "on", 0
+        scheme = "rtsp" if kind == "rtsp" else "http"
+        self.url = f"{scheme}://127.0.0.1:{self.server_address[1]}/video"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.state = "off"
+        self.shutdown()
+        self.server_close()
 
 
-def with_people(boxes, backdrop=None, seed=0):
-    picture = Image.fromarray(view() if backdrop is None else backdrop)
-    for x0, y0, x1, y1 in boxes:
-        ImageDraw.Draw(picture).rounded_rectangle((x0, y0, x1 - 1, y1 - 1), (x1 - x0) / 2.5, RED)
-    noise = np.random.default_rng(seed).integers(-2, 3, (*SIZE, 1))
-    return (np.array(picture) + noise).clip(0, 255).astype(np.uint8)
+class Connection(StreamRequestHandler):
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(OSError, av.FFmpegError):
+            if self.server.state != "off":
+                self.server.connections += 1
+                self.serve()
+
+    def read_request(self):
+        method = self.rfile.readline().partition(b" ")[0]
+        lines = iter(lambda: self.rfile.readline() or b"\r\n", b"\r\n")
+        return method, message_from_bytes(b"".join(lines))
+
+    def frames(self, from_key_frame=True):
+        """Yield a clip, the number to show and the 90 kHz stamp, each at its time."""
+        camera = self.server
+        clip, first = camera.clip, int(time.time() * camera.clip.rate) + 1
+        first += -first % clip.key_frame_every * from_key_frame
+        for tick in count(first):
+            time.sleep(max(tick / clip.rate - time.time(), 0))
+            if tick % clip.key_frame_every == 0:
+                clip = camera.clip
+            if camera.state == "off":
+                return
+            if camera.state == "on":
+                yield clip, tick % len(clip.jpeg), (tick - first) * 90_000 // clip.rate
 
 
-def save_frames(folder, frames):
-    folder.mkdir(exist_ok=True)
-    for number, pixels in enumerate(frames):
-        Image.fromarray(pixels).save(folder / f"{number:04}.jpg", quality=95, subsampling=0)
-    return folder
+class Mjpeg(Connection):
+    def serve(self):
+        self.read_request()
+        self.wfile.write(
+            b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=frame\r\n\r\n"
+        )
+        for clip, number, _ in self.frames(from_key_frame=False):
+            jpeg = clip.jpeg[number]
+            head = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
+            self.wfile.write(head + jpeg + b"\r\n")
 
 
-def snapshots(frames):
-    made = []
-    for place, pixels in enumerate(frames):
-        Image.fromarray(pixels).save(jpeg := io.BytesIO(), "JPEG", quality=95, subsampling=0)
-        size = pixels.shape[:2]
-        made.append(Snapshot(place, f"{place}.jpg", None, size, size, jpeg.getvalue()))
-    return made
+class Mpegts(Connection):
+    def serve(self):
+        self.read_request()
+        self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: video/mp2t\r\n\r\n")
+        muxed = io.BytesIO()
+        with av.open(muxed, "w", "mpegts", container_options={"flush_packets": "1"}) as output:
+            stream = output.add_mux_stream("h264", width=16, height=16)
+            for clip, number, stamp in self.frames():
+                packet = av.Packet(clip.h264[number])
+                packet.pts = packet.dts = stamp
+                packet.time_base, packet.stream = Fraction(1, 90_000), stream
+                packet.is_keyframe = number % clip.key_frame_every == 0
+                output.mux(packet)
+                self.wfile.write(muxed.getvalue())
+                muxed.seek(muxed.truncate(0))
+
+
+class Rtsp(Connection):
+    """Sends H.264 over the connection itself, one unit to an RTP packet."""
+
+    def serve(self):
+        description = "v=0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=control:1\r\n"
+        method = None
+        while method not in (b"PLAY", b""):
+            method, headers = self.read_request()
+            body = description * (method == b"DESCRIBE")
+            self.wfile.write(
+                f"RTSP/1.0 200 OK\r\nCSeq: {headers['CSeq']}\r\nSession: 1\r\n"
+                "Transport: RTP/AVP/TCP;unicast;interleaved=0-1\r\n"
+                f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
+            )
+        sequence = count()
+        for clip, number, stamp in self.frames():
+            for unit in clip.h264[number].split(b"\0\0\1")[1:]:
+                kind = 96 + 128 * (unit[0] & 31 in (1, 5))  # the mark of a frame's last packet
+                header = struct.pack(">BBHII", 128, kind, next(sequence) % 2**16, stamp % 2**32, 1)
+                packet = header + unit.rstrip(b"\0")
+                self.wfile.write(struct.pack(">cBH", b"$", 0, len(packet)) + packet)
+        self.connection.shutdown(socket.SHUT_RDWR)
+
+
+HANDLERS = dict(zip(KINDS, (Mjpeg, Mpegts, Rtsp), strict=True))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice
+from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -87,9 +87,9 @@ class Searcher:
             return frames, list(map(Frame.in_stored_pixels, frames, pending.result()))
 
         try:
-            for frames in batches:
+            for detector, frames in self._by_detector(batches):
                 images = [frame.image for frame in frames]
-                sent.append((frames, self._for(frames[0]).submit(images, **self.options)))
+                sent.append((frames, detector.submit(images, **self.options)))
                 if len(sent) > overlap:
                     yield finish()
         except InputError:
@@ -99,11 +99,17 @@ class Searcher:
         if sent:
             yield finish()
 
-    def _for(self, frame: Frame) -> "Detector":
+    def _by_detector(
+        self, batches: Iterable[list[Frame]]
+    ) -> Iterator[tuple["Detector", list[Frame]]]:
         """Places to ignore are typed in stored pixels, and the search is of displayed ones."""
-        if frame.stretch == (1, 1) or not self.detector.model.scene:
-            return self.detector
-        return _stretched(self.detector, frame.stretch)
+        for batch in batches:
+            if not self.detector.model.scene:
+                yield self.detector, batch
+                continue
+            for stretch, frames in groupby(batch, lambda frame: frame.stretch):
+                is_square = stretch == (1, 1)
+                yield self.detector if is_square else _stretched(self.detector, stretch), [*frames]
 
     def _batches(self, frames: Iterator[Frame]) -> Iterator[list[Frame]]:
         batch: list[Frame] = []

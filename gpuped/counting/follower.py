@@ -53,7 +53,7 @@ class Counting(Follower):
     """
 
     files = FILES
-    wants_scene = True
+    wants_picture = True
 
     def __init__(
         self,

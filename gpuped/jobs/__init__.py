@@ -56,7 +56,7 @@ def run_job(
     _check_sources(job, sources)
     layout = Outputs(job, sources, follower)
     checkpoint = Checkpoint(layout, _lasting_options(layout, follower, saved))
-    needs = Needs(True, follower.wants_scene, follower.describe) if follower else Needs()
+    needs = Needs(True, follower.wants_picture, follower.describe) if follower else Needs()
     follower = follower or Follower()
     with ExitStack() as stack:
         interrupts = stack.enter_context(Interrupts())

@@ -36,7 +36,7 @@ class Follower:
     describe : function or None
         Is given each frame and its people where the pixels are, in any thread or on a cluster,
         and returns a row for each person, which becomes the record's `appearance`.
-    wants_scene : bool
+    wants_picture : bool
         Whether `see` is to be called.
     """
 
@@ -46,7 +46,7 @@ class Follower:
     gives_ids = False
     issued = 0
     describe: Callable[[Frame, Detections], np.ndarray] | None = None
-    wants_scene = False
+    wants_picture = False
 
     def begin(self, source: Source) -> None:
         """Start a source. Forget any earlier results of a file, as it has changed since."""

@@ -38,9 +38,8 @@ def watch(worker: Worker, items: Sequence[Item]) -> Iterator[Step]:
                 change.wait_for(lambda: any(camera.has_news for _, camera in turns), HEARTBEAT)
                 news, taken = _take_turns(turns, worker)
             yield from news
-            if not taken:
-                continue
-            ((_, found),) = searcher.search_frames([[frame for *_, frame in taken]], False)
+            searched = searcher.search_frames([[frame for *_, frame in taken]], overlap=False)
+            found = [one for _, some in searched for one in some] if taken else []
             for (item, camera, frame), one in zip(taken, found, strict=True):
                 step = worker.step(item, [frame], [one], sizes.get(item.index))
                 sizes[item.index] = frame.size

@@ -49,7 +49,7 @@ class Step(NamedTuple):
     ends_source: bool = False
     until: float = 0.0  # the time up to which the video is done
     length: float = 0.0  # seconds in the video; 0 if unknown
-    scene: np.ndarray | None = None  # the first picture, if a follower wants it
+    picture: np.ndarray | None = None  # the first, if a follower wants it
     frames: Sequence[Frame] = ()  # of a stream that is drawn, as it cannot be read again
     is_outage: bool = False  # a live camera was lost after these records
     dropped: int = 0  # frames of a live camera so far

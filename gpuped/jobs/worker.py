@@ -31,7 +31,7 @@ class Needs(NamedTuple):
     """What a job's follower needs from where the pixels are."""
 
     time: bool = False
-    scene: bool = False
+    picture: bool = False
     describe: Callable[[Frame, Detections], np.ndarray] | None = None
 
 
@@ -51,19 +51,19 @@ class Worker:
     def step(
         self, item: Item, frames: list[Frame], found: list[Detections], before: Size | None
     ) -> Step:
-        """Make a step of some frames. Their scene is new unless one of that size came `before`."""
+        """Make a step of some frames. A picture goes with it unless one of that size came `before`."""
         describe = self.needs.describe
         records = []
         for frame, one in zip(frames, found, strict=True):
             height, width = frame.geometry.size
             appearance = describe(frame, one) if describe else None
             records.append(Record(width, height, one, frame.number, frame.time, appearance))
-        is_new = self.needs.scene and frames[-1].size != before
+        is_new = self.needs.picture and frames[-1].size != before
         return Step(
             item.index,
             records,
             until=frames[-1].time,
-            scene=frames[-1 if before else 0].pixels if is_new else None,
+            picture=frames[-1 if before else 0].pixels if is_new else None,
             frames=frames if item.source.is_stream and self.job.draw else (),
         )
 
@@ -105,8 +105,8 @@ class Worker:
         record = Record.of(image, found)
         if self.needs.describe:
             record = record._replace(appearance=self.needs.describe(Frame.still(image), found))
-        scene = image if self.needs.scene and not item.index else None
-        return Step(item.index, [record], ends_source=True, scene=scene)
+        picture = image if self.needs.picture and not item.index else None
+        return Step(item.index, [record], ends_source=True, picture=picture)
 
     def _video(self, task: Task) -> Iterator[Step]:
         item, job = task.items[0], self.job
@@ -136,7 +136,7 @@ class Worker:
                     if old < len(frames):
                         is_begun = task.segment or task.written or size
                         if is_begun and not item.source.is_stream:
-                            size = frames[-1].size  # a file has one scene
+                            size = frames[-1].size  # a file has one picture
                         step = self.step(item, frames[old:], found[old:], size)
                         size = frames[-1].size
                         yield step._replace(length=decoder.length)

@@ -87,8 +87,8 @@ class Writer:
         records = _numbered(step.records, entry.first_frame)
         entry.written += len(records)
         state.until = step.until or state.until
-        if step.scene is not None:
-            follower.see(source, step.scene)
+        if step.picture is not None:
+            follower.see(source, step.picture)
         records = follower.take(source, records) if records else []
         if step.is_outage:
             records = records + follower.pause(source)

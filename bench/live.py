@@ -1,0 +1,146 @@
+"""Eight live cameras on an overloaded machine, each dropping out now and then.
+
+    python -m bench.live [VIDEO] [--seconds 600] [--command count] [--docs docs/live.md]
+
+The cameras are MJPEG, MPEG-TS and RTSP servers on loopback, which loop VIDEO, or else a pan over a
+bundled picture, at 640×480 and 25 frames/s. One busy process for each core competes with the
+command. A frame's lag runs from when its camera sent it until its results have been written.
+"""
+
+import argparse
+import multiprocessing
+import os
+import random
+import tempfile
+import time
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from bench.report import Row, markdown, update_docs
+from bench.video_path import pictures
+from tests.cameras import KINDS, Camera, Clip
+from tests.footage import number_in, picture
+
+CAMERAS, RATE, CLIP_FRAMES, KEY_FRAME_EVERY = 8, 25, 250, 25
+SECONDS_BETWEEN_DROPS = 40  # for each camera, on average
+TIMEOUT = 3  # seconds; shorter than some of the stalls
+
+
+def numbered(video: Path | None) -> Any:
+    for number, pixels in enumerate(islice(pictures(video), CLIP_FRAMES)):
+        frame = np.array(Image.fromarray(pixels).resize((640, 480)))
+        frame[:16, :96] = picture(number)[:16]
+        yield frame
+
+
+def run_command(arguments: list[str], log: Path) -> None:
+    """Run gpuped, and log each frame's camera, when it was written, its number, and the memory."""
+    from gpuped.cli import main
+    from gpuped.jobs.worker import Worker
+    from gpuped.jobs.writer import Writer
+
+    numbers, step, write = {}, Worker.step, Writer.write
+    lines = log.open("w", buffering=1)
+
+    def reading_step(worker: Worker, item: Any, frames: Any, *rest: Any) -> Any:
+        numbers[item.index, frames[0].number] = number_in(
+            frames[0].planes[0][:16, :, None].repeat(2, 2)
+        )
+        return step(worker, item, frames, *rest)
+
+    def logging_write(writer: Writer, done: Any) -> None:
+        write(writer, done)
+        for record in done.records:
+            pages = Path("/proc/self/statm").read_text().split()[1]
+            print(
+                done.source,
+                time.time(),
+                numbers.pop((done.source, record.frame)),
+                pages,
+                file=lines,
+            )
+
+    Worker.step, Writer.write = reading_step, logging_write  # type: ignore[assignment,method-assign]
+    main(arguments)
+
+
+def keep_busy() -> None:
+    while True:
+        pass
+
+
+def disturb(cameras: list[Camera], seconds: float) -> int:
+    """Stall and switch off cameras at random; return how often."""
+    rng, back_at, drops = random.Random(0), [0.0] * len(cameras), 0
+    for second in range(round(seconds)):
+        for index, camera in enumerate(cameras):
+            if second >= back_at[index]:
+                camera.state = "on"
+                if rng.random() < 1 / SECONDS_BETWEEN_DROPS:
+                    camera.state, drops = rng.choice(["stalled", "off"]), drops + 1
+                    back_at[index] = second + rng.randint(1, 2 * TIMEOUT)
+        time.sleep(1)
+    return drops
+
+
+def measure(video: Path | None, command: str, seconds: float, device: str) -> Row:
+    clip, spawn = Clip(numbered(video), RATE, KEY_FRAME_EVERY), multiprocessing.get_context("spawn")
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        cameras = [stack.enter_context(Camera(KINDS[n % 3], clip)) for n in range(CAMERAS)]
+        output, log = (
+            scratch / ("counts" if command == "count" else "people.jsonl"),
+            scratch / "log",
+        )
+        options = ["--live", "-o", str(output), "-d", device, "--timeout", str(TIMEOUT)]
+        arguments = [command, *(camera.url for camera in cameras), *options]
+        job = spawn.Process(target=run_command, args=(arguments, log))
+        job.start()
+        stack.callback(job.kill)
+        while job.is_alive() and not (log.exists() and log.stat().st_size):
+            time.sleep(0.2)
+        for _ in range(os.cpu_count() or 1):
+            (rival := spawn.Process(target=keep_busy, daemon=True)).start()
+            stack.callback(rival.kill)
+        drops = disturb(cameras, seconds)
+        job.terminate()
+        job.join()
+        if job.exitcode:
+            raise SystemExit(f"the command ended with status {job.exitcode}")
+        camera, written, number, pages = np.loadtxt(log).T
+    lag = (written - number / RATE) % (CLIP_FRAMES / RATE)
+    served = np.bincount(camera.astype(int), minlength=CAMERAS) / np.ptp(written)
+    quarters = np.array_split(pages * os.sysconf("SC_PAGE_SIZE") / 1e6, 4)
+    return {
+        "Command": command,
+        "Seconds": seconds,
+        "Drop-outs": drops,
+        "Lag in s: median, 99th percentile, most": ", ".join(
+            f"{value:.2f}" for value in np.percentile(lag, [50, 99, 100])
+        ),
+        "Frames/s of the least and most served": f"{served.min():.1f}, {served.max():.1f}",
+        "MB in each quarter of the run": ", ".join(f"{np.median(part):.0f}" for part in quarters),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m bench.live", description=__doc__)
+    parser.add_argument("video", type=Path, nargs="?")
+    parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--command", choices=("detect", "track", "count"), default="count")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--docs", type=Path, metavar="FILE", help="put the table in this page")
+    options = parser.parse_args()
+    rows = [measure(options.video, options.command, options.seconds, options.device)]
+    print(markdown(rows))
+    if options.docs:
+        update_docs(options.docs, {"live": rows})
+
+
+if __name__ == "__main__":
+    main()
