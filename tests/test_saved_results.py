@@ -271,6 +271,14 @@ def test_results_for_namesakes_go_to_the_right_folder(tmp_path):
         read_results(save(path, record("a.jpg")), examples)
     with pytest.raises(InputError, match=r"is 64×48, but .* is 128×96"):
         read_results(save(path, record("b.jpg", width=64, height=48)), examples)
+    with pytest.raises(InputError, match=r"two records of b\.jpg"):
+        read_results(save(path, record("b.jpg") * 2), examples)
+
+
+def test_rows_of_one_frame_stay_together_however_they_are_sorted_or_timed(tmp_path):
+    rows = "x.mp4,3,0.3,1,1,2,2,0.5", "x.mp4,1,0.1,1,1,2,2,0.6", "x.mp4,3,,5,5,6,6,0.7"
+    path = save(tmp_path / "x.csv", "\n".join(["source,frame,time,x0,y0,x1,y1,confidence", *rows]))
+    assert [(frame.frame, len(frame.found)) for frame in read_saved(path)] == [(1, 1), (3, 2)]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from enum import Enum
 from pathlib import Path
@@ -37,9 +38,9 @@ def pick_roles(
 ) -> dict[Kind, Role]:
     """Give each class that has labels its role. `classes` are the user's names or numbers."""
     kinds = {label.kind for sheet in sheets for label in sheet.labels}
-    present = {key(name) for kind in kinds for name in kind}
-    asked = [key(str(name)) for name in classes or () if str(name).strip()]
-    declared = {key(name) for names in {sheet.classes for sheet in sheets} for name in names}
+    present = {_spelled(name) for kind in kinds for name in kind}
+    asked = [_spelled(str(name)) for name in classes or () if str(name).strip()]
+    declared = {_spelled(name) for names in {sheet.classes for sheet in sheets} for name in names}
     wanted = asked or [*PEOPLE, *([GROUP] if (present | declared).isdisjoint(PEOPLE) else [])]
     if present and present.isdisjoint(wanted) and (asked or () not in kinds):
         raise InputError(f"{path}: {_none_of(asked, kinds)}")
@@ -49,11 +50,16 @@ def pick_roles(
     return {kind: _role(kind, set(wanted)) for kind in kinds}
 
 
+def _spelled(name: str) -> str:
+    """Make equal the ways in which one name gets typed."""
+    return key(unicodedata.normalize("NFKC", name)).rstrip(".,;")
+
+
 def _role(kind: Kind, wanted: set[str]) -> Role:
-    if not kind or not wanted.isdisjoint(map(key, kind)):
+    if not kind or not wanted.isdisjoint(map(_spelled, kind)):
         return Role.PERSON
     name = re.sub(r"(?i)don'?t[-_ ]?care", "dontcare", kind[0])
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = re.findall(r"[^\W\d_]+", _spelled(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
     is_thing = any(map(_NOT_PEOPLE.fullmatch, words)) and _RIDING.isdisjoint(words)
     is_human = any(map(_LIKE_PEOPLE.fullmatch, words)) and not is_thing
     return Role.IGNORED if is_human or "ignore" in words else Role.LEFT_OUT

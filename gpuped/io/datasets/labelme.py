@@ -68,10 +68,10 @@ def read_shapes(path: str | os.PathLike[str]) -> tuple[list[Shape], tuple[int, i
 def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
     for path in ending(sources, ".json"):
         text = read_text(path)
-        if '"shapes"' in text and text.lstrip().startswith("{"):
+        if '"shapes"' in text:
             with naming(path):
                 content = json.loads(text)
-                if "shapes" in content:
+                if isinstance(content, dict) and "shapes" in content:
                     yield _sheet(folder, path, content)
 
 

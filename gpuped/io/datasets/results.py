@@ -6,6 +6,7 @@ from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -143,6 +144,10 @@ def _join(
         if names and all(record.frame in names for record in saved):
             saved = [replace(record, source=names[record.frame], frame=None) for record in saved]
         joined = join(saved, examples, ids, one_file=not path.is_dir())
+        for first, second in (pair for frames in joined.values() for pair in pairwise(frames)):
+            if first.frame == second.frame:
+                frame = "" if first.frame is None else f"frame {first.frame} of "
+                raise ValueError(f"it has two records of {frame}{first.source}")
         if not joined and any(len(frame.found) for frame in saved):
             named = saved[0].source or f"image_id {saved[0].image_id}"
             raise ValueError(f"none of its boxes is in these images or videos; it has {named}")

@@ -53,10 +53,21 @@ class SavedFrame:
         return replace(self.found, xyxy=self.found.xyxy * np.array(size[::-1] * 2, np.float32))
 
 
+class _Where(NamedTuple):
+    """The first fields of a `SavedFrame`."""
+
+    format: str
+    source: str | None
+    frame: int | None = None
+    time: float | None = None
+    size: tuple[int, int] | None = None
+    image_id: str | None = None
+
+
 class _Entry(NamedTuple):
     """One box, or with no `values` a frame with nobody in it."""
 
-    where: tuple[Any, ...]  # the first fields of its `SavedFrame`
+    where: _Where
     values: list[float] | None = None  # x0, y0, x1, y1, confidence
     identity: Any = None
     kind: str | None = None
@@ -91,10 +102,8 @@ def _gather(entries: Iterable[_Entry], kind: int | None) -> Iterator[SavedFrame]
     kinds: set[str] = set()
     by_source: dict[Any, dict[Any, list[_Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
-        boxes = by_source[entry.where[1]][entry.where]
+        by_source[entry.where.source][entry.where.frame, entry.where.image_id].append(entry)
         kinds.update([entry.kind] if entry.kind else [])
-        if entry.values and (kind is None or entry.kind in (None, str(kind))):
-            boxes.append(entry)
     listed = ", ".join(sorted(kinds, key=lambda name: (len(name), name))[:20])
     if kind is None and len(kinds) > 1:
         raise ValueError(
@@ -103,9 +112,12 @@ def _gather(entries: Iterable[_Entry], kind: int | None) -> Iterator[SavedFrame]
     if kind is not None and kinds and str(kind) not in kinds:
         raise ValueError(f"it has no class {kind}, only {listed}")
     for frames in by_source.values():
-        for where in sorted(frames, key=lambda where: where[2] or 0):
-            values, ids = [e.values for e in frames[where]], [e.identity for e in frames[where]]
-            yield replace(SavedFrame(*where), found=_detections(values, ids))
+        for group in sorted(frames.values(), key=lambda group: group[0].where.frame or 0):
+            boxes = [
+                e for e in group if e.values and (kind is None or e.kind in (None, "", str(kind)))
+            ]
+            found = _detections([e.values for e in boxes], [e.identity for e in boxes])
+            yield SavedFrame(*group[0].where, found)
 
 
 def _detections(values: list[Any], identities: list[Any]) -> Detections:
@@ -119,7 +131,7 @@ def _detections(values: list[Any], identities: list[Any]) -> Detections:
     return found[np.argsort(-found.confidence, kind="stable")]
 
 
-def _where(form: str, source: Any, record: dict[str, Any]) -> tuple[Any, ...]:
+def _where(form: str, source: Any, record: dict[str, Any]) -> _Where:
     """Read a record's frame, time and size, any of which may be missing or empty."""
     frame, time, height, width = (
         None if record.get(name) in (None, "", "nan") else numbers([record[name]])[0]
@@ -128,7 +140,7 @@ def _where(form: str, source: Any, record: dict[str, Any]) -> tuple[Any, ...]:
     if frame is not None and (frame < 0 or frame % 1):
         raise ValueError(f"{frame:g} is not a frame's number")
     size = (int(height), int(width)) if height and width else None
-    return form, str(source), None if frame is None else int(frame), time, size
+    return _Where(form, str(source), None if frame is None else int(frame), time, size)
 
 
 def _json_lines(path: Path) -> Iterator[SavedFrame]:
@@ -141,8 +153,8 @@ def _json_lines(path: Path) -> Iterator[SavedFrame]:
                 people = zip(record["xyxy"], record["confidence"], strict=True)
                 values = [numbers([x0, y0, x1, y1, score]) for (x0, y0, x1, y1), score in people]
                 found = _detections(values, record.get("id") or [])
-                saved = SavedFrame(*_where("jsonl", record["source"], record))
-            yield replace(saved, found=found)
+                where = _where("jsonl", record["source"], record)
+            yield SavedFrame(*where, found)
 
 
 def _coco(path: Path) -> Iterator[_Entry]:
@@ -159,7 +171,7 @@ def _coco(path: Path) -> Iterator[_Entry]:
             if name := entry.get("file_name") or names.get(str(entry["image_id"])):
                 where = _where("coco", name, {k: entry.get(k) for k in ("frame", "time")})
             else:
-                where = "coco", None, None, None, None, str(entry["image_id"])
+                where = _Where("coco", None, image_id=str(entry["image_id"]))
             # Beside a frame's number, `id` is a person's. Elsewhere it only numbers the boxes.
             identity = entry.get("track_id", entry.get("id") if "frame" in entry else None)
             kind = str(entry.get("category_id", ""))
@@ -238,13 +250,13 @@ def _mot(path: Path) -> Iterator[_Entry]:
     for row in mot.read_rows(path):
         if not row.rest:
             raise InputError(f"{path}: {row.place}: it has no confidence")
-        yield _Entry(("mot", str(path), row.frame), [*row.box, row.rest[0]], row.identity)
+        yield _Entry(_Where("mot", str(path), row.frame), [*row.box, row.rest[0]], row.identity)
 
 
 def _yolo(path: Path) -> Iterator[_Entry]:
-    where: tuple[Any, ...] = "yolo", str(path), None
+    where = _Where("yolo", str(path))
     if path.parent.suffix == ".frames" and path.stem.isdecimal():
-        where = "yolo", str(path.parent), int(path.stem)
+        where = _Where("yolo", str(path.parent), int(path.stem))
     yield _Entry(where)
     for place, fields in rows(read_text(path)):
         with naming(path, place):

@@ -55,7 +55,7 @@ def read_xml(path: Path, tag: str) -> ElementTree.Element | None:
 def rows(text: str) -> Iterator[tuple[str, list[str]]]:
     """Yield the place and the fields of each line that is neither blank nor a comment."""
     for number, line in enumerate(text.splitlines(), 1):
-        line = COMMENT.sub("", line).replace('"', "").strip()
+        line = COMMENT.sub("", line).replace('"', "").replace("−", "-").strip()
         # Beside any other separator, a comma between digits is a decimal mark.
         if ";" in line or not re.match(r"[^\s,]*\s*,", line):
             line = re.sub(r"(?<=\d),(?=\d)", ".", line)
