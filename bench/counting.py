@@ -1,54 +1,254 @@
-"""Compare the counting example of docs/recipes.md with the crossings in the PETS 2009 labels.
+"""Measure tracking and counting against labels, beside ByteTrack; and time them.
 
-    python -m bench.counting DATA/pets2009
+    python -m bench.counting DATA [accuracy] [visits] [speed] [--model M]
 
-It needs an environment with `trackers`, which the example describes.
+DATA holds pets2009/, adl-rundle-6/ and indoor/. ByteTrack's columns, and a check of each IDF1
+against TrackEval's, need `pip install --no-deps trackers`.
 """
 
 import argparse
-import csv
-import re
-import tempfile
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-RECIPES = Path(__file__).parent.parent / "docs" / "recipes.md"
-HEIGHT = 576
+import gpuped
+from bench.report import Row, markdown
+from bench.tracks import Box, as_tracks, crossings, idf1, overlaps, read_labels, visits
+from gpuped import Detections, Detector
+from gpuped.api.videos import Searcher
+from gpuped.counting.clock import Clock
+from gpuped.counting.places import read_places
+from gpuped.counting.rows import EventRow, take_rows
+from gpuped.counting.survey import Survey
+from gpuped.defaults import DEFAULT_MODEL
+from gpuped.io.formats import Record
+from gpuped.io.video import Decoder, read_frames
+from gpuped.tracking.appearance import LOOK_BYTES, describe_yuv
+from gpuped.tracking.matching import FAINTEST
+from gpuped.tracking.tracker import RecordTracker
+from gpuped.tracking.videos import detected_records
+
+MIN_HEIGHT = 50
+BYTETRACK_THRESHOLDS = (0.3, 0.5, 0.7)  # it is given the best of these on each row
 
 
-def recipe(heading: str) -> str:
-    """Return the Python example under a heading of the page."""
-    section = RECIPES.read_text(encoding="utf-8").split(f"\n## {heading}\n")[1]
-    return re.findall(r"```python\n(.*?)```", section, re.DOTALL)[0]
+@dataclass(frozen=True)
+class Clip:
+    name: str
+    video: str
+    lines: Sequence[Box]
+    zones: Sequence[Box] = ()
+    stride: int = 1  # one frame in so many is taken
+    first: int = 0  # frames before this one are tracked, but IDF1 leaves them out
 
 
-def labelled_crossings(labels: Path, x: float) -> dict[str, int]:
-    """Count the times that a labelled person's centre passes a vertical line, each way."""
-    rows = np.loadtxt(labels, delimiter=",")
-    rows = rows[np.lexsort((rows[:, 0], rows[:, 1]))]
-    right = (rows[:, 2] - 1 + rows[:, 4] / 2 > x).astype(int)
-    moves = np.diff(right)[np.diff(rows[:, 1]) == 0]
-    return {"in": int((moves > 0).sum()), "out": int((moves < 0).sum())}
+PETS = Clip(
+    "PETS",
+    "pets2009/vtest.avi",
+    [*((x, 0, x, 576) for x in (150, 250, 384, 550, 650)), (0, 300, 768, 300)],
+    [(300, 200, 600, 400), (450, 150, 768, 330), (0, 200, 400, 576)],
+)
+ADL = Clip(
+    "adl-rundle-6", "adl-rundle-6/clip.mp4", [(x, 0, x, 540) for x in (200, 350, 480, 600, 750)]
+)
+CLIPS = [
+    PETS,
+    replace(PETS, name="PETS, second half", lines=(), zones=(), first=398),
+    replace(PETS, name="PETS at 3.3 frames/s", stride=3),
+    ADL,
+]
+
+
+@cache
+def detected(video: Path, detector: Detector) -> list[Record]:
+    """Return every frame's boxes, the faint ones too, with their looks."""
+    least = min(FAINTEST * detector.model.calibration.threshold, 0.1)
+    searcher = Searcher(
+        detector, {"min_height": MIN_HEIGHT, "max_height": None, "threshold": least}
+    )
+    return list(detected_records(searcher, Decoder(str(video))))
+
+
+def tracked(records: Sequence[Record], threshold: float, live: bool = False) -> list[Record]:
+    tracker = RecordTracker(threshold, live)
+    return [ready for record in records for ready in tracker.push(record)] + tracker.finish()
+
+
+def as_saved(records: Sequence[Record], threshold: float) -> list[Record]:
+    """Return what `detect` saves by default: no faint boxes, and no looks."""
+    return [
+        record._replace(found=record.found[record.found.confidence >= threshold], appearance=None)
+        for record in records
+    ]
+
+
+def byte_tracked(records: Sequence[Record], threshold: float) -> list[Record]:
+    from trackers import ByteTrackTracker
+
+    tracker = ByteTrackTracker(
+        frame_rate=1 / ((records[1].time or 0) - (records[0].time or 0)),
+        track_activation_threshold=threshold,
+        high_conf_det_threshold=threshold - 0.1,
+    )
+    results = []
+    for record in records:
+        found = record.found[record.found.confidence >= 0.1].to_supervision()
+        people = tracker.update(found, timestamp=record.time)
+        ids = people.tracker_id if len(people) else np.zeros(0, int)
+        found = Detections(people.xyxy, np.ones(len(people)), tracker_id=ids + (ids >= 0))
+        results.append(record._replace(found=found))
+    return results
+
+
+def checked_idf1(truth: np.ndarray, records: Sequence[Record], first: int) -> float:
+    tracks = as_tracks((record.frame or 0, record.found) for record in records)
+    frames = [record.frame for record in records if (record.frame or 0) >= first]
+    truth, tracks = (rows[np.isin(rows[:, 0], frames)] for rows in (truth, tracks))
+    score = idf1(truth, tracks)
+    if find_spec("trackers"):
+        from trackers.eval.identity import compute_identity_metrics
+
+        theirs = compute_identity_metrics(*map(list, zip(*overlaps(truth, tracks), strict=True)))
+        if not math.isclose(score, theirs["IDF1"]):
+            raise SystemExit(f"IDF1 is {score} here, and {theirs['IDF1']} by TrackEval's method")
+    return score
+
+
+def events_of(records: Sequence[Record], clip: Clip) -> list[EventRow]:
+    zones = [(x0, y0, x1, y0, x1, y1, x0, y1) for x0, y0, x1, y1 in clip.zones]
+    survey = Survey(read_places(clip.lines, zones), 60, Clock(), 0.0, live=False)
+    for record in records:
+        survey.push(record)
+    survey.finish(0.0)
+    return take_rows("", survey)[0]
+
+
+def figures(clip: Clip, truth: np.ndarray, records: Sequence[Record], period: float) -> Row:
+    """The labels of every frame, each `period` long, give the true counts."""
+    row: Row = {"IDF1": f"{100 * checked_idf1(truth, records, clip.first):.1f}"}
+    events = events_of(records, clip)
+    if clip.lines:
+        true = np.array([crossings(truth, line) for line in clip.lines])
+        kinds = [(event.place, event.event) for event in events]
+        names = [f"line{number + 1}" for number in range(len(clip.lines))]
+        counts = np.array([[kinds.count((name, way)) for way in ("in", "out")] for name in names])
+        row["Crossings off"] = f"{abs(counts - true).sum() / true.sum():.1%}"
+    if clip.zones:
+        stays, boxes = np.array([visits(truth, zone) for zone in clip.zones]).T
+        found = np.array([_stays(events, f"zone{n + 1}") for n in range(len(clip.zones))])
+        occupancy = found[:, 1] / (boxes * period)
+        row["Dwell"] = ", ".join(f"{error:+.0%}" for error in occupancy * stays / found[:, 0] - 1)
+        row["Occupancy"] = ", ".join(f"{error:+.0%}" for error in occupancy - 1)
+    return row
+
+
+def _stays(events: Sequence[EventRow], zone: str) -> tuple[int, float]:
+    """Return the number of visits, and their seconds in all."""
+    enters, leaves = (
+        np.array([one.time for one in events if (one.place, one.event) == (zone, kind)], float)
+        for kind in ("enter", "leave")
+    )
+    return len(enters), leaves.sum() - enters.sum()
+
+
+def accuracy(data: Path, detector: Detector) -> list[Row]:
+    threshold, rows = detector.model.calibration.threshold, []
+    for clip in CLIPS:
+        video = data / clip.video
+        truth, records = read_labels(video.with_name("gt.txt")), detected(video, detector)
+        period, records = records[1].time or 0.0, records[:: clip.stride]
+        results = {
+            "gpuped": tracked(records, threshold),
+            "live": tracked(records, threshold, live=True),
+            "saved results": tracked(as_saved(records, threshold), threshold),
+        }
+        if find_spec("trackers"):
+            tries = [byte_tracked(records, level) for level in BYTETRACK_THRESHOLDS]
+            results["ByteTrack"] = max(tries, key=lambda one: checked_idf1(truth, one, clip.first))
+        for name, people in results.items():
+            rows.append({"Clip": clip.name, "Tracker": name} | figures(clip, truth, people, period))
+    return rows
+
+
+def indoor_visits(data: Path, detector: Detector) -> list[Row]:
+    """Six people visit a table in turn, each once."""
+    events = gpuped.count(data / "indoor/one-by-one.mp4", detector).events
+    return [{"Person": one.person, "Event": one.event, "Seconds": str(one.time)} for one in events]
+
+
+def crowd(people: int, frames: int) -> Iterator[Record]:
+    """Yield walkers at 25 frames/s who pass each other, as densely however many there are.
+
+    Their boxes jitter, one in ten is missed, and each is replaced by someone new every 20 s.
+    """
+    random = np.random.default_rng(0)
+    side, ages = round(200 * math.sqrt(people)), random.integers(0, 500, people)
+    at, speed = np.zeros((2, people, 2))
+    looks = np.zeros((people, LOOK_BYTES))
+    for frame in range(frames):
+        is_new = ((ages + frame) % 500 == 0) | (frame == 0)
+        at[is_new] = random.uniform(0, side, (is_new.sum(), 2))
+        speed[is_new] = random.normal(0, (2.5, 1), (is_new.sum(), 2))
+        looks[is_new] = 150 * random.random((is_new.sum(), LOOK_BYTES)) ** 2
+        speed[(at < 0) & (speed < 0) | (at > side) & (speed > 0)] *= -1
+        at += speed
+        boxes = np.hstack([at, at]) + random.normal((0, 0, 40, 100), 2, (people, 4))
+        seen = random.random(people) > 0.1
+        found = Detections(boxes.astype(np.float32), random.uniform(0.4, 1, people).astype("f4"))
+        noisy = (looks + random.uniform(0, 40, looks.shape)).astype(np.uint8)
+        yield Record(side + 40, side + 100, found[seen], frame, frame / 25, noisy[seen])
+
+
+def speed(data: Path, detector: Detector) -> list[Row]:
+    """CPU time for each frame, with two lines and a zone; the least of five runs."""
+    rows: list[Row] = []
+    planes = next(read_frames(data / PETS.video)).planes
+    for people in (10, 50, 100, 500):
+        records = list(crowd(people, 50_000 // (people + 10)))
+        width, height = records[0].width, records[0].height
+        lines = [(width / 2, 0, width / 2, height), (0, height / 2, width, height / 2)]
+        clip = Clip("", "", lines, [(width / 4, height / 4, width * 0.75, height * 0.75)])
+        followed = tracked(records, 0.4)
+        corners = np.random.default_rng(0).uniform(0, 450, (people, 2))
+        boxes = (np.hstack([corners, corners]) + np.array([0, 0, 40, 100])).astype(np.float32)
+        tracking = _least(partial(tracked, records, 0.4)) / len(records)
+        counting = _least(partial(events_of, followed, clip)) / len(records)
+        row: Row = {"People": people, "Tracking, µs": tracking, "Counting, µs": counting}
+        row |= {"Both, µs": tracking + counting, "For each person": (tracking + counting) / people}
+        row["Looks, µs"] = _least(partial(describe_yuv, planes, boxes))
+        if find_spec("trackers"):
+            row["ByteTrack, µs"] = _least(partial(byte_tracked, records[:30], 0.5), 1) / 30
+        rows.append(row)
+    return rows
+
+
+def _least(work: Callable[[], object], runs: int = 5) -> float:
+    times = []
+    for _ in range(runs):
+        began = time.thread_time()
+        work()
+        times.append(time.thread_time() - began)
+    return 1e6 * min(times)
+
+
+TABLES = {"accuracy": accuracy, "visits": indoor_visits, "speed": speed}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds vtest.avi and gt.txt")
-    parser.add_argument("--lines", type=int, nargs="+", default=[384], help="x of each line")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("tables", nargs="*", default=list(TABLES), help=", ".join(TABLES))
+    parser.add_argument("--model", default=DEFAULT_MODEL)
     arguments = parser.parse_args()
-    example: dict[str, Any] = {"__name__": "example"}
-    exec(recipe("Counting people across a line"), example)
-    for x in arguments.lines:
-        with tempfile.TemporaryDirectory() as scratch:
-            output = Path(scratch, "crossings.csv")
-            example["count_crossings"](arguments.folder / "vtest.avi", (x, 0), (x, HEIGHT), output)
-            ways = [row["direction"] for row in csv.DictReader(output.read_text().splitlines())]
-        truth = labelled_crossings(arguments.folder / "gt.txt", x)
-        each = ", ".join(f"{way} {ways.count(way)} of {count}" for way, count in truth.items())
-        total = sum(truth.values())
-        print(f"x = {x}: {len(ways)} crossings of {total} ({len(ways) / total - 1:+.1%}); {each}")
+    detector = gpuped.load(arguments.model)
+    for name in arguments.tables:
+        print(markdown(TABLES[name](arguments.data, detector)), flush=True)
 
 
 if __name__ == "__main__":

@@ -32,11 +32,14 @@ class Place:
         least = 3 if self.is_zone else 2
         if not np.isfinite(points).all():
             raise InputError(f"{self} has a point that is not a number")
-        if not least <= len(points) <= MOST_POINTS:
+        if len(points) < least:
             raise InputError(
-                f"{self} needs from {least} to {MOST_POINTS} different points, "
-                f"and has {len(points)}"
+                f"{self} needs {least} or more different points, and has {len(points)}"
             )
+        if len(points) > MOST_POINTS:
+            raise InputError(f"{self} has {len(points):,} points; the most is {MOST_POINTS:,}")
+        if abs(points).max() <= 1:
+            raise InputError(f"give {self} in pixels, not in fractions of the frame")
         if self.is_zone and _crosses_itself(points):
             raise InputError(f"{self} crosses itself; give its corners in order round the outline")
         if self.is_zone and not area(points):

@@ -16,6 +16,12 @@ BAND_BYTES = BRIGHTNESSES + TINTS * TINTS
 BAND_EDGES = (0.125, 0.5, 0.92)  # down the box, leaving out the head and the feet
 LOOK_BYTES = 2 * BAND_BYTES
 SAMPLES = 8  # each way in a band, over the middle half of the box's width
+STEPS = 64  # from one bin to the next
+
+# For each grey: its place among the bins, and the steps for 256 of colour. A tint is the same in
+# shade, and the dark has little.
+_BRIGHTNESS = ((np.sqrt(np.arange(256)) - 3) / 12 * (BRIGHTNESSES - 1) * STEPS).astype(np.int32)
+_TINT_SCALE = (256 * 1.6 * (TINTS - 1) * STEPS / (np.arange(256) + 30)).astype(np.int32)
 
 EVEN_DISTANCE = 0.09  # at which two looks are as likely to be of one person as of two
 SAME_DISTANCE = 0.03  # nearer than this proves no more
@@ -47,57 +53,65 @@ def _compiled() -> Any:
 def _describe(
     first: np.ndarray, second: np.ndarray, third: np.ndarray, is_rgb: bool, xyxy: np.ndarray
 ) -> np.ndarray:
-    looks, bins = np.empty((len(xyxy), LOOK_BYTES), np.uint8), np.empty(BAND_BYTES)
+    looks, bins = np.empty((len(xyxy), LOOK_BYTES), np.uint8), np.empty(BAND_BYTES, np.int32)
+    columns = np.empty(SAMPLES, np.uint32)
     height, width = first.shape
-    halved = 0 if is_rgb else 1
+    halved = np.uint32(0 if is_rgb else 1)
     for box in range(len(xyxy)):
         left, top, right, bottom = xyxy[box, 0], xyxy[box, 1], xyxy[box, 2], xyxy[box, 3]
+        for sample in range(SAMPLES):
+            columns[sample] = _sampled(left, right, 0.25, 0.75, sample, width)
         for band in range(2):
-            bins.fill(0.0)
-            start, end = BAND_EDGES[band], BAND_EDGES[band + 1]
-            for row in range(SAMPLES):
-                down = start + (end - start) * (row + 0.5) / SAMPLES
-                y = min(max(int(top + down * (bottom - top)), 0), height - 1)
-                for column in range(SAMPLES):
-                    across = 0.25 + 0.5 * (column + 0.5) / SAMPLES
-                    x = min(max(int(left + across * (right - left)), 0), width - 1)
+            bins.fill(0)
+            for sample in range(SAMPLES):
+                y = _sampled(top, bottom, BAND_EDGES[band], BAND_EDGES[band + 1], sample, height)
+                for x in columns:
                     at = y >> halved, x >> halved
                     _vote(bins, *_colour(first[y, x], second[at], third[at], is_rgb))
             for index in range(BAND_BYTES):  # roots, so that the distance is Hellinger's
-                looks[box, band * BAND_BYTES + index] = 255 * math.sqrt(bins[index]) / SAMPLES + 0.5
+                root = math.sqrt(np.float32(bins[index])) * (255 / (SAMPLES * STEPS))
+                looks[box, band * BAND_BYTES + index] = root + 0.5
     return looks
 
 
 @inline
-def _colour(first: int, second: int, third: int, is_rgb: bool) -> tuple[float, float, float]:
-    """Return a pixel's grey, blue less grey, and red less grey."""
+def _sampled(low: float, high: float, start: float, end: float, sample: int, limit: int) -> Any:
+    """Return a pixel between two edges of a box, within the share from `start` to `end`."""
+    share = start + (end - start) * (sample + 0.5) / SAMPLES
+    return np.uint32(min(max(int(low + share * (high - low)), 0), limit - 1))
+
+
+@inline
+def _colour(first: int, second: int, third: int, is_rgb: bool) -> tuple[int, int, int]:
+    """Return a pixel's grey, blue less grey, and red less grey, by BT.601 in 256ths."""
+    one, two, three = np.int64(first), np.int64(second), np.int64(third)
     if is_rgb:
-        grey = 0.299 * first + 0.587 * second + 0.114 * third
-        return grey, third - grey, first - grey
-    return max(1.164 * (first - 16.0), 0.0), 2.017 * (second - 128.0), 1.596 * (third - 128.0)
+        grey = (77 * one + 150 * two + 29 * three) >> 8
+        return grey, three - grey, one - grey
+    grey = min(max(298 * (one - 16) >> 8, 0), 255)
+    return grey, 516 * (two - 128) >> 8, 409 * (three - 128) >> 8
 
 
 @inline
-def _vote(bins: np.ndarray, grey: float, blue: float, red: float) -> None:
+def _vote(bins: np.ndarray, grey: int, blue: int, red: int) -> None:
     """Share a pixel between the nearest bins, so that a slight change moves a look slightly."""
-    light, lighter = _between((math.sqrt(grey) - 3) / 12, BRIGHTNESSES)
-    bins[light] += 1 - lighter
-    bins[light + 1] += lighter
-    scale = 1.6 / (grey + 30)  # a tint is the same in shade, and the dark has little
-    row, redder = _between(0.5 + red * scale, TINTS)
-    column, bluer = _between(0.5 + blue * scale, TINTS)
-    at = BRIGHTNESSES + row * TINTS + column
-    bins[at] += (1 - redder) * (1 - bluer)
-    bins[at + 1] += (1 - redder) * bluer
-    bins[at + TINTS] += redder * (1 - bluer)
-    bins[at + TINTS + 1] += redder * bluer
+    light, lighter = _between(_BRIGHTNESS[np.uint8(grey)], BRIGHTNESSES)
+    bins[np.uint8(light)] += STEPS * (STEPS - lighter)
+    bins[np.uint8(light + 1)] += STEPS * lighter
+    scale, no_tint = _TINT_SCALE[np.uint8(grey)], (TINTS - 1) * STEPS // 2
+    row, redder = _between(no_tint + (red * scale >> 8), TINTS)
+    column, bluer = _between(no_tint + (blue * scale >> 8), TINTS)
+    at = BRIGHTNESSES + row * TINTS + column  # unsigned below, or each index is tested for < 0
+    bins[np.uint8(at)] += (STEPS - redder) * (STEPS - bluer)
+    bins[np.uint8(at + 1)] += (STEPS - redder) * bluer
+    bins[np.uint8(at + TINTS)] += redder * (STEPS - bluer)
+    bins[np.uint8(at + TINTS + 1)] += redder * bluer
 
 
 @inline
-def _between(value: float, bins: int) -> tuple[int, float]:
-    """Return the bin below a value from 0 to 1, and the share of the bin above."""
-    place = min(max(value, 0.0), 0.9999) * (bins - 1)
-    return int(place), place - int(place)
+def _between(steps: int, bins: int) -> tuple[int, int]:
+    """Return the bin below a place, and the steps from there."""
+    return divmod(min(max(steps, 0), (bins - 1) * STEPS - 1), STEPS)
 
 
 @inline

@@ -48,9 +48,9 @@ def advance(
             continue
         track = tracks[index]
         track.evidence += weight * (confidence - doubt) / (1 - doubt)
-        track.is_proven |= track.evidence >= PROOF and (time > track.born or step >= SPARSE)
         if confidence >= threshold:
             track.sure = time
+            track.is_proven |= track.evidence >= PROOF and (time > track.born or step >= SPARSE)
         if len(looks):
             remember(track, looks[box], weight * max(confidence, 0.01))
         record(track, history, rows, serial, time, boxes[box])

@@ -70,10 +70,12 @@ def tracked_records(
         return _tracked(_saved(name, job, least_size), threshold, keep_ids)
     searcher = Searcher(detector, job.search | {"threshold": FAINTEST * threshold})
     decoder = Decoder(name, job.fps, job.timeout, frame_rate=job.frame_rate, needs_time=True)
-    return _tracked(_detected(searcher, decoder), threshold, keep_ids)
+    return _tracked(detected_records(searcher, decoder), threshold, keep_ids)
 
 
-def _detected(searcher: Searcher, decoder: Decoder) -> Iterator[Record]:
+def detected_records(searcher: Searcher, decoder: Decoder) -> Iterator[Record]:
+    """Yield each frame's boxes with their looks."""
+
     def describe(frame: Frame, found: Detections) -> tuple[Size, np.ndarray]:
         return frame.size, looks_in(frame, found)
 
