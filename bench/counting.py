@@ -108,7 +108,7 @@ def byte_tracked(records: Sequence[Record], threshold: float) -> list[Record]:
 
 def checked_idf1(truth: np.ndarray, records: Sequence[Record], first: int) -> float:
     tracks = as_tracks((record.frame or 0, record.found) for record in records)
-    frames = [record.frame for record in records if (record.frame or 0) >= first]
+    frames = [record.frame or 0 for record in records if (record.frame or 0) >= first]
     truth, tracks = (rows[np.isin(rows[:, 0], frames)] for rows in (truth, tracks))
     score = idf1(truth, tracks)
     if find_spec("trackers"):

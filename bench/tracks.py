@@ -63,7 +63,7 @@ def crossings(tracks: np.ndarray, line: Sequence[float]) -> tuple[int, int]:
 def visits(tracks: np.ndarray, zone: Box) -> tuple[int, int]:
     """Return the number of unbroken visits of feet to a rectangle, and their boxes in all."""
     identities, feet = _feet(tracks)
-    is_inside = ((feet >= zone[:2]) & (feet <= zone[2:])).all(axis=1)
+    is_inside = np.asarray(((feet >= zone[:2]) & (feet <= zone[2:])).all(axis=1))
     stays = is_inside[1:] & is_inside[:-1] & (np.diff(identities) == 0)
     return int(is_inside.sum() - stays.sum()), int(is_inside.sum())
 

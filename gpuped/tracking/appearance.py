@@ -82,14 +82,14 @@ def _sampled(low: float, high: float, start: float, end: float, sample: int, lim
 
 
 @inline
-def _colour(first: int, second: int, third: int, is_rgb: bool) -> tuple[int, int, int]:
+def _colour(first: int, second: int, third: int, is_rgb: bool) -> tuple[Any, Any, Any]:
     """Return a pixel's grey, blue less grey, and red less grey, by BT.601 in 256ths."""
     one, two, three = np.int64(first), np.int64(second), np.int64(third)
     if is_rgb:
         grey = (77 * one + 150 * two + 29 * three) >> 8
         return grey, three - grey, one - grey
-    grey = min(max(298 * (one - 16) >> 8, 0), 255)
-    return grey, 516 * (two - 128) >> 8, 409 * (three - 128) >> 8
+    light: Any = 298 * (one - 16) >> 8
+    return min(max(light, 0), 255), 516 * (two - 128) >> 8, 409 * (three - 128) >> 8
 
 
 @inline
