@@ -239,7 +239,8 @@ def test_other_files_among_the_labels_do_no_harm(tmp_path):
     save(root / "labels/train/notes.txt", "Checked on 3 May\n")
     save(root / "labels/train/deleted.txt", "")
     save(root / "runs/detect/train/train_batch0.png", BLANK)
-    save(root / "found/0.txt", "0 0.5 0.5 0.1 0.1 0.9\n")
+    for number in range(3):
+        save(root / f"found/{number}.txt", "0 0.5 0.5 0.1 0.1 0.9\n")
     save(root / "runs/detect/val/labels/0.txt", "0 0.5 0.5 0.1 0.1 0.9\n")
     zone = sets.labelme_text("0.png", [sets.shape("polygon", sets.outline(CAR), "door")])
     save(root / "images/train/0.json", zone)

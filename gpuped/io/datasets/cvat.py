@@ -58,7 +58,7 @@ def _images(folder: Folder, path: Path, root: Element) -> Iterator[ImageLabels]:
         labels = [
             _shape(shape, shape.attrib["label"], f"{name}, shape {number}", shown.size)
             for number, shape in enumerate(element, 1)
-            if shape.tag != "tag"
+            if shape.tag != "tag" and not is_set(shape.get("outside"))
         ]
         size = tuple(numbers(element.get(side) or 0 for side in ("height", "width")))
         yield ImageLabels(path, shown, join_pieces(labels), size, split=SPLITS.get(key(subset)))

@@ -67,7 +67,9 @@ class Recogniser:
                 inside = set(under(sources, _home(found)))
                 elsewhere = [path for path in sources if path not in inside]
             elif unlabelled and form.mixes and formats[0].mixes:
-                found = self._of_images(form, sources, unlabelled)
+                homes = {sheet.source.parent for sheet in sheets}
+                beside = [path for path in sources if path.parent in homes]
+                found = self._of_images(form, beside, unlabelled)
             if found:
                 formats.append(form)
                 sheets += found

@@ -24,7 +24,8 @@ def find_footage(folder: Folder, source: Path, *names: str) -> Path:
         home = home.parent  # out of gt/ or labels/
     near = folder.footage.get(home, [])
     choices = [home / "img1"] if home / "img1" in folder.albums else []
-    choices = choices or [item for item in near if item not in folder.albums]
+    videos = [item for item in near if item not in folder.albums]
+    choices = choices or [video for video in videos if video.parent == home] or videos
     choices = choices or [item for item in near if item.name == source.stem]
     choices = choices or [item for item in near if not subject(item.name)] or near
     if len(choices) > 1:

@@ -69,7 +69,11 @@ class Splits:
     def stated_by(self, sheet: ImageLabels) -> str:
         """Say what decided a picture's split."""
         if statement := self._statement_for(Path(sheet.picture.name).parent):
-            return statement.source.name
+            return (
+                "its lists of images"
+                if statement.source.suffix == ".txt"
+                else statement.source.name
+            )
         return sheet.source.name if sheet.split else "its name"
 
     def listed(self, splits: set[str]) -> set[Path]:
@@ -116,8 +120,7 @@ def _from_lists(folder: Folder) -> Iterator[Statement]:
         if images := set(_images_at(folder, path)):
             homes = (parent for parent in path.parents if parent in folder.footage)
             home = next(homes, folder.root)
-            source = path if path.parent == home else path.parent
-            statement = statements.setdefault(home, Statement(source, home, {}))
+            statement = statements.setdefault(home, Statement(path, home, {}))
             statement.images.setdefault(split, set()).update(images)
     yield from statements.values()
 

@@ -80,12 +80,21 @@ def _label_files(folder: Folder, sources: list[Path]) -> dict[Path, tuple[Path, 
             by_image[image].append(path)
         elif tables[path] and _is_row(tables[path][0]):
             raise InputError(f"{path}: its image, {path.stem}, is missing")
-    files: dict[Path, tuple[Path, Rows]] = {}
+    # A detector's results may have been saved inside the dataset. Its own folder wins.
+    strays: set[Path] = set()
     for image, rivals in by_image.items():
-        # A detector's results may have been saved inside the dataset. Its own folder wins.
-        own = [path for path in rivals if subjects(path.parts[:-1]) == subjects(image.parts[:-1])]
-        files |= {path: (image, tables[path]) for path in own or rivals}
-    return files
+        others = {path.parent for path in rivals if not _is_twin(path.parent, image.parent)}
+        strays |= others if len(others) < len(rivals) else set()
+    return {
+        path: (image, tables[path])
+        for image, rivals in by_image.items()
+        for path in rivals
+        if path.parent not in strays
+    }
+
+
+def _is_twin(labels: Path, images: Path) -> bool:
+    return subjects(labels.parts) == subjects(images.parts)
 
 
 def _is_row(row: tuple[str, list[str]]) -> bool:

@@ -29,7 +29,8 @@ def read_row(row: Sequence[float], *, outlines: bool = True, poses: bool = False
     if len(values) < 4 or kind < 0 or kind % 1:
         raise ValueError("a row must hold a class number, then x, y, width and height")
     count = len(values)
-    if count < 6 or (count == 6 and (not outlines or max(values[4:]) >= 2)):
+    may_have_id = any(value % 1 == 0 and (value >= 2 or not outlines) for value in values[4:6])
+    if count < 6 or (count == 6 and may_have_id):
         shape, extra = values[:4], values[4:]
     elif poses or _has_key_points(values):
         shape, extra = values[:4], values[POSE:] if count <= POSE + 2 else []
