@@ -12,6 +12,7 @@ from gpuped.errors import InputError, ModelError
 from gpuped.io.datasets.classes import PEOPLE
 
 NICKNAMES = {"detr": "facebook/detr-resnet-50"}
+AT_ONCE = 2  # pictures; threads that share one spend much of their time waiting for each other
 LEAST_CONFIDENCE = 0.05
 # Older DETR checkpoints name their ResNet as timm does. With transformers' own names the same
 # network loads without timm and torchvision, which must match PyTorch's exact build.
@@ -33,7 +34,7 @@ class Network:
         name = name if Path(name).is_dir() else NICKNAMES.get(name, name)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        torch.set_num_threads(get_threads())
+        torch.set_num_threads(max(get_threads() // AT_ONCE, 1))
         try:
             self._model = _load(name)
             self._processor = transformers.AutoImageProcessor.from_pretrained(

@@ -9,8 +9,9 @@ from typing import Protocol
 import numpy as np
 
 from gpuped.adaptation.footage import Snapshot, Wanted, evenly
-from gpuped.adaptation.network import NICKNAMES, Network
+from gpuped.adaptation.network import AT_ONCE, NICKNAMES, Network
 from gpuped.detections import Detections
+from gpuped.devices.threads import parallel_map
 from gpuped.errors import InputError
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Location
@@ -18,16 +19,16 @@ from gpuped.io.datasets.results import results_for
 from gpuped.io.sources import Source
 from gpuped.stages.suppression import suppress
 
-PASSES = 180  # of the network, over a frame or a tile; they take nearly all of its time
-TRIALS = 3  # frames on which to find out whether tiles help
+PASSES = 160  # of the network, over a frame or a tile; they take nearly all of its time
+LEAST_FRAMES = 26  # however many passes their tiles need
+TRIALS = 4  # frames on which to find out whether tiles help
 FINEST_GRID = 3  # tiles each way
-SMALL = 0.1  # of the height of what a network is shown; people under this are often missed
-CROWD = 20  # and so are some of more people than this
 TILE_OVERLAP = 0.25
-WORTH_TILING = 1.15  # times as many people
+WORTH_TILING = 1.25  # times as many people
 CONFIDENT = 0.7
 
 Find = Callable[[np.ndarray], Detections]
+Found = dict[Snapshot, Detections]
 
 
 class Teacher(Protocol):
@@ -36,7 +37,7 @@ class Teacher(Protocol):
 
     def label(
         self, snapshots: Sequence[Snapshot], counts: Sequence[int], progress: Progress
-    ) -> dict[Snapshot, Detections]:
+    ) -> Found:
         """Return its boxes in some of the frames, in order. `counts` are their likely people."""
 
 
@@ -82,7 +83,7 @@ class SavedTeacher:
 
     def label(
         self, snapshots: Sequence[Snapshot], counts: Sequence[int], progress: Progress
-    ) -> dict[Snapshot, Detections]:
+    ) -> Found:
         return {snapshot: self._boxes(snapshot) for snapshot in snapshots}
 
     def _boxes(self, snapshot: Snapshot) -> Detections:
@@ -103,51 +104,50 @@ class NetworkTeacher:
 
     def label(
         self, snapshots: Sequence[Snapshot], counts: Sequence[int], progress: Progress
-    ) -> dict[Snapshot, Detections]:
-        done, total = 0, PASSES
+    ) -> Found:
+        done = 0
 
-        def find(picture: np.ndarray) -> Detections:
+        def ask(chosen: Sequence[Snapshot], grid: int, whole: Found, total: int = PASSES) -> Found:
+            """Label frames with a grid of tiles, given any boxes known of the `whole` frames."""
             nonlocal done
-            progress("asking the teacher", done, total)
-            done += 1
-            return self.find(picture)
+
+            def one(snapshot: Snapshot) -> Detections:
+                pixels = snapshot.read()
+                known = whole[snapshot] if whole else self.find(pixels)
+                return with_tiles(self.find, pixels, known, grid)
+
+            found: Found = {}
+            for start in range(0, len(chosen), AT_ONCE):
+                progress("asking the teacher", done, total)
+                group = chosen[start : start + AT_ONCE]
+                found.update(zip(group, parallel_map(one, group), strict=True))
+                done += len(group) * (_passes(grid) - bool(whole))
+            return found
 
         busiest = np.argsort(counts, kind="stable")[-max(len(counts) // 3, TRIALS) :]
-        grid, found = _choose_grid(find, [snapshots[at] for at in evenly(sorted(busiest), TRIALS)])
-        each = 1 if grid == 1 else 1 + grid**2
-        count = (PASSES - done) // each
+        trials = [snapshots[at] for at in evenly(sorted(busiest), TRIALS)]
+        grid, whole = 1, ask(trials, 1, {})
+        found = whole
+        while grid < FINEST_GRID:  # tiles help where people are small or many
+            finer = ask(trials, grid + 1, whole)
+            if _confident(finer) <= WORTH_TILING * _confident(found) + 1:
+                break
+            grid, found = grid + 1, finer
+
+        count = max(PASSES // _passes(grid), LEAST_FRAMES) - len(found)
         rest = [pair for pair in zip(snapshots, counts, strict=True) if pair[0] not in found]
         chosen = evenly([snapshot for snapshot, people in rest if people], count)
         chosen += evenly([snapshot for snapshot, people in rest if not people], count - len(chosen))
-        total = done + each * len(chosen)
-        for snapshot in chosen:
-            pixels = snapshot.read()
-            found[snapshot] = with_tiles(find, pixels, find(pixels), grid)
+        found = found | ask(chosen, grid, {}, done + len(chosen) * _passes(grid))
         return {snapshot: found[snapshot] for snapshot in snapshots if snapshot in found}
 
 
-def _choose_grid(find: Find, trials: Sequence[Snapshot]) -> tuple[int, dict[Snapshot, Detections]]:
-    """Try finer tiles while people are small or many, and keep them if they show more people."""
-    whole = {snapshot: find(snapshot.read()) for snapshot in trials}
-    grid, best = 1, whole
-    while grid < FINEST_GRID:
-        heights = _confident_heights(best)
-        is_small = not len(heights) or np.quantile(heights, 0.1) * grid < SMALL * trials[0].size[0]
-        if not is_small and len(heights) < CROWD * grid * len(trials):
-            break
-        finer = {
-            snapshot: with_tiles(find, snapshot.read(), whole[snapshot], grid + 1)
-            for snapshot in trials
-        }
-        if len(_confident_heights(finer)) <= WORTH_TILING * len(heights) + 1:
-            break
-        grid, best = grid + 1, finer
-    return grid, best
+def _passes(grid: int) -> int:
+    return 1 if grid == 1 else 1 + grid**2
 
 
-def _confident_heights(found: dict[Snapshot, Detections]) -> np.ndarray:
-    boxes = np.concatenate([one.xyxy[one.confidence >= CONFIDENT] for one in found.values()])
-    return boxes[:, 3] - boxes[:, 1]
+def _confident(found: Found) -> int:
+    return sum(int((one.confidence >= CONFIDENT).sum()) for one in found.values())
 
 
 def with_tiles(find: Find, pixels: np.ndarray, whole: Detections, grid: int) -> Detections:
