@@ -9,11 +9,13 @@ CUDA_VISIBLE_DEVICES. The exit status is 1 unless every step that could run has 
 import argparse
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -29,7 +31,8 @@ from tests import stand_in
 
 ROOT = Path(__file__).parents[1]
 # Seconds from the start. The checks run side by side, and then the timings have the card alone.
-CHECKS_END, TIMINGS_END = 290, 460
+CHECKS_END, TIMINGS_END = 290, 450
+GRACE = 5  # seconds for a step to end once it is told to
 TABLES = ("latency", "batches", "sizes")
 SANITIZER_TOOLS = ("memcheck", "synccheck")
 SHOWN_LINES = 400  # of a step's output, from its end
@@ -97,22 +100,26 @@ def run(step: Step, deadline: float) -> Outcome:
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     environment = os.environ | {"PYTHONPATH": path, "PYTHONUTF8": "1", "COLUMNS": "100"}
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
+        process = subprocess.Popen(step.command, cwd=ROOT, env=environment, stdout=log, stderr=log)
         try:
-            status = subprocess.call(
-                step.command,
-                cwd=ROOT,
-                env=environment,
-                stdout=log,
-                stderr=log,
-                timeout=deadline - start,
-            )
+            status = process.wait(deadline - start)
             verdict = f"FAILED, with status {status}" if status else PASSED
         except subprocess.TimeoutExpired:
             verdict = "STOPPED: out of time"
+            stop(process)
         log.seek(0)
         output = "".join(log.readlines()[-SHOWN_LINES:])
     print(f"{step.title}: {verdict}", flush=True)
     return Outcome(step, verdict, round(time.monotonic() - start), output)
+
+
+def stop(process: subprocess.Popen[bytes]) -> None:
+    """Interrupt it first, so that pytest ends its workers and lists what has failed so far."""
+    process.send_signal(signal.SIGINT if os.name == "posix" else signal.SIGTERM)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(GRACE)
+    process.kill()
+    process.wait()
 
 
 def report(machine: dict[str, str], outcomes: list[Outcome], is_real: bool) -> str:

@@ -14,7 +14,7 @@ from gpuped.devices.foreign import borrow, to_host
 from gpuped.errors import InputError
 from gpuped.io.images import as_rgb
 from gpuped.runtime.chunks import split
-from gpuped.stages.batch import Batch
+from gpuped.stages.batch import Batch, pixel_offsets
 from gpuped.stages.pixels.rasters import Stack
 from gpuped.stages.pixels.staging import runs_of, staged_bytes
 from gpuped.stages.pyramid import build_octaves
@@ -79,6 +79,21 @@ def test_host_bytes_are_read_as_they_lie(gpu, form):
         np.testing.assert_array_equal(octaves[:-SLACK], build_octaves(expected)[:-SLACK])
         np.testing.assert_array_equal(device.download(batch.pixels), expected.pixels)
     assert staged_bytes(Stack.of(images[0])) < 1.5 * images[0].size + 16
+
+
+def test_any_strides_at_all_are_read_as_numpy_reads_them(simulator):
+    rng, memory = np.random.default_rng(0), noise(1, 300, 300).ravel()
+    images = []
+    for _ in range(150):
+        shape = rng.integers(1, 7), rng.choice([1, 5, 64, 65, 130]), rng.choice([1, 3, 4])
+        strides = rng.choice([0, 1, 2, 3, 4, 5, 131, 700], 3) * rng.choice([1, 1, -1], 3)
+        images.append(np.ndarray(shape, np.uint8, memory, len(memory) // 2, tuple(strides)))
+    expected = np.concatenate([as_rgb(image).ravel() for image in images])
+    for device in (CPU, simulator):
+        batch = Batch.pack(images, device)
+        pixels, starts = device.download(batch.pixels), pixel_offsets(batch.sizes)
+        parts = [pixels[at:][: 3 * h * w] for at, (h, w) in zip(starts, batch.sizes, strict=False)]
+        np.testing.assert_array_equal(np.concatenate(parts), expected)
 
 
 @pytest.mark.parametrize("form", ["bgr", "bgr of bgra", "rgba", "grey", "channels first"])

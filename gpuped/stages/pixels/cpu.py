@@ -27,14 +27,14 @@ def pack_rgb(rasters: np.ndarray, sizes: tuple[Size, ...]) -> np.ndarray:
     offsets = pixel_offsets(sizes)
     pixels = np.zeros(offsets[-1], np.uint8)
     for raster, start in zip(rasters, offsets, strict=False):
-        lines = np.empty(3 * (raster[RASTER_WIDTH] + LINE_SLACK), np.uint8)
+        lines = np.empty((3, raster[RASTER_WIDTH] + LINE_SLACK), np.uint8)
         _pack_image(raster, TO_RGB[raster[SPACE]], lines, pixels[start:])
     return pixels
 
 
 @inline
-def read_line(raster: np.ndarray, channel: int, y: int, lines: np.ndarray, at: int) -> None:
-    """Copy one channel's samples for pixel row `y` to `lines` from index `at` on.
+def read_line(raster: np.ndarray, channel: int, y: int, lines: np.ndarray, line: int) -> None:
+    """Copy one channel's samples for pixel row `y` to `lines[line]`.
 
     The last sample is written twice, for the missing half of an odd row's last pair.
     """
@@ -44,7 +44,7 @@ def read_line(raster: np.ndarray, channel: int, y: int, lines: np.ndarray, at: i
     last_row, last = (raster[RASTER_HEIGHT] - 1) >> y_shift, (raster[RASTER_WIDTH] - 1) >> x_shift
     first = raster[columns + START] + (y >> y_shift) * down
     end = raster[columns + START] + max(last_row * down, 0) + last * across + 1
-    x = 0
+    at, x = line * lines.shape[1], np.int64(0)
     while x <= last:
         address = first + x * across
         if across == 1:
@@ -59,26 +59,26 @@ def read_line(raster: np.ndarray, channel: int, y: int, lines: np.ndarray, at: i
             break
         x += 64
     while x <= last:
-        lines[at + x] = byte_at(first + x * across)
+        lines[line, x] = byte_at(first + x * across)
         x += 1
-    lines[at + last + 1] = byte_at(first + last * across)
+    lines[line, last + 1] = byte_at(first + last * across)
 
 
 @jit
 def _pack_image(raster: np.ndarray, to_rgb: np.ndarray, lines: np.ndarray, out: np.ndarray) -> None:
-    width, pitch = raster[RASTER_WIDTH], len(lines) // 3
+    width, pitch = raster[RASTER_WIDTH], lines.shape[1]
     for y in range(raster[RASTER_HEIGHT]):
-        for channel in range(3):
-            read_line(raster, channel, y, lines, channel * pitch)
+        for channel in range(len(lines)):  # a constant would be unrolled, and compile slowly
+            read_line(raster, channel, y, lines, channel)
         for x in range(0, width, 32):
             first, second, third = (
                 load(lines, x, 32),
                 _at_full_size(lines, pitch, x, raster[X_SHIFT]),
                 _at_full_size(lines, 2 * pitch, x, raster[X_SHIFT]),
             )
-            red = cast(mapped(to_rgb, 0, first, second, third), np.uint8)
-            green = cast(mapped(to_rgb, 1, first, second, third), np.uint8)
-            blue = cast(mapped(to_rgb, 2, first, second, third), np.uint8)
+            red = cast(mapped(to_rgb, np.int64(0), first, second, third), np.uint8)
+            green = cast(mapped(to_rgb, np.int64(1), first, second, third), np.uint8)
+            blue = cast(mapped(to_rgb, np.int64(2), first, second, third), np.uint8)
             store_first(out, 3 * (y * width + x), weave(red, green, blue), 3 * (width - x))
 
 

@@ -14,7 +14,7 @@ from gpuped.stages.batch import Batch
 from gpuped.stages.pixels.colour import BLUE, GREEN, RED, RGB_SPACE, TO_OWN
 from gpuped.stages.pixels.cpu import LINE_SLACK, mapped, read_line
 from gpuped.stages.pixels.rasters import SPACE, X_SHIFT
-from gpuped.stages.pyramid.tiles import HEIGHT, OCTAVES, OFFSET, WIDTH, OctaveLayout
+from gpuped.stages.pyramid.tiles import HEIGHT, OFFSET, WIDTH, OctaveLayout
 
 SHARED_PIXELS = 1 << 20  # threads share an image that is larger; waking them takes 50 µs
 
@@ -38,7 +38,7 @@ def _convert_rows(
     table: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    lines = np.empty(6 * (table[0, WIDTH] + LINE_SLACK), np.uint8)
+    lines = np.empty((6, table[0, WIDTH] + LINE_SLACK), np.uint8)
     _first_octaves(start, stop, raster, to_own, table, lines, out)
 
 
@@ -96,10 +96,10 @@ def _first_octaves(
 ) -> None:
     """Make rows `start` to `stop` of the second octave, and the first's rows above them."""
     height, width, half_width = table[0, HEIGHT], table[0, WIDTH], table[1, WIDTH]
-    pitch, plane = len(lines) // 6, table[1, HEIGHT] * half_width
+    pitch, plane = lines.shape[1], table[1, HEIGHT] * half_width
     for y in range(start, stop):
-        for line in range(6):
-            read_line(raster, line >> 1, min(2 * y + (line & 1), height - 1), lines, line * pitch)
+        for line in range(len(lines)):  # a constant would be unrolled, and compile slowly
+            read_line(raster, line >> 1, min(2 * y + (line & 1), height - 1), lines, line)
         upper_row = table[0, OFFSET] + 2 * y * width
         lower_row = table[0, OFFSET] + min(2 * y + 1, height - 1) * width
         for x in range(0, width, 64):
@@ -130,7 +130,7 @@ def _halve_octaves(table: np.ndarray, out: np.ndarray) -> None:
 
     Rows are made in the order in which they lie, so a vector may spill into the next, or the slack.
     """
-    for level in range(2, OCTAVES):
+    for level in range(2, len(table)):
         fine_height, fine_width = table[level - 1, HEIGHT], table[level - 1, WIDTH]
         height, width, at = table[level, HEIGHT], table[level, WIDTH], table[level, OFFSET]
         for plane in range(3):
