@@ -222,7 +222,8 @@ def kitti(root):
     for number, boxes in enumerate(BOXES):
         cars = kitti_text([[0, 0, 50, 20]] * (number == 0), "Car")
         save(root / f"training/label_2/{number:06}.txt", kitti_text(boxes) + cars)
-        save(root / f"training/calib/{number:06}.txt", "P0:" + " 7.07e+02" * 12)
+        for split in ("training", "testing"):
+            save(root / f"{split}/calib/{number:06}.txt", "P0:" + " 7.07e+02" * 12)
 
 
 def kitti_tracks(root):

@@ -29,8 +29,8 @@ def edit(path, old, new):
 @pytest.mark.parametrize("write", sets.WITH_MASKS + sets.BOXES_ONLY)
 def test_every_format_gives_the_same_scene(tmp_path, write):
     write(tmp_path)
-    examples = read_dataset(tmp_path)
-    assert_scene(examples)
+    for split in ("train", "test", "all"):
+        assert_scene(examples := read_dataset(tmp_path, split=split))
     if write in sets.WITH_MASKS:
         for example, boxes in zip(examples, BOXES, strict=True):
             assert np.array_equal(example.read_masks(), painted(boxes))

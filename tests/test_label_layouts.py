@@ -45,6 +45,7 @@ def images_of(root, split="all", part=""):
         ("images/val/a", "dataset.yml", "names:\n  0: no\n  1: person", ["labels/val", "images"]),
         ("obj_train_data/a", "obj.names", "car\nperson\n", ["obj_train_data"]),
         ("sites/door/images/a", "door.yaml", "val: sites/door/images\n" + NAMES, ["sites/door"]),
+        ("door/images/a", "data.yaml", NAMES, ["door"]),
         ("images/a", "classes.txt", "0 car\n1 person\n", ["labels"]),
     ],
 )
@@ -268,3 +269,34 @@ def test_a_half_labelled_folder_is_not_taken_for_background(tmp_path):
     assert images_of(tmp_path) == ["0"]
     save(tmp_path / "data.yaml", "names: [person]")
     assert len(read_dataset(tmp_path)) == 25
+
+
+@pytest.mark.parametrize("has_testing", [True, False])
+def test_kittis_lists_of_ids(tmp_path, has_testing):
+    sets.kitti(tmp_path)
+    if not has_testing:
+        shutil.rmtree(tmp_path / "testing")
+    for split, ids in (("train", "02"), ("val", "1"), ("test", "012")):
+        save(tmp_path / f"ImageSets/{split}.txt", "".join(f"00000{n}\n" for n in ids))
+    for split, people in (("train", [2, 0]), ("test", [1])):
+        dataset = open_dataset(tmp_path, None, split)
+        assert [len(example.boxes) for example in dataset.examples] == people
+        assert not any(dataset.notes.values())
+
+
+def test_a_split_may_be_in_another_format_than_the_rest(tmp_path):
+    for split in ("train", "val"):
+        yolo_image(tmp_path, f"images/{split}/a")
+    save(tmp_path / "data.yaml", NAMES + "train: images/train\nval: images/val")
+    save(tmp_path / "annotations/instances_val.json", coco_text("a.png"))
+    formats = [open_dataset(tmp_path, None, split).format for split in ("train", "val")]
+    assert formats == ["YOLO", "COCO JSON"]
+
+
+def test_the_urls_that_label_studio_records(tmp_path):
+    images = ["north/a b", "south/a b"]
+    for image in images:
+        save(tmp_path / f"{image}.png", BLANK)
+    urls = (f"/data/local-files/?d={image.replace(' ', '%20')}.png" for image in images)
+    save(tmp_path / "result.json", coco_text(*urls))
+    assert images_of(tmp_path) == images

@@ -222,6 +222,15 @@ def test_labels_that_state_a_photos_sideways_size(tmp_path, way, telling, expect
     assert [example.boxes[0].tolist() for example in read_dataset(tmp_path)] == expected
 
 
+def test_a_swapped_size_is_a_slip_only_if_the_boxes_show_so(tmp_path):
+    save(tmp_path / "a.png", BLANK)
+    save(tmp_path / "a.xml", sets.voc_text("a.png", [[90, 10, 120, 80]], (WIDTH, HEIGHT)))
+    assert read_one(tmp_path) == ([[90, 10, 120, 80]], [])
+    save(tmp_path / "a.xml", sets.voc_text("a.png", [PERSON], (WIDTH, HEIGHT)))
+    with pytest.raises(InputError, match="it is for a 96×128 image"):
+        read_dataset(tmp_path)
+
+
 def test_cvat_tracks_of_key_frames_in_part_of_a_video(tmp_path):
     sets.save_video(tmp_path / "videos/door.mkv", [BLANK] * 12)
     sets.save_video(tmp_path / "videos/hall.mkv", [BLANK])

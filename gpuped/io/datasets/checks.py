@@ -43,7 +43,10 @@ class Checker:
         ignore: dict[Box, Label] = {}
         self.notes += sheet.notes
         for label in sheet.labels:
-            role, name = self.roles[label.kind], label.kind[0] if label.kind else "boxes with no class"
+            role, name = (
+                self.roles[label.kind],
+                label.kind[0] if label.kind else "boxes with no class",
+            )
             if role is Role.LEFT_OUT:
                 self.classes[role][name] += 1
                 continue

@@ -67,7 +67,8 @@ def _role(kind: Kind, wanted: set[str]) -> Role:
 
 def _none_of(asked: list[str], kinds: set[Kind]) -> str:
     names = sorted({kind[0] for kind in kinds if kind}, key=natural_order)
-    choices = f"pick from {', '.join(names[:20])}{', ...' * (len(names) > 20)} with --classes"
+    listed = ", ".join(name[:40] for name in names[:20]) + ", ..." * (len(names) > 20)
+    choices = f"pick from {listed} with --classes"
     if all(len(kind) == 1 and kind[0].isdigit() for kind in kinds if kind):
         return f"its classes have numbers but no names, as a data.yaml would give; {choices}"
     return f"no label is of the class {' or '.join(asked or PEOPLE[:2])}; {choices}"

@@ -105,7 +105,7 @@ class Folder:
         found = list(filter(None, map(_manifest_or_none, paths)))
         for parent in () if found else self.root.parents[:LEVELS_ABOVE]:
             nearby = map(_manifest_or_none, ending(_files_in(parent), *manifest.SUFFIXES))
-            found += [each for each in nearby if each and each.covers(self.root)]
+            found += [each for each in nearby if each and each.speaks_of(self.root)]
         standard = {each.path.parent for each in found if each.is_standard}
         return [each for each in found if each.is_standard or each.path.parent not in standard]
 

@@ -65,9 +65,13 @@ class Finder:
         """Return whether any file has this stem, wherever it is."""
         return key(stem) in self._holders
 
+    def namesakes(self, stem: str) -> list[Path]:
+        return [path for paths in self._holders.get(key(stem), {}).values() for path in paths]
+
     def find(self, source: Path, name: str) -> Path | None:
         """Find the file that the label file `source` means by `name`, with or without a suffix."""
-        return self._find(source, name) or self._find(source, unquote(name.partition("?d=")[-1]))
+        name = name.rpartition("?d=")[2]  # Label Studio records URLs
+        return self._find(source, name) or self._find(source, unquote(name))
 
     def require(self, source: Path, *names: str) -> Path:
         """Find the first of `names` that is there, or raise `InputError`."""
@@ -156,7 +160,8 @@ class Finder:
 
 
 def _family(word: str) -> str:
-    return "split" if word in SPLITS else re.sub(r"\d+", "0", word)
+    """Words are of one family if both are splits, or differ in a number that is not a version."""
+    return "split" if word in SPLITS else re.sub(r"(?<![v\d])\d+", "0", word)
 
 
 def _exactness(path: Path, wanted: PureWindowsPath) -> tuple[bool, ...]:

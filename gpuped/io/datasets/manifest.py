@@ -24,8 +24,10 @@ class Manifest:
         """Whether it has one of the names that exports give it."""
         return self.path.stem.lower() in ("data", "dataset")
 
-    def covers(self, folder: Path) -> bool:
-        """Whether any of its splits lies in `folder`, or `folder` in one of them."""
+    def speaks_of(self, folder: Path) -> bool:
+        """Whether a folder below this file is part of its dataset."""
+        if self.is_standard and (not self.parts or folder.parent == self.path.parent):
+            return True
         places = (place for places in self.parts.values() for place in places)
         return any(place.is_relative_to(folder) or folder.is_relative_to(place) for place in places)
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,29 +48,32 @@ class Recogniser:
 
     def __init__(self, folder: Folder) -> None:
         self.folder, self.splits = folder, Splits(folder)
+        self._splits_of = cache(self.splits.of_source)
         self._read = cache(lambda form, sources: list(form.read(folder, list(sources))))
 
     def read(self, wanted: set[str] | None) -> Reading | None:
         """Return the labels of these splits, or with None of all, in the first format there is."""
-        sources = [path for path in self.folder.sources if self._may_label(path, wanted)]
+        sources = self.folder.sources
+        if wanted:
+            sources = [path for path in sources if (self._splits_of(path) or wanted) & wanted]
         formats: list[Format] = []
         sheets: list[ImageLabels] = []
         unlabelled: list[Path] = []
-        elsewhere = sources
         for form in FORMATS:
-            found = self._within(self._read(form, tuple(elsewhere)), wanted)
+            read = self._read(form, tuple(sources))
+            found = [sheet for sheet in read if not wanted or self.splits.of(sheet) & wanted]
             if found and sheets:
                 raise InputError(
                     f"{sheets[0].source} and {found[0].source} are in different formats; "
                     "name each dataset's own folder"
                 )
-            if found:
-                inside = set(under(sources, _home(found)))
-                elsewhere = [path for path in sources if path not in inside]
+            if read:
+                # Files among these are not labels as well, unless of a split that these lack.
+                inside = set(under(sources, _home(read)))
+                inside = inside if found else set(filterfalse(self._splits_of, inside))
+                sources = [path for path in sources if path not in inside]
             elif unlabelled and form.mixes and formats[0].mixes:
-                homes = {sheet.source.parent for sheet in sheets}
-                beside = [path for path in sources if path.parent in homes]
-                found = self._of_images(form, beside, unlabelled)
+                found = self._beside(form, sheets, unlabelled)
             if found:
                 formats.append(form)
                 sheets += found
@@ -86,18 +90,14 @@ class Recogniser:
             sheets[0].notes["images with no labels, left out"] += len(unlabelled)
         return Reading(formats, sheets)
 
-    def _may_label(self, source: Path, wanted: set[str] | None) -> bool:
-        return wanted is None or self.splits.may_label(source, wanted)
-
-    def _within(self, sheets: list[ImageLabels], wanted: set[str] | None) -> list[ImageLabels]:
-        return [sheet for sheet in sheets if wanted is None or self.splits.of(sheet) & wanted]
-
-    def _of_images(
-        self, form: Format, sources: list[Path], images: list[Path]
+    def _beside(
+        self, form: Format, sheets: list[ImageLabels], images: list[Path]
     ) -> list[ImageLabels]:
-        """Return a format's labels for these images alone."""
+        """Return a format's labels for these images, from the folders that hold the `sheets`."""
+        homes = {sheet.source.parent for sheet in sheets}
         stems, names = {key(image.stem) for image in images}, set(map(str, images))
-        named = tuple(path for path in sources if key(path.stem) in stems)
+        paths = (path for path in self.folder.sources if path.parent in homes)
+        named = tuple(path for path in paths if key(path.stem) in stems)
         return [sheet for sheet in self._read(form, named) if sheet.picture.name in names]
 
     def _unlabelled(self, sheets: list[ImageLabels]) -> list[Path]:

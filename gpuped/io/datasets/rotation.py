@@ -48,14 +48,17 @@ def upright(sheets: Sequence[ImageLabels], drawn_on: str | None) -> list[ImageLa
 
 
 def _turn_of(sheet: ImageLabels) -> tuple[int, int] | None:
-    """Return None if any stated size is the picture's. Raises if no EXIF tag explains another."""
+    """Return the EXIF turn that explains a stated size, or None if the size needs no excuse."""
     picture, stated = sheet.picture, sheet.stated_size
     if not (stated and all(stated)) or stated in (picture.size, picture.stored_size):
         return None
-    if stated == picture.size[::-1] and Path(picture.name).suffix.lower() in IMAGE_SUFFIXES:
+    is_sideways = stated == picture.size[::-1]
+    if is_sideways and Path(picture.name).suffix.lower() in IMAGE_SUFFIXES:
         with Image.open(picture.name) as image:
             if steps := _QUARTER_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1)):
                 return steps
+    if not sheet.labels or (is_sideways and not sheet.is_raster and _only_way(sheet) == "upright"):
+        return None  # a slip that misplaces nothing
     raise InputError(
         f"{sheet.source}: it is for a {stated[1]:g}×{stated[0]:g} image, "
         f"but {picture.name} is {picture.size[1]}×{picture.size[0]}"

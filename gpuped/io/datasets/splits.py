@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from gpuped.errors import InputError
 from gpuped.io.datasets.files import Folder, ending, under
 from gpuped.io.datasets.labels import ImageLabels
-from gpuped.io.datasets.names import SPLITS, subject
+from gpuped.io.datasets.names import SPLITS, subject, subjects
 from gpuped.io.datasets.text import read_text
 
 UNSPLIT = "unsplit"  # the dataset has no splits, or says nothing of this image
@@ -33,7 +34,7 @@ class Splits:
             for home in under(lists, stated.home):  # a data.yaml overrules the lists below it
                 del lists[home]
             manifests[stated.home] = stated
-        self._statements = lists | manifests
+        self._statements, self._manifests = lists | manifests, list(manifests.values())
         self._named = _named_splits(folder)
         stated_splits = (split for each in self._statements.values() for split in each.images)
         self.present = {*self._named.values(), *stated_splits}
@@ -54,31 +55,27 @@ class Splits:
         is_taken = named in statement.images or (named == UNSPLIT and has_training)
         return {UNLISTED if is_whole or is_taken else named}
 
-    def may_label(self, source: Path, wanted: set[str]) -> bool:
-        """Whether a file has to be read, to find the pictures of these splits."""
-        if not self._statements:
-            return self._by_path(source) in (None, *wanted)
-        try:
-            image = self._folder.images.find(source, source.stem)
-        except InputError:
-            return True  # its reader will say what is wrong, if it holds labels
-        if image:
-            return bool(self.of_image(image, source) & wanted)
-        return source.suffix.lower() == ".json" or self._by_path(source) in (None, *wanted)
+    def of_source(self, source: Path) -> set[str] | None:
+        """Return the splits of what a file labels, or None if only reading it would tell."""
+        named = self._by_path(source)
+        if self._statements:
+            with suppress(InputError):  # its reader will say what is wrong, if it holds labels
+                if image := self._folder.images.find(source, source.stem):
+                    return self.of_image(image, source)
+            if source.suffix.lower() != ".txt":
+                return None
+        return {named} if named else None
 
     def stated_by(self, sheet: ImageLabels) -> str:
         """Say what decided a picture's split."""
-        if statement := self._statement_for(Path(sheet.picture.name).parent):
-            return (
-                "its lists of images"
-                if statement.source.suffix == ".txt"
-                else statement.source.name
-            )
-        return sheet.source.name if sheet.split else "its name"
+        if not (statement := self._statement_for(Path(sheet.picture.name).parent)):
+            return sheet.source.name if sheet.split else "its name"
+        is_list = statement.source.suffix.lower() == ".txt"
+        return "its lists of images" if is_list else statement.source.name
 
     def listed(self, splits: set[str]) -> set[Path]:
-        """Return the images that the dataset itself puts in these splits."""
-        statements = self._statements.values()
+        """Return the images that a `data.yaml` puts in these splits."""
+        statements = self._manifests
         return set().union(*(each.images.get(split, ()) for each in statements for split in splits))
 
     def _nearest(self, folder: Path) -> Statement | None:
@@ -122,7 +119,11 @@ def _from_lists(folder: Folder) -> Iterator[Statement]:
             home = next(homes, folder.root)
             statement = statements.setdefault(home, Statement(path, home, {}))
             statement.images.setdefault(split, set()).update(images)
-    yield from statements.values()
+    for statement in statements.values():
+        # KITTI's test ids are those of `testing/`, and its `training/` has the same ids.
+        train, val, test = (statement.images.get(name, set()) for name in ("train", "val", "test"))
+        test -= {image for image in test & (train | val) if "train" in subjects(image.parts[-3:-1])}
+        yield statement
 
 
 def _images_at(folder: Folder, place: Path) -> Iterator[Path]:
@@ -132,7 +133,13 @@ def _images_at(folder: Folder, place: Path) -> Iterator[Path]:
             yield from folder.albums.get(album, ())
     elif place.suffix.lower() == ".txt":
         names = filter(str.strip, read_text(place).splitlines())
-        yield from filter(None, (folder.images.find(place, name) for name in names))
+        for name in names:
+            try:
+                yield from filter(None, [folder.images.find(place, name)])
+            except InputError:
+                if not (namesakes := folder.images.namesakes(name)):
+                    raise
+                yield from namesakes  # a bare id, such as KITTI's, stands for every view of it
 
 
 def _named_splits(folder: Folder) -> dict[Path, str]:

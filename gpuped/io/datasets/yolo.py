@@ -98,9 +98,10 @@ def _is_twin(labels: Path, images: Path) -> bool:
 
 
 def _is_row(row: tuple[str, list[str]]) -> bool:
-    """Tell labels, even with a cell that is bad or missing, from prose."""
-    cells = [float(cell) for cell in row[1] if is_number(cell)]
-    return len(cells) >= max(4, len(row[1]) - 1)
+    """Tell labels, even with a cell that is bad or missing, from prose and from other tables."""
+    kind, *cells = row[1]
+    has_class = is_number(kind) and float(kind).is_integer()
+    return has_class and sum(map(is_number, cells)) >= max(3, len(cells) - 1)
 
 
 def _is_zero(cell: str) -> bool:
