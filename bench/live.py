@@ -74,21 +74,35 @@ def keep_busy() -> None:
         pass
 
 
-def disturb(cameras: list[Camera], seconds: float) -> int:
-    """Stall and switch off cameras at random; return how often."""
-    rng, back_at, drops = random.Random(0), [0.0] * len(cameras), 0
+def disturb(cameras: list[Camera], seconds: float) -> None:
+    """Stall and switch off cameras at random."""
+    rng, back_at = random.Random(0), [0] * len(cameras)
     for second in range(round(seconds)):
         for index, camera in enumerate(cameras):
             if second >= back_at[index]:
                 camera.state = "on"
                 if rng.random() < 1 / SECONDS_BETWEEN_DROPS:
-                    camera.state, drops = rng.choice(["stalled", "off"]), drops + 1
+                    camera.state = rng.choice(["stalled", "off"])
                     back_at[index] = second + rng.randint(1, 2 * TIMEOUT)
         time.sleep(1)
-    return drops
 
 
-def measure(video: Path | None, command: str, seconds: float, device: str) -> Row:
+def plot(camera: np.ndarray, written: np.ndarray, lag: np.ndarray, path: Path) -> None:
+    """Draw when each camera's frames were written, and how late."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((8, 4), layout="constrained")
+    frames, lags = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+    frames.scatter(written - written[0], camera, 60, marker="|", linewidths=0.6)
+    frames.set_yticks(range(CAMERAS), [f"{n + 1}: {KINDS[n % 3]}" for n in range(CAMERAS)])
+    frames.set(title="Each stroke is a frame; in each gap, a camera was down", ylim=(CAMERAS, -1))
+    lags.scatter(written - written[0], lag, 1)
+    lags.set(xlabel="seconds", ylabel="lag in seconds", ylim=(0, max(1, lag.max())))
+    figure.savefig(path, dpi=100)
+
+
+def measure(video: Path | None, command: str, seconds: float, device: str) -> np.ndarray:
+    """Return each frame's camera, when it was written, its number, and the memory in pages."""
     clip, spawn = Clip(numbered(video), RATE, KEY_FRAME_EVERY), multiprocessing.get_context("spawn")
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -107,19 +121,23 @@ def measure(video: Path | None, command: str, seconds: float, device: str) -> Ro
         for _ in range(os.cpu_count() or 1):
             (rival := spawn.Process(target=keep_busy, daemon=True)).start()
             stack.callback(rival.kill)
-        drops = disturb(cameras, seconds)
+        disturb(cameras, seconds)
         job.terminate()
         job.join()
         if job.exitcode:
             raise SystemExit(f"the command ended with status {job.exitcode}")
-        camera, written, number, pages = np.loadtxt(log).T
+        return np.loadtxt(log)
+
+
+def summarise(log: np.ndarray, picture_path: Path | None) -> Row:
+    camera, written, number, pages = log.T
     lag = (written - number / RATE) % (CLIP_FRAMES / RATE)
+    if picture_path:
+        plot(camera, written, lag, picture_path)
     served = np.bincount(camera.astype(int), minlength=CAMERAS) / np.ptp(written)
     quarters = np.array_split(pages * os.sysconf("SC_PAGE_SIZE") / 1e6, 4)
     return {
-        "Command": command,
-        "Seconds": seconds,
-        "Drop-outs": drops,
+        "Seconds": round(np.ptp(written)),
         "Lag in s: median, 99th percentile, most": ", ".join(
             f"{value:.2f}" for value in np.percentile(lag, [50, 99, 100])
         ),
@@ -134,9 +152,11 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--command", choices=("detect", "track", "count"), default="count")
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the run")
     parser.add_argument("--docs", type=Path, metavar="FILE", help="put the table in this page")
     options = parser.parse_args()
-    rows = [measure(options.video, options.command, options.seconds, options.device)]
+    log = measure(options.video, options.command, options.seconds, options.device)
+    rows = [{"Command": options.command, **summarise(log, options.plot)}]
     print(markdown(rows))
     if options.docs:
         update_docs(options.docs, {"live": rows})

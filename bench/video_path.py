@@ -38,7 +38,7 @@ from gpuped.samples import sample_paths
 CLIPS = {(480, 640): 3000, (48, 64): 20_000}  # frames, by size
 KEY_FRAME_EVERY = 50
 GPU_BATCH = 64  # frames
-TURNS = 3
+TURNS = 7
 PEOPLE = Detections(
     np.array([[10.5, 3.25, 22.0625, 40], [30, 5.5, 41.125, 44.75], [2, 1, 9.5, 30.1875]], "f"),
     np.array([0.912345, 0.823456, 0.734567], "f"),

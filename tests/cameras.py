@@ -12,11 +12,16 @@ import time
 from contextlib import suppress
 from email import message_from_bytes
 from fractions import Fraction
+from functools import cache
 from itertools import count
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
-import av
+import pytest
 from PIL import Image
+
+from tests.footage import picture
+
+av = pytest.importorskip("av")
 
 KINDS = ("mjpeg", "mpegts", "rtsp")
 
@@ -40,9 +45,10 @@ class Clip:
         self.h264 = [bytes(packet) for packet in packets + codec.encode(None)]
         assert len(self.h264) % key_frame_every == 0
 
-    def age(self, number):
-        """Return how many seconds ago the picture with this number was last sent."""
-        return (time.time() - number / self.rate) % (len(self.jpeg) / self.rate)
+
+@cache
+def numbered_clip(rate=25, size=(64, 96)):
+    return Clip((picture(number, *size) for number in range(50)), rate, key_frame_every=5)
 
 
 class Camera(ThreadingTCPServer):

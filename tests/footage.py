@@ -83,6 +83,22 @@ def save_video(path, frames, rate=25, times=None, codec="libx264", options=OPEN_
     return path
 
 
+def restamp(path, new_time):
+    """Copy a video, each packet at `new_time(number, seconds)`, or left out if that is None."""
+    av = pytest.importorskip("av")
+    copy = Path(path).with_stem(f"{Path(path).stem}-restamped")
+    with av.open(str(path)) as old, av.open(str(copy), "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for number, packet in enumerate(packet for packet in old.demux() if packet.size):
+            seconds = packet.pts * packet.time_base
+            if (moved := new_time(number, seconds)) is not None:
+                shift = round((moved - seconds) / packet.time_base)
+                packet.dts = None if packet.dts is None else packet.dts + shift
+                packet.pts, packet.stream = packet.pts + shift, stream
+                new.mux(packet)
+    return copy
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class NumberReader(Model):
     """Finds one "person", whose box tells the picture's number and whose score is a checksum.

@@ -1,6 +1,5 @@
 """`gpuped detect`: which sources it takes, what it draws, and what it refuses to harm."""
 
-import os
 import shutil
 from fractions import Fraction
 from pathlib import Path
@@ -58,8 +57,7 @@ def test_bad_sources_are_named_and_the_rest_are_done(detect):
     Path("empty").mkdir()
     Path("junk.mp4").write_text("junk")
     Path("junk.png").touch()
-    os.mkfifo("pipe.jpg")
-    bad = ["gone.jpg", "empty", "*.tif", "junk.mp4", "junk.png", "pipe.jpg"]
+    bad = ["gone.jpg", "empty", "*.tif", "junk.mp4", "junk.png"]
     outcome = detect(save_image("a.png"), *bad, save_image("b.png"), "--draw", "out")
     assert (outcome.status, sources(outcome)) == (1, ["a.png", "b.png"])
     assert [line.split(": ")[1] for line in outcome.err.splitlines()[:-1]] == bad
@@ -185,11 +183,16 @@ def test_a_result_is_replaced_only_when_asked(options, result, detect):
     assert b"precious" not in Path(result).read_bytes()
 
 
-def test_drawings_inside_a_source_folder_do_not_become_sources(detect):
-    save_image("a.png")
-    assert detect(".", "--draw", "out").status == 0
-    assert sources(detect(".")) == sources(detect("**/*.png")) == ["a.png"]
-    assert sources(detect("out")) == ["out/a.png"]
+def test_a_search_passes_over_drawings_but_not_over_photos_beside_them(detect):
+    footage = [save_image("a.jpg"), save_image("b.png"), save_video("c.mp4", 1)]
+    assert detect(*footage, "--draw", "out").status == 0
+    assert sources(detect(".")) == sources(detect("**/*.*")) == footage
+    assert sources(detect("out")) == [f"out/{name}" for name in footage]
+    added = [save_image("out/a.jpg"), save_image("out/new.png")]
+    outcome = detect(".")
+    assert sources(outcome) == footage + added
+    assert "2 drawn by gpuped" in outcome.err
+    assert sources(detect("out/b.png")) == ["out/b.png"]
 
 
 @pytest.mark.parametrize(

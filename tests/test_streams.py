@@ -1,22 +1,23 @@
 """Stream URLs, against a server on loopback."""
 
+import os
 import shutil
 import signal
 import ssl
-import struct
 import subprocess
+import sys
 import threading
+from base64 import b64decode
 from contextlib import suppress
-from email import message_from_bytes
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import count
 from pathlib import Path
-from socketserver import StreamRequestHandler, TCPServer
 
+import numpy as np
 import pytest
 
 from gpuped.io.containers import shown_name
 from gpuped.io.video import read_frames
+from tests.cameras import Camera, numbered_clip
 from tests.footage import number_of, records, save_image, save_video, wait_until
 
 pytest_plugins = "tests.command_fixtures"
@@ -35,9 +36,14 @@ def camera(tmp_path, tls):
     video = save_video(tmp_path / "clip.ts", FRAMES).read_bytes()
     over = threading.Event()
 
-    class Camera(BaseHTTPRequestHandler):
+    class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests += 1
+            server.login = self.headers["Authorization"]
+            if self.path.endswith("?login") and not server.login:
+                self.send_response(401)
+                self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+                return self.end_headers()
             name = self.path[1:].partition("?")[0]
             if name not in ("whole", "live", "stalls", "mute"):
                 return self.send_error(404)
@@ -56,7 +62,7 @@ def camera(tmp_path, tls):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.url = 0, f"http://127.0.0.1:{server.server_port}"
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
@@ -69,7 +75,7 @@ def camera(tmp_path, tls):
 
 def test_a_stream_is_detected_and_drawn_and_its_secrets_are_kept(camera, detect):
     private = camera.url.replace("//", "//admin:hunter2@")
-    urls = [f"{private}/{name}?channel=2&token=hunter2" for name in ("whole", "gone")]
+    urls = [f"{private}/{name}?channel=2&loginpas=hunter2" for name in ("whole", "gone")]
     outcome = detect(*urls, "-o", "r.jsonl", "--draw", "out")
     found = records(Path("r.jsonl").read_text())
     assert [number_of(record) for record in found] == list(range(FRAMES))
@@ -79,6 +85,12 @@ def test_a_stream_is_detected_and_drawn_and_its_secrets_are_kept(camera, detect)
     assert "404" in outcome.err
     assert "hunter2" not in outcome.err
     assert not any(b"hunter2" in path.read_bytes() for path in Path().rglob("*") if path.is_file())
+
+
+def test_a_password_may_hold_a_slash(camera, detect):
+    outcome = detect(camera.url.replace("//", "//admin:hun/ter#2@") + "/whole?login")
+    assert (outcome.status, b64decode(camera.login.split()[1])) == (0, b"admin:hun/ter#2")
+    assert "hun" not in outcome.out + outcome.err
 
 
 @pytest.mark.parametrize(("name", "least"), [("stalls", FRAMES - 2), ("mute", 0)])
@@ -95,7 +107,7 @@ def test_stopping_a_live_stream_keeps_its_results_and_its_video(camera, detect, 
     process = spawn("tests.footage", "detect", *reader, *options)
     wait_until(lambda: Path("r.jsonl").exists() and Path("r.jsonl").read_text().count("\n") > 99)
     process.send_signal(signal.SIGINT)
-    assert "Traceback" not in process.communicate(timeout=300)[1]
+    assert process.communicate(timeout=300)[1].endswith("stopped; the results so far are saved\n")
     saved = Path("r.jsonl").read_text()
     assert len(list(read_frames("out/stream.mp4"))) >= len(records(saved))
     assert "cannot be read twice" in detect(*options, "--resume").err
@@ -132,43 +144,97 @@ class TestHttps:
         assert len(records(detect(f"{camera.url}/whole").out)) == FRAMES
 
 
-class RtspCamera(StreamRequestHandler):
-    """Sends H.264 over the connection itself, one unit to an RTP packet, and then goes silent."""
-
-    def handle(self):
-        description = "v=0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=control:1\r\n"
-        while method := self.rfile.readline().partition(b" ")[0]:
-            headers = message_from_bytes(b"".join(iter(self.rfile.readline, b"\r\n")))
-            body = description * (method == b"DESCRIBE")
-            self.wfile.write(
-                f"RTSP/1.0 200 OK\r\nCSeq: {headers['CSeq']}\r\nSession: 1\r\n"
-                "Transport: RTP/AVP/TCP;unicast;interleaved=0-1\r\n"
-                f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
-            )
-            if method == b"PLAY":
-                self.play()
-                self.rfile.read()
-
-    def play(self):
-        frame, sequence = 0, count()
-        for unit in self.server.video.split(b"\0\0\1")[1:]:
-            is_picture = unit[0] & 31 in (1, 5)
-            header = struct.pack(
-                ">BBHII", 128, 96 + 128 * is_picture, next(sequence), frame * 9000, 1
-            )
-            packet = header + unit.rstrip(b"\0")
-            self.wfile.write(struct.pack(">cBH", b"$", 0, len(packet)) + packet)
-            frame += is_picture
-
-
 def test_an_rtsp_camera(detect):
-    with TCPServer(("127.0.0.1", 0), RtspCamera) as server:
-        server.video = Path(save_video("a.h264", FRAMES, 10, options={"bf": "0"})).read_bytes()
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        outcome = detect(f"rtsp://127.0.0.1:{server.server_address[1]}/door", "--timeout", 1)
-    found = records(outcome.out)[: FRAMES - 2]
-    assert [number_of(record) for record in found] == list(range(FRAMES - 2))
-    assert [record["time"] for record in found] == pytest.approx(
-        [n / 10 for n in range(FRAMES - 2)]
-    )
-    assert "stalled" in outcome.err
+    with Camera("rtsp", numbered_clip()) as camera:
+        until_seen = threading.Thread(target=switch_off, args=(camera, Path("r.jsonl"), 20))
+        until_seen.start()
+        assert detect(camera.url, "-o", "r.jsonl").status == 0
+        until_seen.join()
+    found = records(Path("r.jsonl").read_text())[:20]
+    assert [number_of(r) for r in found] == [(number_of(found[0]) + n) % 50 for n in range(20)]
+    assert [record["time"] for record in found] == pytest.approx(np.arange(20) / 25)
+
+
+def switch_off(camera, results, lines):
+    wait_until(lambda: results.exists() and results.read_text().count("\n") >= lines)
+    camera.state = "off"
+
+
+def test_an_mjpeg_camera_is_timed_by_arrival(detect):
+    """FFmpeg would stamp these five frames a second at 25, and `--fps 5` would keep a fifth."""
+    with Camera("mjpeg", numbered_clip(rate=5, size=(240, 320))) as camera:
+        until_seen = threading.Thread(target=switch_off, args=(camera, Path("r.jsonl"), 8))
+        until_seen.start()
+        assert detect(camera.url, "-o", "r.jsonl", "--fps", 5).status == 0
+        until_seen.join()
+    found = records(Path("r.jsonl").read_text())
+    assert found[0]["time"] == 0
+    assert len(found) > found[-1]["frame"] / 2
+    assert found[-1]["time"] / found[-1]["frame"] == pytest.approx(0.2, rel=0.5)
+
+
+def test_streams_are_read_at_once(detect):
+    def end_both():
+        wait_until(lambda: Path("r.jsonl").exists())
+        wait_until(lambda: all(c.url in Path("r.jsonl").read_text() for c in (first, second)))
+        first.state = second.state = "off"
+
+    clip = numbered_clip()
+    with Camera("mpegts", clip) as first, Camera("mjpeg", clip) as second:
+        threading.Thread(target=end_both).start()
+        outcome = detect(
+            first.url, save_image("a.png"), second.url, "-o", "r.jsonl", "--draw", "out"
+        )
+    found = records(Path("r.jsonl").read_text())
+    assert (outcome.status, found[-1]["source"]) == (0, "a.png")
+    for camera, drawn in ((first, "out/stream.mp4"), (second, "out/stream-2.mp4")):
+        frames = [record["frame"] for record in found if record["source"] == camera.url]
+        assert frames == list(range(len(list(read_frames(drawn)))))
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.mkv", "a.h264"])
+def test_a_named_pipe(name, detect):
+    os.mkfifo("pipe")
+    video = Path(save_video(name, 60)).read_bytes()
+    threading.Thread(target=Path("pipe").write_bytes, args=(video,), daemon=True).start()
+    outcome = detect("pipe", "--timeout", 120)
+    assert (outcome.status, outcome.out) == (0, detect(name).out.replace(name, "pipe"))
+
+
+def test_a_silent_pipe_times_out(detect):
+    os.mkfifo("pipe")
+    assert detect("pipe", "--timeout", 0.1).err.startswith("error: pipe: it stalled")
+
+
+@pytest.mark.parametrize("name", ["piped.ts", "redirected.mp4"])
+def test_stdin(name, detect):
+    """An MP4 file, whose index comes last, can be read because a redirected file can seek."""
+    path, kept = Path(save_video(name, 60)), os.dup(0)
+    if name == "piped.ts":
+        source, sink = os.pipe()
+        threading.Thread(target=lambda: (os.write(sink, path.read_bytes()), os.close(sink))).start()
+    else:
+        source = os.open(path, os.O_RDONLY)
+    os.dup2(source, 0)
+    try:
+        outcome = detect("-")
+    finally:
+        os.dup2(kept, 0)
+        os.close(kept), os.close(source)
+    assert (outcome.status, outcome.out) == (0, detect(name).out.replace(name, "stdin"))
+    assert "only once" in detect("-", "-").err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="capture devices are read on Linux")
+def test_a_character_device_is_opened_for_capture(detect, monkeypatch):
+    av, terminal = pytest.importorskip("av"), os.openpty()
+    device, path, real_open = os.ttyname(terminal[1]), save_video("a.mkv", 5), av.open
+    assert f"{device}: it is not a video capture device" in detect(device).err
+
+    def open_as_camera(name, mode, format, **_):
+        assert (name, format) == (device, "v4l2")
+        return real_open(path)
+
+    monkeypatch.setattr(av, "open", open_as_camera)
+    assert [number_of(record) for record in records(detect(device).out)] == list(range(5))
+    os.close(terminal[0]), os.close(terminal[1])

@@ -15,8 +15,9 @@ from gpuped.io.containers import STDIN, Video, shown_name, stalled
 from gpuped.io.frames import Frame
 from gpuped.io.video import PACKETS_AHEAD, Decoder
 
+MAX_LAG = 0.5  # seconds after its arrival at which a frame is dropped in any case
 PATIENT_LAG = 0.25  # seconds that a frame may wait, if a newer one could be taken instead
-MAX_LAG = 0.6  # seconds after its arrival at which a frame is dropped in any case
+BEHIND = 1.0  # seconds after a frame has waited longer than that, for which only the newest waits
 JITTER = 0.2  # seconds; a frame's time is at most so long before its arrival
 FIRST_RETRY, LAST_RETRY = 0.25, 10.0  # seconds between attempts to connect, which double
 STEADY = 2.0  # seconds that a connection must last for the next retry to be a quick one again
@@ -41,6 +42,7 @@ class LiveDecoder(Decoder):
 
     began = 0.0  # the `time.monotonic` of time 0
     skipped = 0  # packets
+    rests_until = 0.0  # frames that come before then, and that no others need, are skipped
 
     def _open(self) -> Video:
         video = Video(self.source, self.timeout, live=True)
@@ -61,12 +63,12 @@ class LiveDecoder(Decoder):
                     latest_key = serial
                 yield serial, time.monotonic(), packet
 
-        resume_at = 0
+        resume_at, all_stand_alone = 0, video.codec.codec.intra_only
         with Ahead(arrivals(), size=PACKETS_AHEAD, patience=None) as arrived:
             for serial, self._arrival, packet in arrived:
                 if time.monotonic() - self._arrival > PATIENT_LAG:
                     resume_at = latest_key
-                if serial < resume_at:
+                if serial < resume_at or (all_stand_alone and self._arrival < self.rests_until):
                     self.skipped += 1
                     self.count += 1
                 else:
@@ -105,6 +107,7 @@ class Camera:
         self._waiting: deque[tuple[float, Frame] | None] = deque()  # None is an outage
         self._last_seen = time.monotonic()
         self._is_lost = False
+        self._behind_until = 0.0
 
     def watch(self, stop: threading.Event) -> None:
         """Decode, and reconnect, until `stop` is set."""
@@ -166,13 +169,18 @@ class Camera:
                 self.dropped, skipped = self.dropped + decoder.skipped - skipped, decoder.skipped
                 self._waiting.append((moment, frame))
                 self._drop_late()
+                if self._last_seen < self._behind_until:
+                    decoder.rests_until = moment + PATIENT_LAG / 2
                 self._change.notify_all()
 
     def _drop_late(self) -> None:
         now, entries = time.monotonic(), list(self._waiting)
         self._waiting.clear()
         for place, entry in enumerate(entries, 1):
-            if entry and now - entry[0] > (MAX_LAG if place == len(entries) else PATIENT_LAG):
+            age, is_newest = now - entry[0] if entry else 0, place == len(entries)
+            if age > PATIENT_LAG:
+                self._behind_until = now + BEHIND
+            if entry and (age > MAX_LAG if is_newest else now < self._behind_until):
                 self.dropped += 1
             else:
                 self._waiting.append(entry)

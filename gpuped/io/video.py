@@ -202,7 +202,7 @@ class Decoder:
                 awaited = None
             elif frame.is_corrupt:
                 self._note_damage()
-            if not (end and stamp == end.pts):
+            if not end or stamp is None or stamp < end.pts:
                 yield stamp, frame.duration or usual, frame
 
     def _decoded(self, video: Video, packets: Iterator[Any]) -> Iterator[Any]:

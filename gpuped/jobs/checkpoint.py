@@ -50,6 +50,7 @@ class Checkpoint:
         self._changed: dict[str, Entry | None] = {}
         self._own_changes: dict[str, int | None] = {}
         self._outdated: list[Entry] = []
+        self._retried: set[int] = set()
         self.entries: dict[str, Entry] = {}
         self.own: dict[Path, int] = {}  # as `Rights` takes it
         self.mark = Mark()
@@ -91,12 +92,12 @@ class Checkpoint:
         if self._journal:
             self._own_changes |= {self._relative(path): last_change(path) for path in paths}
 
-    def save(self, follower_state: Any) -> None:
-        """Record all that has changed, once the results are on the disk."""
+    def save(self, follower_state: Any, durably: bool = True) -> None:
+        """Record all that has changed; if `durably`, on the disk itself, after the results."""
         if not self._journal:
             return
         mark = self.mark
-        if mark.file and Path(mark.file).exists():
+        if durably and mark.file and Path(mark.file).exists():
             with Path(mark.file).open("rb+") as file:
                 os.fsync(file.fileno())
         entries = {} if self._layout.job.live else self._changed
@@ -108,7 +109,8 @@ class Checkpoint:
                 "mark": [mark.file and self._relative(Path(mark.file)), mark.length, mark.crc],
                 "next_id": self.next_id,
                 "follower": follower_state,
-            }
+            },
+            durably,
         )
         self._changed, self._own_changes = {}, {}
 
@@ -134,10 +136,11 @@ class Checkpoint:
             )
 
     def remaining(self) -> list[int]:
-        """Return the sources that are not finished, and first any that was begun."""
+        """Return the sources to do: first any that was begun, and last those that failed before."""
         entries = [self.entry(index) for index in range(len(self._keys))]
         begun = [index for index, entry in enumerate(entries) if entry and not entry.is_finished]
-        return begun + [index for index, entry in enumerate(entries) if not entry]
+        others = [index for index, entry in enumerate(entries) if not entry]
+        return begun + sorted(others, key=self._retried.__contains__)
 
     def drop_outdated(self) -> None:
         """Take the records of sources that have changed out of the output file."""
@@ -175,22 +178,26 @@ class Checkpoint:
                 return (
                     "a stream cannot be read twice; its results are intact, so use a new --output"
                 )
-            if self._is_outdated(index, entry):
+            if entry.problem and not entry.records and entry.facts == self._facts(index):
+                self._retried.add(index)  # the cause may have been a permission, or a network
+            if index in self._retried or self._is_outdated(index, entry):
                 self._outdated.append(self.entries.pop(self._keys[index]))
                 self._changed[self._keys[index]] = None
         if layout.in_folder and not any(self.entry(i) for i in self.remaining()[:1]):
             self.mark = Mark()  # no file is half written
         if not self.mark.recover():
             return "its results have been changed"
-        layout.keep_names(
-            named, [self.entries[key] for key in self.entries.keys() - set(self._keys)]
-        )
+        absent = {key: self.entries[key] for key in self.entries.keys() - set(self._keys)}
+        for key, entry in absent.items():
+            if not entry.is_finished:  # others will follow it, so if it comes back it starts again
+                entry.facts, self._changed[key] = [], entry
+        layout.keep_names(named, list(absent.values()))
         return None
 
     def _is_outdated(self, index: int, entry: Entry) -> bool:
         source, drafts = self._layout.sources[index], self._layout.drafts
         if source.problem:
-            return not entry.is_finished and not entry.records  # else it has gone since
+            return not entry.records  # else it has gone since, and its results stay
         if source.is_stream:
             return not entry.records
         has_lost_parts = entry.segment and not entry.is_finished and drafts and not drafts.is_dir()

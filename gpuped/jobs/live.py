@@ -1,6 +1,7 @@
 """Search the newest frames of several live cameras, batched on one device."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,6 +18,7 @@ from gpuped.jobs.worker import Worker
 from gpuped.yuv import Yuv
 
 HEARTBEAT = 0.5  # seconds after which there is a step, if only an empty one, for the job to save
+BATCH_SECONDS = 0.1  # that a batch should take at most, as its first frame waits for its last
 
 
 def watch(worker: Worker, items: Sequence[Item]) -> Iterator[Step]:
@@ -32,14 +34,19 @@ def watch(worker: Worker, items: Sequence[Item]) -> Iterator[Step]:
         turns.append((item, Camera(settings, change, item.source.shown)))
     threads = [start_thread(camera.watch, stop) for _, camera in turns]
     sizes: dict[int, Size] = {}
+    most = 1  # frames in a batch
     try:
         while turns:
             with change:
                 change.wait_for(lambda: any(camera.has_news for _, camera in turns), HEARTBEAT)
-                news, taken = _take_turns(turns, worker)
+                news, taken = _take_turns(turns, most)
             yield from news
-            searched = searcher.search_frames([[frame for *_, frame in taken]], overlap=False)
-            found = [one for _, some in searched for one in some] if taken else []
+            if not taken:
+                continue
+            frames, began = [frame for *_, frame in taken], time.monotonic()
+            found = [one for _, some in searcher.search_frames([frames], False) for one in some]
+            in_time = int(len(frames) * BATCH_SECONDS / (time.monotonic() - began + 1e-6))
+            most = max(min(in_time, searcher.batch_size(frames[0].geometry.shown_size)), 1)
             for (item, camera, frame), one in zip(taken, found, strict=True):
                 step = worker.step(item, [frame], [one], sizes.get(item.index))
                 sizes[item.index] = frame.size
@@ -50,9 +57,9 @@ def watch(worker: Worker, items: Sequence[Item]) -> Iterator[Step]:
 
 
 def _take_turns(
-    turns: deque[tuple[Item, Camera]], worker: Worker
+    turns: deque[tuple[Item, Camera]], most: int
 ) -> tuple[list[Step], list[tuple[Item, Camera, Frame]]]:
-    """Return the steps that need no search, and a frame from each camera, up to a batch."""
+    """Return the steps that need no search, and a frame from each camera, up to the `most`."""
     news: list[Step] = []
     taken: list[tuple[Item, Camera, Frame]] = []
     for _ in range(len(turns)):
@@ -66,7 +73,7 @@ def _take_turns(
         elif is_outage:
             news.append(Step(item.index, is_outage=True, dropped=camera.dropped))
         turns.append((item, camera))
-        if taken and len(taken) >= worker.searcher.batch_size(taken[0][2].geometry.shown_size):
+        if len(taken) == most:
             break
     if not (news or taken):
         news = [Step(item.index, dropped=camera.dropped) for item, camera in turns]

@@ -145,13 +145,11 @@ class Outputs:
             if not output.exists():
                 output.touch()
 
-    def clear_results(self, index: int) -> None:
-        """Remove the results that a source's new ones are to replace."""
-        path = self.result_path(index) if self.in_folder and not self._files else None
-        if path is None or self.sources[index].problem:
-            return
-        for stale in path.glob(f"{'[0-9]' * 6}*.txt") if path.is_dir() else [path]:
-            stale.unlink(missing_ok=True)
+    def clear_frames(self, index: int) -> None:
+        """Remove a video's file for each frame, as its new results may be for other frames."""
+        if folder := self.result_path(index):
+            for stale in folder.glob(f"{'[0-9]' * 6}*.txt"):
+                stale.unlink()
 
     def _job_name(self, draw: Path) -> str:
         """Jobs may share a folder of drawings, and one that is resumed must find its drafts."""

@@ -66,7 +66,7 @@ def _run_here(workers: Sequence[Worker], items: Sequence[Item]) -> Steps:
     first = items.index(streams[0]) if streams else len(items)
     yield from _run_files(workers, items[:first])
     if streams:
-        with Ahead(*_readers(workers, streams), size=len(streams), patience=STOP_PATIENCE) as steps:
+        with Ahead(*_readers(workers, streams), size=1, patience=STOP_PATIENCE) as steps:
             yield from steps
         yield from _run_files(
             workers, [item for item in items[first:] if not item.source.is_stream]

@@ -51,7 +51,7 @@ class Worker:
     def step(
         self, item: Item, frames: list[Frame], found: list[Detections], before: Size | None
     ) -> Step:
-        """Make a step of some frames. A picture goes with it unless one of that size came `before`."""
+        """Make a step of some frames. It has a picture unless one of that size came `before`."""
         describe = self.needs.describe
         records = []
         for frame, one in zip(frames, found, strict=True):

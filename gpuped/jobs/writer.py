@@ -117,7 +117,6 @@ class Writer:
             self.rights.check(target)
         checkpoint.claim(targets)
         if not is_resumed:
-            layout.clear_results(index)
             self.follower.begin(source)
         path = layout.drawn_path(index) if source.is_stream else layout.draft_path(index)
         is_painted = path and not layout.workers_draw(index)
@@ -129,7 +128,7 @@ class Writer:
         """Write and draw the records that the follower has let go."""
         state, entry = self._open[index], self.checkpoint.update(index)
         if self.layout.job.live and self.follower.issued > self._saved_issued:
-            self._save()  # first, or after a kill they would be given again
+            self._save(durably=False)  # first, or after a kill they would be given again
         if records and not self.follower.files:
             self._write_records(index, records, entry)
         entry.records += len(records)
@@ -151,6 +150,8 @@ class Writer:
         if isinstance(ids[-1], int):
             checkpoint.next_id = max(checkpoint.next_id, ids[-1] + 1)
         if layout.has_file_for_each_frame(index):
+            if not entry.records:
+                layout.clear_frames(index)
             for record, image_id in zip(records, ids, strict=True):
                 text = form.text(record, name, image_id, True)
                 append(Mark(), layout.result_path(index, record.frame), text, form)
@@ -191,12 +192,13 @@ class Writer:
             if (source := self.layout.sources[index]).is_stream:
                 self._put(index, self.follower.end(source, state.until), Step(index))
 
-    def _save(self) -> None:
+    def _save(self, durably: bool = True) -> None:
         if not any(state.painter and state.painter.has_open_part for state in self._open.values()):
             self._saved_issued = self.follower.issued
             if self.checkpoint.is_kept:
-                self.checkpoint.save(self.follower.save())
-            self._saved_at = time.monotonic()
+                self.checkpoint.save(self.follower.save(), durably)
+            if durably:
+                self._saved_at = time.monotonic()
 
 
 def _numbered(records: Sequence[Record], first_frame: int) -> list[Record]:
