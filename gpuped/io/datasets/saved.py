@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 from pathlib import Path
@@ -17,7 +17,16 @@ from gpuped.detections import Detections
 from gpuped.errors import InputError
 from gpuped.io.datasets import mot
 from gpuped.io.datasets.files import ending, walk
-from gpuped.io.datasets.text import is_number, naming, numbers, open_text, opening, read_text, rows
+from gpuped.io.datasets.text import (
+    MAX_NUMBER,
+    is_number,
+    naming,
+    numbers,
+    open_text,
+    opening,
+    read_text,
+    rows,
+)
 from gpuped.io.datasets.yolo_rows import read_result
 
 _CORNERS = ("x0", "y0", "x1", "y1")
@@ -68,7 +77,7 @@ class _Entry(NamedTuple):
     """One box, or with no `values` a frame with nobody in it."""
 
     where: _Where
-    values: list[float] | None = None  # x0, y0, x1, y1, confidence
+    values: Sequence[float] = ()  # x0, y0, x1, y1, confidence
     identity: Any = None
     kind: str | None = None
 
@@ -116,19 +125,27 @@ def _gather(entries: Iterable[_Entry], kind: int | None) -> Iterator[SavedFrame]
             boxes = [
                 e for e in group if e.values and (kind is None or e.kind in (None, "", str(kind)))
             ]
-            found = _detections([e.values for e in boxes], [e.identity for e in boxes])
+            table = [e.values for e in boxes]
+            ids = [e.identity for e in boxes]
+            found = _detections([row[:4] for row in table], [row[4] for row in table], ids)
             yield SavedFrame(*group[0].where, found)
 
 
-def _detections(values: list[Any], identities: list[Any]) -> Detections:
-    table = np.array(values, np.float32).reshape(-1, 5)
-    if (table[:, 2:4] < table[:, :2]).any():
+def _detections(xyxy: list[Any], confidence: list[Any], identities: list[Any]) -> Detections:
+    """Check a frame's boxes, and put the best first."""
+    boxes, scores = np.array(xyxy or np.empty((0, 4)), np.float64), np.array(confidence, np.float64)
+    if scores.ndim != 1 or boxes.shape != (len(scores), 4):
+        raise ValueError("each box needs four corners and one confidence")
+    if not (abs(np.append(boxes, scores)) <= MAX_NUMBER).all():
+        numbers([*boxes.ravel().tolist(), *scores.tolist()])  # which names the bad one
+    if (boxes[:, 2:] < boxes[:, :2]).any():
         raise ValueError("a box has a width or a height below 0")
     ids = None
     if identities and not any(identity in (None, "", -1) for identity in identities):
         ids = np.array(numbers(identities), np.int64)
-    found = Detections(table[:, :4], table[:, 4], tracker_id=ids)
-    return found[np.argsort(-found.confidence, kind="stable")]
+    found = Detections(boxes.astype(np.float32), scores.astype(np.float32), tracker_id=ids)
+    is_sorted = (scores[:-1] >= scores[1:]).all()
+    return found if is_sorted else found[np.argsort(-scores, kind="stable")]
 
 
 def _where(form: str, source: Any, record: dict[str, Any]) -> _Where:
@@ -150,9 +167,7 @@ def _json_lines(path: Path) -> Iterator[SavedFrame]:
                 continue
             with naming(path, f"line {number}"):
                 record = json.loads(line)
-                people = zip(record["xyxy"], record["confidence"], strict=True)
-                values = [numbers([x0, y0, x1, y1, score]) for (x0, y0, x1, y1), score in people]
-                found = _detections(values, record.get("id") or [])
+                found = _detections(record["xyxy"], record["confidence"], record.get("id") or [])
                 where = _where("jsonl", record["source"], record)
             yield SavedFrame(*where, found)
 
@@ -216,7 +231,7 @@ def _table(path: Path) -> Iterator[_Entry]:
                 rest, frame = _split_off(source)
                 source, frame, time = (rest, frame, last) if frame and last else (source, last, "")
                 moment = {"frame": frame, "time": time if is_number(time) else ""}
-            values = None if is_empty else numbers([*cells[2:], cells[1]])
+            values = [] if is_empty else numbers([*cells[2:], cells[1]])
             if values and len(values) != 5:
                 raise ValueError("a row must hold a source, a person, a confidence and a box")
             where = _where("table", source, moment)
