@@ -7,8 +7,10 @@ import threading
 import time
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
+from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -122,6 +124,19 @@ def test_decoding_that_falls_behind_skips_to_the_latest_key_frame():
         wait_until(lambda: next(frames) and decoder.skipped)
         frames.close()
     assert decoder.count > decoder.skipped > 0
+
+
+def test_frames_that_a_stall_held_up_are_not_passed_off_as_new():
+    decoder, video = live.LiveDecoder("-"), SimpleNamespace(has_times=True, tick=Fraction(1, 10))
+
+    def frames():
+        for pts in range(60):  # the link is down from 1 s to 4 s, and then sends its backlog
+            decoder._arrival = 100 + (4 if 10 <= pts < 40 else pts / 10)
+            yield SimpleNamespace(pts=pts)
+
+    times = {frame.pts: time for time, frame in decoder._timed(video, frames())}
+    assert set(times) >= {*range(10), *range(40, 60)}
+    assert all(abs(time - pts / 10) <= live.MAX_LAG for pts, time in times.items())
 
 
 def test_a_restart_adds_to_the_results(detect, while_running):

@@ -16,8 +16,9 @@ from gpuped.io.signature import SIGNATURE
 TICK = Fraction(1, 90_000)  # seconds
 STREAM_TICK = Fraction(1, 1000)  # of a video whose length is not known beforehand
 MOST_TICKS = 2**31 - 1  # for which MP4 can show one frame: 6.6 hours of TICK
-# Without B-frames, packets come in the order shown, so parts can be joined end to end.
-_X264 = {"preset": "veryfast", "crf": "20", "bf": "0"}
+# Without B-frames, packets come in the order shown, so parts can be joined end to end. Without
+# `cpu-independent`, the same frames can give other bytes, even on the same machine.
+_X264 = {"preset": "veryfast", "crf": "20", "bf": "0", "x264-params": "cpu-independent=1"}
 # An MP4 file in fragments plays even if its writer was killed.
 _FRAGMENTS = {
     "movflags": "empty_moov+default_base_moof",

@@ -69,23 +69,37 @@ class LiveDecoder(Decoder):
                 if time.monotonic() - self._arrival > PATIENT_LAG:
                     resume_at = latest_key
                 if serial < resume_at or (all_stand_alone and self._arrival < self.rests_until):
-                    self.skipped += 1
-                    self.count += 1
+                    self._skip()
                 else:
                     yield packet
 
     def _timed(self, video: Video, frames: Iterator[Any]) -> Iterator[tuple[float, Any]]:
-        """Time frames by their arrival, but space those that come in a burst by their stamps."""
-        moment, stamp = -math.inf, None
+        """Time frames by their arrival, but space those that come in a burst by their stamps.
+
+        After a stall come the frames that it held up. Their stamps show them to be old.
+        """
+        moment, stamp = -math.inf, None  # of the last frame that was kept
+        previous, interval, wary_until = math.inf, 0.0, 0.0
         for frame in frames:
-            before, stamp = stamp, frame.pts if video.has_times else None
-            due = math.inf
-            if before is not None and stamp is not None and stamp > before:
-                due = moment + 1.01 * float((stamp - before) * video.tick)  # lest a slow clock lag
-            moment = max(min(due, self._arrival), self._arrival - JITTER, moment + 1e-3)
+            arrival, due = self._arrival, math.inf
+            if video.has_times and None not in (stamp, frame.pts) and frame.pts > stamp:
+                due = moment + 1.01 * float(
+                    (frame.pts - stamp) * video.tick
+                )  # lest a slow clock lag
+            if arrival - previous > max(MAX_LAG, 3 * interval):
+                wary_until = arrival + MAX_LAG
+            previous, interval = arrival, arrival - previous
+            if arrival < wary_until and arrival - due > MAX_LAG:
+                self._skip()
+                continue
+            moment, stamp = max(min(due, arrival), arrival - JITTER, moment + 1e-3), frame.pts
             self.began = self.began or moment
             self.until = moment - self.began
             yield self.until, frame
+
+    def _skip(self) -> None:
+        self.skipped += 1
+        self.count += 1
 
     def _note_damage(self) -> None:
         """A live picture mends at the next key frame, and there is nothing for anyone to do."""
