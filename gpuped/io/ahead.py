@@ -25,7 +25,7 @@ class Pipe(Generic[Item]):
         self._room, self._weigh, self._fillers = size, weigh, fillers
         self._ready: deque[Item] = deque()
         self._change = threading.Condition()
-        self._error: BaseException | None = None
+        self._errors: list[BaseException] = []
         self._over = False
 
     def __iter__(self) -> Iterator[Item]:
@@ -43,8 +43,9 @@ class Pipe(Generic[Item]):
             if not group:
                 break
             yield group
-        if self._error:
-            raise self._error
+        if self._errors:
+            del self._errors[1:]
+            raise self._errors.pop()  # kept, it would form a cycle that holds a decoder's memory
 
     def fill(self, items: Iterator[Item]) -> None:
         """Pass on the items, until they end or the pipe is stopped."""
@@ -60,10 +61,10 @@ class Pipe(Generic[Item]):
             if isinstance(items, Generator):
                 items.close()
         except BaseException as error:
-            self._error = self._error or error
+            self._errors.append(error)
         with self._change:
             self._fillers -= 1
-            if self._error or not self._fillers:
+            if self._errors or not self._fillers:
                 self.stop()
 
     def stop(self) -> None:
