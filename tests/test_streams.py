@@ -201,6 +201,13 @@ def test_a_named_pipe(name, detect):
     assert (outcome.status, outcome.out) == (0, detect(name).out.replace(name, "pipe"))
 
 
+def test_a_piped_mp4_whose_index_comes_last_is_told_so(detect):
+    os.mkfifo("pipe")
+    video = Path(save_video("a.mp4", 300, options={"qp": "0"})).read_bytes()
+    threading.Thread(target=Path("pipe").write_bytes, args=(video,), daemon=True).start()
+    assert "index comes last" in detect("pipe").err
+
+
 def test_a_silent_pipe_times_out(detect):
     os.mkfifo("pipe")
     assert detect("pipe", "--timeout", 0.1).err.startswith("error: pipe: it stalled")

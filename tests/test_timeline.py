@@ -95,12 +95,14 @@ def test_an_mpegts_clock_may_jump(first, jump, options, detect, short_segments):
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 6))]
 )
-@pytest.mark.parametrize("damage", ["zeros", "noise", "cut out"])
+@pytest.mark.parametrize("damage", ["zeros", "noise", "cut out", "flips"])
 def test_time_is_true_after_a_damaged_stretch(damage, seed, detect, short_segments):
     path, rng = save_video("a.ts", 400), np.random.default_rng(seed)
     data = bytearray(Path(path).read_bytes())
     start, length = (int(len(data) * share) for share in rng.uniform((0.2, 0.02), (0.5, 0.3)))
+    flipped = np.where(rng.random(length) < 0.02, 66, data[start : start + length])
     filling = {"zeros": bytes(length), "noise": rng.bytes(length), "cut out": b""}
+    filling["flips"] = flipped.astype(np.uint8).tobytes()
     data[start : start + length] = filling[damage]
     Path(path).write_bytes(data)
     found = records(detect(path).out)

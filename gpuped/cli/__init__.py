@@ -17,7 +17,6 @@ import typer
 
 from gpuped.cli.terminal import Messages, say
 from gpuped.errors import GpupedError
-from gpuped.io.urls import without_secrets
 
 COMMANDS: list[str] = [
     "demo",
@@ -61,6 +60,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="gpuped")
     except (GpupedError, OSError) as error:
+        from gpuped.io.urls import without_secrets
+
         say(f"error: {without_secrets(str(error), arguments or sys.argv[1:])}")
     except MemoryError:
         say("error: out of memory")

@@ -7,7 +7,7 @@ import stat
 import sys
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from typing import Any, Self
 
@@ -72,6 +72,13 @@ class Video:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def packets(self, of_all_streams: bool = False) -> Iterator[Any]:
+        """Yield the packets that hold anything, from where the file now stands."""
+        with suppress(IndexError):  # how PyAV may end a file in which a stream began midway
+            for packet in self.container.demux(*[] if of_all_streams else [self.stream]):
+                if packet.size:
+                    yield packet
 
     def pixel_aspect(self) -> Fraction:
         """Return a stored pixel's width over its height, in the frames now being decoded."""

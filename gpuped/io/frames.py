@@ -24,6 +24,7 @@ _NO_MATRIX = (0, _UNTAGGED, 3)  # RGB's, which YUV frames get by mistake; none; 
 _MATRIX_NAMES = {_BT709: "bt709", _BT601: "bt601", _BT2020: "bt2020"}
 _PLANAR_420 = ("yuv420p", "yuvj420p")
 _PLANAR = (*_PLANAR_420, "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "yuv440p", "yuvj440p")
+_UNREADABLE = ("rgb4", "bgr4")  # FFmpeg decodes these, and then cannot convert them
 
 _scalers = threading.local()
 
@@ -80,6 +81,8 @@ class Colours:
     @classmethod
     def of(cls, frame: Any) -> "Colours":
         layout, tag = frame.format, frame.colorspace
+        if layout.name in _UNREADABLE:
+            raise InputError(f"its pixel format, {layout.name}, cannot be read")
         if layout.is_rgb or layout.has_palette or len(layout.components) < 3:
             return cls()
         if tag in _NO_MATRIX:  # players go by the size

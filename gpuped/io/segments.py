@@ -38,7 +38,7 @@ class KeyFrame:
             video.container.seek(self.dts, stream=video.stream)
         return dropwhile(
             lambda packet: packet.stream is not video.stream or (packet.pos or 0) < self.position,
-            video.container.demux(),
+            video.packets(of_all_streams=True),
         )
 
     def packets_before(self, packets: Iterator[Any]) -> Iterator[Any]:
@@ -76,7 +76,7 @@ def index_video(path: str) -> tuple[int, dict[int, KeyFrame | None]]:
     is one frame, and nothing is in doubt, the packets are counted; else all is decoded.
     """
     with naming_faults(path), Video(path) as video:
-        shown = sum(p.size > 0 and not p.is_discard for p in video.container.demux(video.stream))
+        shown = sum(not packet.is_discard for packet in video.packets())
     with naming_faults(path), Video(path) as video:
         times = sorted(packet.pts for packet in _sound_packets(video) if not packet.is_discard)
     starts: dict[int, KeyFrame | None] = {}
@@ -111,14 +111,13 @@ def _has_true_times(video: Video) -> bool:
 def _sound_packets(video: Video) -> Iterator[Any]:
     """Yield the packets before the first that is damaged, or at which the clock jumps."""
     previous, gap = None, longest_gap(video)
-    for packet in video.container.demux(video.stream):
-        if packet.size:
-            dts = packet.dts
-            has_jumped = None not in (previous, dts) and not 0 <= dts - previous <= gap
-            if packet.pts is None or packet.is_corrupt or has_jumped:
-                return
-            previous = dts
-            yield packet
+    for packet in video.packets():
+        dts = packet.dts
+        has_jumped = None not in (previous, dts) and not 0 <= dts - previous <= gap
+        if packet.pts is None or packet.is_corrupt or has_jumped:
+            return
+        previous = dts
+        yield packet
 
 
 def _cuts(video: Video) -> Iterator[KeyFrame]:

@@ -43,7 +43,7 @@ def _by_seeking(video: Video, count: int) -> Iterator[Frame]:
         owed = min(owed + 1, LONGEST_BURST)
         with suppress(av.FFmpegError):
             _seek(video, (index + 0.5) / count)
-            packets = video.container.demux(video.stream)
+            packets = video.packets()
             key = next((packet for packet in packets if packet.is_keyframe), None)
             if key is None or (key.pos, key.pts) == latest:
                 continue

@@ -250,20 +250,23 @@ class Decoder:
         except (av.ExitError, TimeoutError):
             self.fault = stalled(self.timeout)
         except av.FFmpegError as error:
-            if not video.has_hung_up(error):
+            if video.kind == "mov" and video.is_stream and not (self.count or video.container.size):
+                self.fault = "an MP4 file whose index comes last cannot be streamed; name the file"
+            elif not video.has_hung_up(error):
                 self.fault = f"it broke off after {self.until:.1f} s: {error.strerror}"
         yield None
 
     def _demuxed(self, video: Video) -> Iterator[Any]:
         ends: dict[int, int] = {}  # of every stream, since sound may outlast the picture
         wanted = video.stream.index
-        for packet in self.start.packets(video) if self.start else video.container.demux():
-            if packet.size:
-                index, pts = packet.stream_index, packet.pts
-                if pts is not None and pts >= ends.get(index, pts):
-                    ends[index] = pts + (packet.duration or 0)
-                if index == wanted:
-                    yield packet
+        for packet in (
+            self.start.packets(video) if self.start else video.packets(of_all_streams=True)
+        ):
+            index, pts = packet.stream_index, packet.pts
+            if pts is not None and pts >= ends.get(index, pts):
+                ends[index] = pts + (packet.duration or 0)
+            if index == wanted:
+                yield packet
         if video.ends_early(ends):
             self.fault = f"it is truncated: it ends after {self.until:.1f} s"
 

@@ -48,7 +48,8 @@ def watch(worker: Worker, items: Sequence[Item]) -> Iterator[Step]:
             in_time = int(len(frames) * BATCH_SECONDS / (time.monotonic() - began + 1e-6))
             most = max(min(in_time, searcher.batch_size(frames[0].geometry.shown_size)), 1)
             for (item, camera, frame), one in zip(taken, found, strict=True):
-                step = worker.step(item, [frame], [one], sizes.get(item.index))
+                is_new_size = sizes.get(item.index) != frame.size
+                step = worker.step(item, [frame], [one], frame if is_new_size else None)
                 sizes[item.index] = frame.size
                 yield step._replace(dropped=camera.dropped)
     finally:

@@ -49,21 +49,20 @@ class Worker:
         return self._video(task) if task.items[0].source.is_video else self._images(task)
 
     def step(
-        self, item: Item, frames: list[Frame], found: list[Detections], before: Size | None
+        self, item: Item, frames: list[Frame], found: list[Detections], pictured: Frame | None
     ) -> Step:
-        """Make a step of some frames. It has a picture unless one of that size came `before`."""
+        """Make a step of some frames, with the picture of one if the follower wants any."""
         describe = self.needs.describe
         records = []
         for frame, one in zip(frames, found, strict=True):
             height, width = frame.geometry.size
             appearance = describe(frame, one) if describe else None
             records.append(Record(width, height, one, frame.number, frame.time, appearance))
-        is_new = self.needs.picture and frames[-1].size != before
         return Step(
             item.index,
             records,
             until=frames[-1].time,
-            picture=frames[-1 if before else 0].pixels if is_new else None,
+            picture=pictured.pixels if pictured and self.needs.picture else None,
             frames=frames if item.source.is_stream and self.job.draw else (),
         )
 
@@ -122,7 +121,7 @@ class Worker:
         )
         # Frames that an earlier run wrote need boxes again only to be drawn.
         seen = 0 if item.draft else task.written - task.written % RUN_FRAMES
-        size = problem = None
+        is_first, size, problem = not (task.segment or task.written), None, None
         with ExitStack() as stack:
             if item.draft:
                 film = stack.enter_context(closing(Film(part_path(item.draft, task.segment))))
@@ -133,13 +132,14 @@ class Worker:
                         for frame, one in zip(frames, found, strict=True):
                             film.add(draw(frame.pixels, one), frame, decoder)
                     old, seen = max(task.written - seen, 0), seen + len(frames)
-                    if old < len(frames):
-                        is_begun = task.segment or task.written or size
-                        if is_begun and not item.source.is_stream:
-                            size = frames[-1].size  # a file has one picture
-                        step = self.step(item, frames[old:], found[old:], size)
-                        size = frames[-1].size
-                        yield step._replace(length=decoder.length)
+                    if old >= len(frames):
+                        continue
+                    pictured = frames[0] if is_first else None
+                    if size and item.source.is_stream:
+                        pictured = next((frame for frame in frames if frame.size != size), None)
+                    is_first, size = False, frames[-1].size
+                    step = self.step(item, frames[old:], found[old:], pictured)
+                    yield step._replace(length=decoder.length)
             except InputError as error:
                 problem = str(error).replace(shown_name(decoder.source), item.source.shown, 1)
         yield Step(
