@@ -31,7 +31,11 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     "boxes.fit_boxes": lambda k: k.visits.weights,
     "cutouts.cut_out": lambda k: 5 * k.boxes,
     "descriptor.describe": lambda k: k.visits.integrals + 4 * k.features,
-    "fusion.rescore": lambda k: 3 * k.scores,
+    # Two sums for each cell; and a test, of five words, adds eight corners and compares.
+    "deep_trees.judge_windows": lambda k: (
+        2 * k.cells + 2 * (k.visits.scoring_tests + k.visits.refining_tests)
+    ),
+    "fusion.rescore": lambda k: k.boxes / 2,  # a few multiply-adds for a row of 12
     "rbf.project": lambda k: k.features * k.outputs / 4 + 5 * k.projected,
     "rbf.rbf_sums": lambda k: k.features * k.terms / 2 / 4,  # each row by each support, by dp4a
     "rbf.rbf_scores": lambda k: 2 * k.scores,

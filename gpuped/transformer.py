@@ -5,20 +5,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from gpuped.detectors.windows import Windows
+from gpuped.detectors.channels import Channels
 from gpuped.devices import get_device
 from gpuped.devices.threads import parallel_map
 from gpuped.errors import InputError
 from gpuped.io.images import as_rgb
 from gpuped.stages.batch import Batch
-from gpuped.stages.boxes.fit import MAX_COLS
 from gpuped.stages.descriptor import Descriptor, describe
 from gpuped.stages.haar.kinds import KINDS
 from gpuped.stages.hot.templates import BINS, TEMPLATE_COUNT
 from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.pyramid.tiles import CELL, FIRST, PITCH, Tiles
 
-WINDOWS = Windows(("hot",), rows=32, cols=MAX_COLS)
+CHANNELS = Channels(("hot",))
+SHAPE = 32, len(CHANNELS), 16  # of the window, in cells
 CPU_CHUNK, GPU_CHUNK = 8, 256  # images
 
 
@@ -66,13 +66,14 @@ class HotHaarFeatures(TransformerMixin, BaseEstimator):
         def chunk(first: int) -> np.ndarray:
             batch = Batch.pack([as_rgb(image) for image in pictures[first : first + step]], device)
             heights, widths = np.transpose(batch.sizes)
-            scale, (rows, channels, cols) = heights / (CELL * WINDOWS.rows), WINDOWS.shape
+            rows, channels, cols = SHAPE
+            scale = heights / (CELL * rows)
             places = {"top": 0, "left": (widths / (CELL * scale) - cols) / 2}
             source = np.arange(len(heights))
             tiles = Tiles.cut(
                 batch.sizes, source=source, scale=scale, rows=rows, cols=cols, **places
             )
-            integrals = WINDOWS.sheet(build_octaves(batch), tiles).integrals
+            integrals = CHANNELS.sheet(build_octaves(batch), tiles).integrals
             corners = tiles.table[:, FIRST] * channels * PITCH
             count = device.upload(np.array([len(tiles)], np.int32))
             features = device.empty((len(tiles), len(descriptor)), np.uint8)
@@ -101,4 +102,4 @@ class HotHaarFeatures(TransformerMixin, BaseEstimator):
     def _descriptor(self) -> Descriptor:
         if not (self.hot or self.haar):
             raise InputError("at least one of hot and haar must be true")
-        return Descriptor.of(WINDOWS.shape, hot=self.hot, haar=self.haar)
+        return Descriptor.of(SHAPE, hot=self.hot, haar=self.haar)

@@ -1,21 +1,31 @@
 """Drawn people, and a recipe small enough to learn them in a second."""
 
+from dataclasses import replace
+
 import numpy as np
 from PIL import Image, ImageDraw
 
-from gpuped.detectors.windows import Windows
 from gpuped.io.datasets import Example
 from gpuped.training import cascade
 from gpuped.training.boosting import Boosting
+from gpuped.training.first_stage import FirstRecipe
+from gpuped.training.samples.shots import Staging
 
-WINDOWS = Windows(rows=14, cols=8, person=12, levels_per_octave=4)
+SMALL = {"pool": 256, "tried": 64}
+JUDGE = {
+    "refining": Boosting(32, 0.3, 3, **SMALL),
+    "rounds": (Boosting(32, 0.3, 3, **SMALL),) * 2,
+    "shots": 40,
+    "capacity": 2000,
+}
 RECIPE = cascade.CascadeRecipe(
-    windows=WINDOWS,
-    people=240,
-    random=600,
-    mined=100,
-    first=Boosting(6, features=128),
-    rounds=(Boosting(24, features=128),),
+    staging=Staging(heights=(60, 100), cut=0.5),
+    first=FirstRecipe(
+        shots=40,
+        capacity=4000,
+        rounds=(Boosting(6, 0.8, 2, **SMALL), Boosting(16, 0.5, 2, **SMALL)),
+    ),
+    judges=tuple(replace(judge, **JUDGE) for judge in (cascade.QUICK, cascade.THOROUGH)),
 )
 
 

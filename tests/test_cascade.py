@@ -8,8 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from gpuped.detectors.cascade import Cascade
+from gpuped.detectors.channels import Channels
+from gpuped.detectors.first_stage import FirstStage, Proposer
 from gpuped.detectors.model import Run, Search
-from gpuped.detectors.windows import Windows
 from gpuped.devices import CPU
 from gpuped.errors import InputError
 from gpuped.samples import sample_paths
@@ -22,10 +23,11 @@ from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.pyramid.tiles import Tiles
 from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SUBPIXEL, X0
 from gpuped.stages.suppression import Overlap
+from gpuped.stages.window import Window
 from gpuped.training.boosting.haar_pool import draw_features
 from gpuped.training.box_regression import centred_boxes
 
-WINDOWS = Windows(rows=14, cols=9, person=12, levels_per_octave=2)
+WHOLE, UPPER = Window(rows=14, cols=9, person=12), Window(rows=10, cols=11, person=8)
 FRAME = np.array(Image.open(sample_paths()[0]))
 
 
@@ -33,18 +35,18 @@ FRAME = np.array(Image.open(sample_paths()[0]))
 def sheet():
     batch = Batch.pack([FRAME], CPU)
     tiles = Tiles.cut(batch.sizes, source=0, scale=1.5, top=20, left=30, rows=25, cols=43)
-    return WINDOWS.sheet(build_octaves(batch), tiles)
+    return Channels().sheet(build_octaves(batch), tiles)
 
 
-def every_window(sheet):
+def every_window(sheet, window=WHOLE):
     """Return (row, col, window row, channel, window col)."""
     cells = sheet.tiles.split(sheet.cells)[0].astype(int)
-    return sliding_window_view(cells, WINDOWS.shape)[:, 0]
+    return sliding_window_view(cells, (window.rows, 10, window.cols))[:, 0]
 
 
-def running_scores(sheet, splits, leaves):
+def running_scores(sheet, splits, leaves, window=WHOLE):
     """Return (tree, row, col) by brute force."""
-    windows = every_window(sheet)
+    windows = every_window(sheet, window)
 
     def goes_right(split):
         a, ay, ax, b, by, bx, tall, wide, threshold, unsigned = split.tolist()
@@ -60,21 +62,28 @@ def running_scores(sheet, splits, leaves):
     return np.cumsum(reached, axis=0)
 
 
-def random_model(sheet, count):
+def random_proposer(sheet, count, window=WHOLE):
     rng = np.random.default_rng(count)
-    splits = draw_features(WINDOWS.shape, count * 3, rng).reshape(count, 3, -1)
+    splits = draw_features((window.rows, 10, window.cols), count * 3, rng).reshape(count, 3, -1)
     splits[..., THRESHOLD] = rng.integers(-30, 90, splits.shape[:2])
     leaves = rng.integers(-500, 500, (count, 4), np.int16)
-    floors = np.quantile(running_scores(sheet, splits, leaves), 0.15, axis=(1, 2)).astype(np.int32)
-    boxes = centred_boxes(WINDOWS)
+    floors = np.quantile(running_scores(sheet, splits, leaves, window), 0.15, axis=(1, 2)).astype(
+        np.int32
+    )
+    boxes = centred_boxes(window, 10, 0.41)
     boxes = replace(boxes, weights=rng.integers(-300, 300, boxes.weights.shape, np.int16))
-    trees = Trees(WINDOWS.rows, WINDOWS.cols, WINDOWS.channels, splits, leaves, floors)
-    return Cascade(windows=WINDOWS, trees=trees, boxes=boxes, overlap=Overlap(0.5, 0.8))
+    trees = Trees(window.rows, window.cols, 10, splits, leaves, floors)
+    return Proposer(window, trees, boxes)
+
+
+def random_model(sheet, count):
+    proposers = tuple(random_proposer(sheet, count, window) for window in (WHOLE, UPPER))
+    return Cascade(first=FirstStage(Channels(), proposers, 2, Overlap(0.5, 0.8)))
 
 
 @pytest.mark.parametrize("share", [0, 0.6])
 def test_scores_equal_brute_force(sheet, share):
-    trees = random_model(sheet, 70).trees
+    trees = random_proposer(sheet, 70).trees
     scores = running_scores(sheet, trees.splits, trees.leaves)
     least = int(np.quantile(scores[-1], share))
     passed = (scores >= trees.floors[:, None, None]).all(axis=0) & (scores[-1] >= least)
@@ -84,7 +93,7 @@ def test_scores_equal_brute_force(sheet, share):
 
 
 def test_boxes_equal_the_linear_model(sheet):
-    fit, run = random_model(sheet, 20).boxes, Run(CPU, Search(1))
+    fit, run = random_proposer(sheet, 20).boxes, Run(CPU, Search(1))
     hits, candidates = run.rows("hits", 0, 4), run.rows("candidates", 0, CANDIDATE_COLUMNS)
     hits.extend([np.array([[0, *place, 0] for place in np.ndindex(12, 35)])])
     fit_boxes(sheet.cells, sheet.tiles, hits, fit, candidates)
@@ -111,7 +120,7 @@ def test_kernels_equal_twins(gpu, sheet, count, is_copied, monkeypatch):
         [FRAME[200:275, 240:391], FRAME[:9, :9], FRAME[:61, :43]],
     )
     expected, traced = trace(model, images, CPU), trace(model, images, gpu)
-    assert len(expected["boxes"]) > len(expected["suppression"]) > 3
+    assert len(expected["boxes"]) > len(expected["proposals"]) > 3
     assert traced.keys() == expected.keys()
     for stage, output in expected.items():
         np.testing.assert_array_equal(traced[stage], output, stage)
@@ -124,14 +133,14 @@ def test_tiles_give_the_boxes_of_a_whole_level(sheet):
     np.testing.assert_array_equal(tiled["boxes"], whole["boxes"])
 
 
-def test_a_huge_pyramid_is_refused():
+def test_a_huge_pyramid_is_refused(sheet):
     with pytest.raises(InputError, match=r"min_height=10 .* use 16 or more"):
-        WINDOWS.check_size((10_000, 10_000), Search(10))
+        random_model(sheet, 3).check_size((10_000, 10_000), Search(10))
 
 
 @pytest.mark.parametrize(("column", "value"), [(PLUS, 10), (PLUS + 1, 14), (MINUS, -2), (WIDE, 10)])
 def test_trees_that_leave_the_window_are_refused(sheet, column, value):
-    trees = random_model(sheet, 3).trees
+    trees = random_proposer(sheet, 3).trees
     splits = trees.splits.copy()
     splits[1, 2, column] = value
     with pytest.raises(ValueError, match="outside the window"):

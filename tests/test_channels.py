@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 from skimage import transform
 
-from gpuped.detectors.windows import Windows
+from gpuped.detectors.channels import Channels
 from gpuped.devices import CPU
 from gpuped.errors import InputError
 from gpuped.stages.batch import Batch
@@ -21,7 +21,7 @@ def texture(height, width):
 
 def sheet(images, device=CPU, **tiles):
     batch = Batch.pack(images, device)
-    return Windows().sheet(build_octaves(batch), Tiles.cut(batch.sizes, **tiles))
+    return Channels().sheet(build_octaves(batch), Tiles.cut(batch.sizes, **tiles))
 
 
 def cells_of(image, rows, cols):

@@ -18,6 +18,7 @@ from gpuped.detectors.model import Search
 from gpuped.detectors.window_pictures import explain
 from gpuped.io.images import as_rgb
 from tests.footage import PERSON, crop
+from tests.pinned import FOLDER
 
 pytest_plugins = "tests.command_fixtures"
 
@@ -59,11 +60,22 @@ def test_explain_saves_a_sheet(model, command):
 
 
 def test_the_response_peaks_on_the_person():
-    response, *channels = explain(load_model("cascade"), crop(), Search(64)).values()
+    response = explain(load_model("cascade"), crop(), Search(64))[
+        "First stage: the windows that pass"
+    ]
     y, x = np.unravel_index(response.sum(axis=2).argmax(), response.shape[:2])
     assert PERSON[0] < x < PERSON[2]
     assert PERSON[1] < y < PERSON[3]
-    assert len(channels) == 4
+
+
+def test_only_the_channels_that_a_model_computes_are_drawn():
+    def hot_panels(model):
+        return [
+            title[:7] for title in explain(load_model(model), crop(), Search(64)) if "HOT" in title
+        ]
+
+    assert hot_panels("cascade") == ["Judge 2"]
+    assert hot_panels(FOLDER / "version-1/cascade.safetensors") == []
 
 
 def test_several_gpus_share_a_job_and_agree_with_the_cpu(command, simulator, monkeypatch):

@@ -44,7 +44,7 @@ def test_compare_without_a_gpu_uses_the_simulator_and_says_so(command, picture, 
     status, out, err = command("compare", picture)
     assert status == 0
     assert "no usable GPU" in err and "simulator" in err and "reduced" in err
-    for stage in ("pyramid", "cascade", "suppression", "result, by graph replay"):
+    for stage in ("pyramid", "cascade", "proposals", "result, by graph replay"):
         values, unequal, _ = table(out)[stage]
         assert values != "0" == unequal
 
@@ -79,7 +79,7 @@ def test_info_checks_a_card_against_the_cpu(command, request, monkeypatch):
     assert status == 0 and "by replay" in out
     request.getfixturevalue("faulty_suppression")
     status, out, _ = command("info", "--device", "cuda-sim", "--json")
-    assert status == 1 and "cascade (suppression)" in out
+    assert status == 1 and "cascade (proposals)" in out
 
 
 def test_bench_reports_cpu_gpu_and_their_ratio(command, picture, simulator, monkeypatch):

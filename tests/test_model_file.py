@@ -12,6 +12,7 @@ from gpuped.io import model_file
 from gpuped.io.model_file import write_model
 
 GOOD = model_path("cascade")
+WHOLE = "first.proposers.0."
 
 
 def rewrite(path, change, sign=True):
@@ -58,15 +59,21 @@ def test_another_programs_safetensors_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda header, _: header.update(format_version=2), "version 2.*upgrade"),
+        (lambda header, _: header.update(format_version=3), "version 3.*upgrade"),
         (lambda header, _: header.update(method="yolo"), "'yolo', is unknown"),
-        (lambda header, _: header["settings"].update({"windows.rows": 28}), "do not match"),
-        (lambda header, _: header["settings"].update({"windows.rows": "30"}), "wrong type"),
+        (lambda header, _: header["settings"].update({f"{WHOLE}window.rows": 28}), "do not match"),
+        (lambda header, _: header["settings"].update({f"{WHOLE}window.rows": "30"}), "wrong type"),
         (lambda header, _: header["settings"].update({"calibration.slope": -1}), "slope"),
-        (lambda _, arrays: arrays.pop("trees.leaves"), "lacks 'trees.leaves'"),
-        (lambda _, arrays: arrays["trees.splits"].fill(99), "outside the window"),
-        (lambda _, arrays: arrays.update({"trees.floors": np.zeros(2, "i4")}), "wrong shape"),
-        (lambda _, arrays: arrays["boxes.weights"].fill(30_000), "overflows"),
+        (lambda _, arrays: arrays.pop(f"{WHOLE}trees.leaves"), f"lacks '{WHOLE}trees.leaves'"),
+        (lambda _, arrays: arrays[f"{WHOLE}trees.splits"].fill(99), "outside the window"),
+        (
+            lambda _, arrays: arrays.update({f"{WHOLE}trees.floors": np.zeros(2, "i4")}),
+            "wrong shape",
+        ),
+        (lambda _, arrays: arrays[f"{WHOLE}boxes.weights"].fill(30_000), "overflows"),
+        (lambda _, arrays: arrays["judges.1.trees.scoring.splits"].fill(99), "outside the window"),
+        (lambda header, _: header["settings"].update({"judges": 3}), "lacks 'judges.2"),
+        (lambda header, _: header["settings"].update({"judges.0.window.rows": 30}), "do not match"),
     ],
 )
 def test_unsafe_contents_are_refused(change, cause, tmp_path):

@@ -345,8 +345,9 @@ def test_unlabelled_bystanders_do_not_lower_the_confidence():
     crowded = [
         Detections(np.vstack([d.xyxy, bystander]), np.append(d.confidence, 3000)) for d in found
     ]
-    calibration, figures = fit_calibration(stills(100), crowded, negatives)
-    assert calibration == fit_calibration(stills(100), found, negatives)[0]
+    photos = [replace(still, has_bystanders=True) for still in stills(100)]
+    calibration, figures = fit_calibration(photos, crowded, negatives)
+    assert calibration == fit_calibration(photos, found, negatives)[0]
     assert calibration.confidence(np.array(3000)) > 0.9 and figures["false_per_image"] >= 1
 
 

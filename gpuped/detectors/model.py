@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -11,6 +11,7 @@ import numpy as np
 from gpuped.defaults import DEFAULT_MIN_HEIGHT
 from gpuped.detectors.scene import Scene
 from gpuped.devices import Array, Device
+from gpuped.devices.threads import parallel_map
 from gpuped.stages.batch import Batch, Size
 from gpuped.stages.rows import Rows
 
@@ -86,6 +87,15 @@ class Run:
         self.lists.append((name, rows))
         return rows
 
+    @property
+    def is_serial(self) -> bool:
+        """Whether steps go in order: one stream feeds a GPU, and a trace must be repeatable."""
+        return self.device.is_gpu or self.trace is not None
+
+    def each(self, step: Callable[[Any], None], items: Sequence[Any]) -> None:
+        """Call `step` with every item: from several threads at once, unless `is_serial`."""
+        list((map if self.is_serial else parallel_map)(step, items))
+
     def complete(self, find: Callable[..., Rows], *inputs: Any) -> np.ndarray:
         """Return the rows of `find(*inputs, self)`, run again while any list overflows."""
         while True:
@@ -111,6 +121,14 @@ class Run:
             new = np.array(defined(host))
             earlier = self.trace.get(stage)
             self.trace[stage] = new if earlier is None else np.concatenate([earlier, new])
+
+    def note_beside(self, rows: Rows, stage: str, output: Array) -> None:
+        """Like `note`, for an output that goes row for row with a list, and so has no set order."""
+
+        def in_order(host: np.ndarray) -> np.ndarray:
+            return host[np.lexsort(self.device.download(rows.data)[: rows.length()].T)]
+
+        self.note(stage, output, in_order)
 
 
 def grow(grown: dict[str, int], overflows: Iterable[tuple[str, int]]) -> None:

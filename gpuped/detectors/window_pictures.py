@@ -1,53 +1,114 @@
-"""Pictures of what a sliding-window model sees."""
+"""Pictures of what a two-stage model sees: each stage's channels, and the boxes that it leaves."""
 
 from math import ceil
 
 import numpy as np
 from matplotlib import colormaps
-from PIL import Image
+from PIL import Image, ImageDraw
 
-from gpuped.detectors.model import Model, Run, Search
+from gpuped.detectors.channels import GROUPS, Channels
+from gpuped.detectors.judge import Judge
+from gpuped.detectors.model import Run, Search
+from gpuped.detectors.two_stage import TwoStage
 from gpuped.devices import CPU
 from gpuped.stages.batch import Batch
-from gpuped.stages.hot import hot_histograms
-from gpuped.stages.rows import SCORE, SUBPIXEL, X0, Y1
+from gpuped.stages.cutouts import cut_out
+from gpuped.stages.pyramid import build_octaves
+from gpuped.stages.pyramid.tiles import CELL, TILE_COLS, Tiles
+from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SCORE, SUBPIXEL, X0, Rows
 
-BLOCK = 8  # pixels
-FORMULAS = ("brighter than both neighbours", "brightest", "edgier than both neighbours", "edgiest")
+MOST_BOXES = 400  # that are outlined in one picture
+GROUP_NAMES = {"gradient": "colour and gradient", "hot": "HOT"}
 
 
-def explain(model: Model, image: np.ndarray, search: Search) -> dict[str, np.ndarray]:
-    """Return titled RGB pictures: the response, and the HOT channels under each formula."""
-    grey = np.array(Image.fromarray(image).convert("L"))
-    pictures = {"Response: the confidence of each window": _response(model, image, grey, search)}
-    counts = hot_histograms(np.pad(grey, ((0, BLOCK - 1), (0, BLOCK - 1)), "edge"), BLOCK)
-    for formula, name in enumerate(FORMULAS):
-        channels = np.moveaxis(counts[:, :, formula], 2, 0)
-        shades = _heat(channels / max(np.percentile(channels, 99.5), 1))
-        # The eight templates surround the picture, like the neighbours of a pixel.
-        small = np.asarray(Image.fromarray(image).resize(channels.shape[:0:-1]))
-        tiles = np.pad(np.insert(shades, 4, small, 0), ((0, 0), (1, 1), (1, 1), (0, 0)))
-        grid = np.vstack([np.hstack(list(row)) for row in np.split(tiles, 3)])
-        pictures[f"HOT formula {formula + 1}, {name}: four lines, then four corners"] = grid
+def explain(model: TwoStage, image: np.ndarray, search: Search) -> dict[str, np.ndarray]:
+    """Return titled RGB pictures, in the order of the pipeline.
+
+    A judge's channels are those of the best box. In the pictures of boxes, brighter is better.
+    """
+    batch, run = Batch.pack([image], CPU), Run(CPU, search)
+    octaves = build_octaves(batch)
+    found = model.find_in(octaves, batch, run).download()
+    lists = {name: rows.download() for name, rows in run.lists}
+    dim = np.array(Image.fromarray(image).convert("L").convert("RGB")) // 2
+
+    first = model.first
+    pictures = {
+        f"First stage: {_names(first.channels)} channels": _level(model, octaves, batch, search),
+        "First stage: the windows that pass": _glow(dim, lists["candidates"]),
+        f"First stage: {len(lists['proposals'])} proposals": _outlines(dim, lists["proposals"]),
+    }
+    best = Rows(CPU, 0, CANDIDATE_COLUMNS)
+    best.extend([found[np.argsort(found[:, SCORE])[-1:]]])
+    for number, judge in enumerate(model.judges, 1):
+        for tiles in cut_out(best, batch.sizes, judge.window, 1):
+            [cells] = tiles.split(judge.channels.cells(octaves, tiles))
+            pictures[f"Judge {number}: {_names(judge.channels)} channels"] = _grid(cells)
+        left = lists[f"judged {number}"]
+        has_regions = number == len(model.judges) and model.part_count > 0
+        title = f"Judge {number} ({_sources(judge, has_regions)}): {len(left)} boxes left"
+        pictures[title] = _outlines(dim, left)
     return pictures
 
 
-def _response(model: Model, image: np.ndarray, grey: np.ndarray, search: Search) -> np.ndarray:
-    """Paint each window that got a final score, before suppression, as a glow about its centre."""
-    run = Run(CPU, search)
-    model.find(Batch.pack([image], CPU), run)
-    lists = dict(run.lists)
-    rows = lists.get("rescored", lists["candidates"]).download()
-    response = np.zeros(grey.shape, np.float32)
-    boxes, confidences = (
-        rows[:, X0 : Y1 + 1] / SUBPIXEL,
-        model.calibration.confidence(rows[:, SCORE]),
-    )
-    for (x0, y0, x1, y1), confidence in zip(boxes.tolist(), confidences, strict=True):
-        (down, tall), (across, wide) = _arch(y0, y1, grey.shape[0]), _arch(x0, x1, grey.shape[1])
+def _names(channels: Channels) -> str:
+    return ", ".join(f"{GROUPS[group][0]} {GROUP_NAMES[group]}" for group in channels.groups)
+
+
+def _sources(judge: Judge, has_regions: bool) -> str:
+    sources = {"trees": judge.trees, "SVM": judge.scorer, "RRR": has_regions}
+    return ", ".join(name for name, source in sources.items() if source)
+
+
+def _level(model: TwoStage, octaves: np.ndarray, batch: Batch, search: Search) -> np.ndarray:
+    """Draw the first stage's channels at its finest level that fits one tile."""
+    [size] = batch.sizes
+    person = max(proposer.window.person for proposer in model.first.proposers)
+    cell = max(search.heights(size)[0] / person, max(size) / TILE_COLS)
+    rows, cols = (max(round(side / cell), 1) for side in size)
+    tiles = Tiles.cut(batch.sizes, source=0, scale=cell / CELL, top=0, left=0, rows=rows, cols=cols)
+    return _grid(tiles.split(model.first.channels.cells(octaves, tiles))[0])
+
+
+def _grid(cells: np.ndarray) -> np.ndarray:
+    """Lay (rows, channels, cols) cells out channel by channel, each over its own range."""
+    rows, count, cols = cells.shape
+    planes = cells.swapaxes(0, 1).astype(np.float32)
+    low, high = np.percentile(planes, (0.5, 99.5), axis=(1, 2), keepdims=True)
+    across = min(ceil((count * rows / cols * 4 / 3) ** 0.5), count)
+    shades = _heat((planes - low) / np.maximum(high - low, 1))
+    padding = (0, -count % across), (0, 1), (0, 1), (0, 0)
+    shades = np.pad(shades, padding, constant_values=255).reshape(-1, across, rows + 1, cols + 1, 3)
+    grid = np.vstack([np.hstack(list(row)) for row in shades])
+    zoom = max(640 // max(grid.shape), 1)
+    return grid.repeat(zoom, axis=0).repeat(zoom, axis=1)
+
+
+def _ranked(rows: np.ndarray) -> zip:
+    """Return boxes from the worst to the best, each with its score from 0 to 1 among them."""
+    rows = rows[np.argsort(rows[:, SCORE])]
+    scores = rows[:, SCORE].astype(np.float64)
+    shares = (scores - scores[:1] + 1) / (scores[-1:] - scores[:1] + 1)
+    return zip((rows[:, X0:PARTS] / SUBPIXEL).tolist(), shares, strict=True)
+
+
+def _outlines(backdrop: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    picture = Image.fromarray(backdrop)
+    pen, width = ImageDraw.Draw(picture), ceil(max(picture.size) / 500)
+    for box, share in list(_ranked(rows))[-MOST_BOXES:]:
+        pen.rectangle(box, outline=tuple(_heat(np.array([0.2 + 0.8 * share]))[0]), width=width)
+    return np.array(picture)
+
+
+def _glow(backdrop: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Paint each box as a glow about its middle."""
+    height, width, _ = backdrop.shape
+    response = np.zeros((height, width), np.float32)
+    for (x0, y0, x1, y1), share in _ranked(rows):
+        (down, tall), (across, wide) = _arch(y0, y1, height), _arch(x0, x1, width)
         patch = response[down, across]
-        np.maximum(patch, confidence * np.outer(tall, wide), out=patch)
-    return (0.7 * _heat(response) + 0.3 * grey[..., None]).astype(np.uint8)
+        np.maximum(patch, share * np.outer(tall, wide), out=patch)
+    return (0.7 * _heat(response) + 0.6 * backdrop).astype(np.uint8)
 
 
 def _arch(start: float, stop: float, size: int) -> tuple[slice, np.ndarray]:

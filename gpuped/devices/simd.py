@@ -164,6 +164,10 @@ def _in_pieces(builder: Any, name: str, lanes: int, result: Any, args: Any) -> A
         builder.call(instruction, [_shuffle(builder, v, v, range(at, at + lanes)) for v in args])
         for at in range(0, args[0].type.count, lanes)
     ]
+    return _joined(builder, pieces)
+
+
+def _joined(builder: Any, pieces: list[Any]) -> Any:
     while len(pieces) > 1:
         both = range(2 * pieces[0].type.count)
         pieces = [
@@ -247,6 +251,38 @@ def sqrt(_: Any, vector: Any) -> Any:
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
     return vector(vector), build
+
+
+@intrinsic
+def transpose(_: Any, array: Any, starts: Any, offset: Any) -> Any:
+    """Read 16 bytes at `offset` from each of 16 `starts`; return all first bytes, all second..."""
+    line = Vector(types.uint8, 16)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data, table = (
+            context.make_array(kind)(context, builder, value).data
+            for kind, value in zip(signature.args[:2], args, strict=False)
+        )
+        lines = []
+        for lane in range(16):
+            start = builder.load(builder.gep(table, [ir.IntType(64)(lane)]))
+            address = builder.gep(data, [builder.add(start, args[2])])
+            pointer = builder.bitcast(address, context.get_value_type(line).as_pointer())
+            lines.append(builder.load(pointer, align=1))
+        for _ in range(4):  # perfect shuffles, which every vector unit has
+            lines = [
+                _shuffle(
+                    builder,
+                    lines[at],
+                    lines[at + 8],
+                    [half + i // 2 + i % 2 * 16 for i in range(16)],
+                )
+                for at in range(8)
+                for half in (0, 8)
+            ]
+        return _joined(builder, lines)
+
+    return Vector(types.uint8, 256)(array, starts, types.int64), build
 
 
 @intrinsic

@@ -1,37 +1,29 @@
-"""Fit the linear model that moves a window's box onto the person."""
+"""Fit the linear model that moves a sliding window's box onto the person."""
 
 import numpy as np
 from sklearn.linear_model import Ridge
 
-from gpuped.detectors.windows import Windows
-from gpuped.evaluation.matching import ASPECT
 from gpuped.stages.boxes.fit import CELL_UNITS, BoxFit
+from gpuped.stages.window import Window
 
-POOL = 2  # weights are shared by POOL × POOL cells
-PENALTY = 4000  # per sample, in squared units of a pooled cell
+PENALTY = 300  # for each sample, in squared units of a cell
+MAX_SAMPLES = 20_000
 
 
-def centred_boxes(windows: Windows) -> BoxFit:
+def centred_boxes(window: Window, channels: int, aspect: float) -> BoxFit:
     """Return the fit that ignores the cells, and gives the person that a window is cut for."""
-    middle = np.array([windows.cols, windows.rows]) / 2
-    half = windows.person * np.array([ASPECT, 1]) / 2
-    return BoxFit.fixed(windows.shape, np.concatenate([middle - half, middle + half]))
+    middle = np.array([window.cols, window.rows]) / 2
+    half = window.person * np.array([aspect, 1]) / 2
+    edges = np.concatenate([middle - half, middle + half])
+    return BoxFit.fixed((window.rows, channels, window.cols), edges)
 
 
-def regress_boxes(
-    windows: Windows, integrals: np.ndarray, edges: np.ndarray, base: BoxFit | None = None
-) -> BoxFit:
-    """Fit to what `samples.people` returns. The penalty pulls toward `base`, or else toward 0."""
-    pooled = np.diff(np.diff(integrals[:, ::POOL, :, ::POOL], axis=1), axis=3)
+def regress_boxes(cells: np.ndarray, edges: np.ndarray) -> BoxFit:
+    """Fit (N, rows, channels, cols) cells to the (N, 4) edges of their people, in cells."""
+    step = len(edges) // MAX_SAMPLES + 1
+    features, edges = cells[::step].reshape(len(edges[::step]), -1), edges[::step]
     ridge = Ridge(PENALTY * max(len(edges), 10_000), solver="cholesky")
-    features = pooled.reshape(len(edges), -1).astype(np.float64)
-    start = np.zeros((4, features.shape[1]))
-    if base:
-        start += base.weights[:, POOL - 1 :: POOL, :, POOL - 1 :: POOL].reshape(4, -1)
-    ridge.fit(features, edges - features @ start.T / CELL_UNITS)
-    shared = start + np.rint(ridge.coef_ * CELL_UNITS)
-    biases = edges.mean(axis=0) * CELL_UNITS - shared @ pooled.mean(axis=0).ravel()
-    spread = shared.reshape(4, *pooled.shape[1:]).repeat(POOL, axis=1).repeat(POOL, axis=3)
-    weights = np.zeros((4, *windows.shape), np.int16)
-    weights[:, : spread.shape[1], :, : spread.shape[3]] = spread
-    return BoxFit(weights, np.rint(biases).astype(np.int32))
+    weights = np.rint(ridge.fit(features.astype(np.float64), edges).coef_ * CELL_UNITS)
+    biases = edges.mean(axis=0) * CELL_UNITS - weights @ features.mean(axis=0)
+    shaped = weights.reshape(4, *cells.shape[1:]).astype(np.int16)
+    return BoxFit(shaped, np.rint(biases).astype(np.int32))

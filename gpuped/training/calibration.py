@@ -36,7 +36,11 @@ def calibrate(
     device: str = "auto",
     progress: Progress = silent,
 ) -> tuple[Model, dict[str, float]]:
-    """Return the model with a new calibration, and its figures on these held-out images."""
+    """Return the model with a new calibration, and its figures on these held-out images.
+
+    Posed portraits are far easier than any camera's scenes, and count only for want of those.
+    """
+    examples = [example for example in examples if not example.is_portrait] or examples
     detector = Detector(dataclasses.replace(model, calibration=RawScores()), device)
     found = [
         Detections(boxes.xyxy, boxes.confidence + LOWEST_SCORE)
@@ -61,10 +65,13 @@ def fit_calibration(
 ) -> tuple[Calibration, dict[str, float]]:
     """Do the same from detections that hold raw scores in place of confidences.
 
-    Where there are negatives, they alone speak for the background. Labelled photos often show
-    bystanders without labels, and counting those as false would make every confidence too low.
+    In an image with unlabelled bystanders, only the boxes on labelled people count: calling the
+    others false would make every confidence too low.
     """
-    judged = list(map(on_people, examples, found)) if on_negatives else found
+    judged = [
+        on_people(example, boxes) if example.has_bystanders else boxes
+        for example, boxes in zip(examples, found, strict=True)
+    ]
     nobody = dataclasses.replace(examples[0], boxes=no_boxes(), ignore=no_boxes())
     pool = score([*examples, *[nobody] * len(on_negatives)], [*judged, *on_negatives])
     sigmoid = _fit_sigmoid(pool.confidence, pool.correct, BOXES_PER_PERSON * pool.people + 10)

@@ -1,76 +1,75 @@
-"""The recipe of the default detector: boost, mine its mistakes, and boost again."""
+"""The recipe of the default detector: the first stage, and then each judge on what reaches it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-
-import numpy as np
 
 from gpuped.detectors.cascade import Cascade
-from gpuped.detectors.windows import Windows
+from gpuped.detectors.channels import Channels
+from gpuped.detectors.two_stage import TwoStage
 from gpuped.devices import Device
-from gpuped.errors import InputError
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
-from gpuped.stages.cascade.trees import Trees, pack_splits
+from gpuped.stages.cascade.trees import DEPTH
+from gpuped.stages.fusion import Blend
 from gpuped.stages.suppression import Overlap
-from gpuped.training.boosting import SCORE_ONE, Boosting, boost
-from gpuped.training.boosting.split_search import leaf_indices
-from gpuped.training.box_regression import centred_boxes, regress_boxes
-from gpuped.training.samples import LEAST_HEIGHT, Variation, people
-from gpuped.training.samples.mining import MAX_IOU, Miner
+from gpuped.stages.window import Window
+from gpuped.training.boosting import Boosting
+from gpuped.training.boosting.losses import SCORE_ONE
+from gpuped.training.first_stage import FirstRecipe, fit_first_stage
+from gpuped.training.judges import JudgeRecipe, fit_judge
+from gpuped.training.samples.shots import Staging
+from gpuped.training.samples.studio import Studio
 
-MINING_OVERLAP = Overlap(union=0.4, smaller=1.0)  # keeps the pieces of a person
-JUDGE_TREES = 250  # with this many, a model can tell a bystander from the background
-
-
-@dataclass(frozen=True)
-class Floors:
-    """How soon windows drop out. After each tree, the floor stops `lost` of the training people,
-    but stays `slack` below the score at which the later trees began undecided."""
-
-    lost: float = 0.03
-    slack: float = 1.0
+QUICK = JudgeRecipe(
+    channels=Channels(("gradient",)),
+    window=Window(rows=24, cols=14, person=17, per_width=1.9),
+    refining=Boosting(384, rate=0.5, samples=30_000),
+    rounds=(Boosting(256, 0.4, 7), Boosting(384, 0.3, 7), Boosting(384, 0.2, 7)),
+    shots=4000,
+    capacity=300_000,
+    blend=Blend(own=0.1, trees=1.0),
+    overlap=Overlap(union=0.6, smaller=1.0, span=SCORE_ONE),
+    floor=-6.0,
+    bar=-5.0,
+)
+THOROUGH = JudgeRecipe(
+    channels=Channels(("hot", "gradient")),
+    window=Window(rows=24, cols=14, person=20, per_width=1.9),
+    refining=Boosting(256, rate=0.35, samples=30_000),
+    rounds=tuple(Boosting(512, rate, 7, samples=30_000) for rate in (0.25, 0.2, 0.17, 0.14)),
+    shots=6000,
+    capacity=230_000,
+    blend=Blend(own=0.3, trees=0.7),
+    overlap=Overlap(union=0.48, smaller=1.0, span=2 * SCORE_ONE, inside=0.92),
+    floor=-7.0,
+    bar=-6.0,
+)
 
 
 @dataclass(frozen=True)
 class CascadeRecipe:
-    """The first trees face random windows, and stay: they make most windows drop out at once.
-    Each later round mines with the model so far, and fits all the other trees anew."""
-
-    windows: Windows = Windows()
-    variation: Variation = Variation()
-    people: int = 30_000
-    random: int = 30_000
-    mined: int = 10_000  # in each round
-    first: Boosting = Boosting(24, rate=0.8, features=3072, samples=12_288)
-    rounds: tuple[Boosting, ...] = (
-        Boosting(96),
-        Boosting(256),
-        Boosting(512),
-        Boosting(768, rate=0.35),
-        Boosting(2024, rate=0.25),
-    )
-    trust: float = 0.5  # in the first trees' score, as the later ones' starting point
-    floors: Floors = Floors(lost=0.05, slack=0.1)  # of the result; mining is more patient
-    overlap: Overlap = Overlap(union=0.4, smaller=0.65, span=3 * SCORE_ONE // 2)
-    mining_overlap: Overlap = MINING_OVERLAP
-    max_iou: float = MAX_IOU  # of a mined window with any person
+    staging: Staging = Staging()
+    first: FirstRecipe = FirstRecipe()
+    judges: tuple[JudgeRecipe, ...] = (QUICK, THOROUGH)
 
 
-# A camera's frames show the same few people again and again. Half their copies are degraded, and
-# the new trees get half their say, or their clothes would be learned. The labels are complete, so
-# a box that sits beside a person, the commonest mistake in a crowd, can be mined as a negative.
+# A camera's frames show the same few people again and again. Many shots are degraded and the new
+# trees are few and timid, or those people's clothes would be learned, and all others forgotten.
 ADAPTATION = CascadeRecipe(
-    variation=Variation(heights=(48, 400), spoilt=0.5, at_edge=0.02),
-    people=12_000,
-    random=8000,
-    mined=6000,
-    rounds=(Boosting(96), Boosting(192), Boosting(512, rate=0.25, shrink=0.5)),
-    trust=1.0,
-    floors=Floors(lost=0.03, slack=1.5),
-    mining_overlap=Overlap(union=0.65, smaller=1.0),
-    max_iou=0.45,
+    staging=Staging(
+        leaning=0.2, lean=12, squashed=0.1, cut=0.15, hidden=0.2, spoilt=0.3, collages=0
+    ),
+    first=FirstRecipe(shots=400, capacity=50_000, rounds=(Boosting(32, 0.3, DEPTH),), lost=0.03),
+    judges=tuple(
+        replace(
+            judge,
+            refining=Boosting(64, rate=0.1, samples=10_000),
+            rounds=(Boosting(128, rate=0.1, samples=10_000),),
+            shots=800,
+            capacity=60_000,
+        )
+        for judge in (QUICK, THOROUGH)
+    ),
 )
 
 
@@ -81,107 +80,20 @@ def fit(
     seed: int,
     device: Device,
     progress: Progress,
-    base: Cascade | None = None,
+    base: TwoStage | None = None,
     recipe: CascadeRecipe | None = None,
 ) -> Cascade:
-    """Train a cascade, or adapt `base` by adding trees to it."""
+    """Train a cascade, or adapt `base` by adding trees to each stage. It runs on the CPU."""
     recipe = recipe or (ADAPTATION if base else CascadeRecipe())
-    windows = base.windows if base else recipe.windows
-    spoilt = recipe.variation.spoilt
-    miner = Miner(windows, examples, negatives, device, progress, spoilt, recipe.max_iou)
-    cut = partial(people, windows, examples, device=device, progress=progress)
-    positives, _ = cut(recipe.people, recipe.variation, seed=(seed, 0))
-    if not len(positives):
-        raise InputError(f"no labelled person is as much as {LEAST_HEIGHT} px tall")
-    trees = fit_trees(miner, positives, recipe, seed, base.trees if base else None)
-    loose = replace(recipe.variation, shift=1.0, zoom=0.09, stretch=0.2)
-    samples = cut(recipe.people // 2, loose, seed=(seed, 1))
-    boxes = regress_boxes(windows, *samples, base.boxes if base else None)
-    return Cascade(windows=windows, trees=trees, boxes=boxes, overlap=recipe.overlap)
-
-
-def fit_trees(
-    miner: Miner,
-    positives: np.ndarray,
-    recipe: CascadeRecipe,
-    seed: int,
-    first: Trees | None = None,
-) -> Trees:
-    """Return a soft cascade."""
-    extend = partial(_extend, miner, positives, np.random.default_rng([seed, 2]))
-    background = miner.random(recipe.random, (seed, 3))
-    if not len(background):
-        raise InputError("people fill the labelled images; give some images without people too")
-    if first is None:
-        first, _ = extend(None, [background], recipe.first, Floors())
-    background = background[::4].copy()
-    trees, first = first, _weaken(first, recipe.trust)
-    hard, convincing = [], None
-    for index, boosting in enumerate(recipe.rounds, 1):
-        model = Cascade(
-            windows=miner.windows,
-            trees=trees,
-            boxes=centred_boxes(miner.windows),
-            overlap=recipe.mining_overlap,
-        )
-        hard.append(miner.hardest(model, recipe.mined, (seed, 3 + index), convincing))
-        floors = recipe.floors if index == len(recipe.rounds) else Floors()
-        trees, scores = extend(first, [background, *hard], boosting, floors)
-        convincing = int(np.quantile(scores, 0.2)) if len(trees) >= JUDGE_TREES else None
-    return trees
-
-
-def _weaken(trees: Trees, trust: float) -> Trees:
-    leaves = np.rint(trees.leaves * trust).astype(np.int16)
-    return replace(trees, leaves=leaves, floors=np.floor(trees.floors * trust - 2).astype(np.int32))
-
-
-def _extend(
-    miner: Miner,
-    positives: np.ndarray,
-    rng: np.random.Generator,
-    first: Trees | None,
-    negatives: list[np.ndarray],
-    boosting: Boosting,
-    floors: Floors,
-) -> tuple[Trees, np.ndarray]:
-    """Fit trees to follow `first`, and set the floors of all. Also return the people's scores."""
-    table = _by_corner([positives, *negatives])
-    is_person = np.arange(table.shape[-1]) < len(positives)
-    margins, middle = np.zeros(len(is_person)), 0.0
-    if first:
-        margins = sum(_leaf_values(table, first.splits, first.leaves), margins) / SCORE_ONE
-        middle = (np.quantile(margins[is_person], 0.2) + np.quantile(margins[~is_person], 0.8)) / 2
-    report = partial(miner.progress, f"fitting {boosting.trees} trees")
-    splits, leaves = boost(table, is_person, margins - middle, boosting, rng, report)
-    highest = np.full(len(leaves), (middle - floors.slack) * SCORE_ONE if first else np.inf)
-    if first:
-        splits = np.concatenate([first.splits, splits])
-        leaves = np.concatenate([first.leaves, leaves])
-        highest = np.concatenate([first.floors, highest])
-
-    scores, lowest = np.zeros(len(positives)), []
-    for values in _leaf_values(table[..., : len(positives)].copy(), splits, leaves):
-        scores += values
-        lowest.append(np.quantile(scores, floors.lost, method="lower"))
-    rows, channels, cols = miner.windows.shape
-    return Trees(
-        rows, cols, channels, splits, leaves, np.minimum(lowest, highest).astype("i4")
-    ), scores
-
-
-def _by_corner(groups: list[np.ndarray]) -> np.ndarray:
-    """Join groups of samples, with the sample axis last; in blocks, to stay in cache."""
-    table = np.empty((*groups[0].shape[1:], sum(map(len, groups))), np.int16)
-    done = 0
-    for block in (group[at : at + 256] for group in groups for at in range(0, len(group), 256)):
-        table[..., done : done + len(block)] = np.moveaxis(block, 0, -1)
-        done += len(block)
-    return table
-
-
-def _leaf_values(table: np.ndarray, splits: np.ndarray, leaves: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield what each tree adds to each sample's score."""
-    flat = table.reshape(-1, table.shape[-1])
-    for nodes, values in zip(pack_splits(splits, *table.shape[1:3]), leaves, strict=True):
-        yield values[leaf_indices(flat, nodes)]
+    studio = Studio(examples, negatives, recipe.staging, progress)
+    model = Cascade(
+        first=fit_first_stage(studio, recipe.first, (seed, 0), base.first if base else None)
+    )
+    earlier_judges = base.judges if base else ()
+    # A cascade from a version 1 file has no judges, and gains them; another model keeps its number.
+    count = None if base is None or isinstance(base, Cascade) else len(earlier_judges)
+    for number, settings in enumerate(recipe.judges[:count]):
+        earlier = earlier_judges[number] if number < len(earlier_judges) else None
+        judge = fit_judge(studio, model, settings, (seed, 1 + number), earlier)
+        model = replace(model, judges=(*model.judges, judge))
+    return model

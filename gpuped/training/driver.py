@@ -38,7 +38,7 @@ class Recipe:
 
 RECIPES = {
     "cascade": Recipe("cascade", "cascade"),
-    "hot-haar": Recipe("hot_haar", "hot-haar"),
+    "hot-haar": Recipe("hot_haar", "hot-haar", combines=True),
     "fused": Recipe("fused", "fused", combines=True),
     "rrr": Recipe("rrr", "rrr", needs_masks=True),
     "rrr-paper": Recipe("rrr.paper", "rrr", needs_masks=True),
@@ -167,8 +167,9 @@ def train(
 
 def trained_on(model: Model) -> set[str]:
     """Return the names of the datasets that a model, or any model inside it, has learned from."""
+    records = [model.provenance, *model.provenance.get("built_on", ())]
     inner = (value for value in vars(model).values() if isinstance(value, Model))
-    return set(model.provenance.get("data", ())).union(*map(trained_on, inner))
+    return set().union(*(record.get("data", ()) for record in records), *map(trained_on, inner))
 
 
 def recipe_for(method: str, base: Model | None = None, combining: bool = False) -> Recipe:

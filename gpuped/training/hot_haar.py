@@ -1,35 +1,30 @@
-"""The recipe of `hot-haar`: boosted trees on the HOT channels, then an SVM on what they pass."""
+"""The recipe of `hot-haar`: boosted trees propose and place boxes, and the paper's SVM judges."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
+from gpuped.detectors.cascade import Cascade
 from gpuped.detectors.hot_haar import HotHaar
-from gpuped.detectors.windows import Windows
+from gpuped.detectors.judge import Judge
+from gpuped.detectors.model import Model
+from gpuped.detectors.two_stage import TwoStage
 from gpuped.devices import Device
+from gpuped.errors import InputError
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
-from gpuped.stages.suppression import Overlap
-from gpuped.training import cascade, rescorer
-from gpuped.training.boosting import Boosting
+from gpuped.stages.fusion import Blend
+from gpuped.training import cascade
+from gpuped.training.blending import blended
+from gpuped.training.boosting.losses import SCORE_ONE
+from gpuped.training.samples.studio import Studio
+from gpuped.training.svm_judge import SvmRecipe, fit_scorer
 
-OVERLAP = Overlap(union=0.4, smaller=0.65)  # without votes, which did not help here
-FIRST = cascade.CascadeRecipe(
-    windows=Windows(("hot",)),
-    people=16_000,
-    random=12_000,
-    mined=8000,
-    first=Boosting(40, rate=0.6, features=4096, samples=12_288),
-    rounds=(
-        Boosting(128, rate=0.5),
-        Boosting(320, rate=0.4),
-        Boosting(984, rate=0.3, features=1024),
-    ),
-    floors=cascade.Floors(lost=0.04, slack=0.1),
-    overlap=OVERLAP,
-)
-SECOND = rescorer.SvmRecipe()
-# The HOT channels make a sample three times the size of the default cascade's.
-FIRST_ADAPTATION = replace(cascade.ADAPTATION, people=6000, random=8000, mined=4000)
+BEFORE = cascade.CascadeRecipe(judges=(cascade.QUICK,))
+SVM = SvmRecipe()
+SVM_ADAPTATION = SvmRecipe(passes=1, shots=600)
+
+Held = tuple[Sequence[Example], Sequence[Example]]
 
 
 def fit(
@@ -39,26 +34,45 @@ def fit(
     seed: int,
     device: Device,
     progress: Progress,
+    held: Held,
     base: HotHaar | None = None,
+    using: Sequence[Model] = (),
 ) -> HotHaar:
-    """Train both stages, or adapt those of `base`."""
-    first = cascade.fit(
-        examples,
-        negatives,
-        seed=seed,
-        device=device,
-        progress=progress,
-        base=base.first if base else None,
-        recipe=FIRST_ADAPTATION if base else FIRST,
+    """Train every stage, or take all but the SVM from a cascade in `using`, or adapt `base`."""
+    if len(using) > 1 or not all(isinstance(model, Cascade) for model in using):
+        raise InputError("hot-haar builds on one cascade model")
+    fitting: dict[str, Any] = {"seed": seed, "device": device, "progress": progress}
+    if using:
+        [given] = using
+        assert isinstance(given, Cascade)
+        before = TwoStage(first=given.first, judges=given.judges[:1])
+    elif base:
+        before = cascade.fit(examples, negatives, base=without_last(base), **fitting)
+    else:
+        before = cascade.fit(examples, negatives, recipe=BEFORE, **fitting)
+    studio = Studio(examples, negatives, BEFORE.staging, progress)
+    last = svm_judge(studio, before, SVM, seed, base)
+    provenance = {"built_on": [model.provenance for model in using]} if using else {}
+    model = HotHaar(first=before.first, judges=(*before.judges, last), provenance=provenance)
+    return blended(model, Studio(*held, BEFORE.staging, progress), (seed, 11))
+
+
+def without_last(model: TwoStage) -> TwoStage:
+    return TwoStage(first=model.first, judges=model.judges[:-1])
+
+
+def svm_judge(
+    studio: Studio, before: TwoStage, recipe: SvmRecipe, seed: int, base: TwoStage | None
+) -> Judge:
+    """Return a last judge that has only an SVM, or else `base`'s with its SVM adapted."""
+    if base:
+        last = base.judges[-1]
+        recipe = replace(SVM_ADAPTATION, channels=last.channels, window=last.window)
+        return replace(last, scorer=fit_scorer(studio, before, recipe, (seed, 10), last.scorer))
+    return Judge(
+        channels=recipe.channels,
+        window=recipe.window,
+        scorer=fit_scorer(studio, before, recipe, (seed, 10)),
+        blend=Blend(own=0.5, svm=SCORE_ONE),
+        overlap=cascade.THOROUGH.overlap,
     )
-    second = rescorer.fit_rescorer(
-        first,
-        examples,
-        negatives,
-        rescorer.ADAPTATION if base else SECOND,
-        seed=seed,
-        device=device,
-        progress=progress,
-        base=base.rescorer if base else None,
-    )
-    return HotHaar(first=first, rescorer=second, overlap=OVERLAP)

@@ -7,8 +7,7 @@ from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from gpuped.evaluation import Progress
-from gpuped.stages.rbf import Projection, Svm, rbf_scores
+from gpuped.stages.rbf import Projection, Svm
 
 PCA_SAMPLES = 12_000
 REACH = 3.5  # deviations of the widest component that fit in a byte, either way
@@ -19,9 +18,8 @@ class Fitting:
     components: int = 384
     whitening: float = 0.25  # each component is divided by its deviation to this power
     width: float = 0.6  # gamma, times the features' total variance
-    cost: float = 6.0  # scikit-learn's C
-    working_set: int = 13_000  # samples in one fit, whose kernel matrix is held whole
-    rounds: int = 3
+    cost: float = 3.0  # scikit-learn's C
+    working_set: int = 18_000  # samples in one fit, whose kernel matrix is held whole
 
 
 def fit_projection(features: np.ndarray, settings: Fitting, seed: int) -> Projection:
@@ -47,29 +45,10 @@ def gaussian_kernel(first: np.ndarray, second: np.ndarray, gamma: float) -> np.n
     return np.exp(kernel, out=kernel)
 
 
-def fit_svm(
-    features: np.ndarray, is_person: np.ndarray, settings: Fitting, seed: int, progress: Progress
-) -> Svm:
-    """Fit scikit-learn's SVC, mining the samples that it finds hard.
-
-    The first round takes some of each class at random. Each later one keeps the support vectors,
-    and adds the samples that lie furthest inside the margin.
-    """
+def fit_svm(features: np.ndarray, is_person: np.ndarray, settings: Fitting) -> Svm:
+    """Fit scikit-learn's SVC."""
     gamma = settings.width / max(float(features.var(axis=0, dtype=np.float32).sum()), 1)
-    order = np.random.default_rng(seed).permutation(len(features))
-    third = settings.working_set // 3
-    chosen = np.concatenate([order[is_person[order] == kind][:third] for kind in (False, True)])
-    for done in range(1, settings.rounds + 1):
-        some = features[chosen]
-        svc = SVC(C=settings.cost, kernel="precomputed", tol=0.01)
-        svc.fit(gaussian_kernel(some, some, gamma), is_person[chosen])
-        weights = svc.dual_coef_[0].astype(np.float32)
-        svm = Svm(some[svc.support_], weights, gamma, float(svc.intercept_[0]))
-        if done < settings.rounds:
-            chosen = chosen[svc.support_]
-            margins = rbf_scores(features, svm) * np.where(is_person, 1, -1)
-            margins[chosen] = -np.inf
-            hardest = np.argsort(margins, kind="stable")[: settings.working_set]
-            chosen = np.union1d(chosen, hardest[margins[hardest] < 1.1])
-        progress("fitting the SVM", done, settings.rounds)
-    return svm
+    svc = SVC(C=settings.cost, kernel="precomputed", tol=0.01)
+    svc.fit(gaussian_kernel(features, features, gamma), is_person)
+    weights = svc.dual_coef_[0].astype(np.float32)
+    return Svm(features[svc.support_], weights, gamma, float(svc.intercept_[0]))

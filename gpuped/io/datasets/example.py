@@ -41,6 +41,11 @@ class Example:
         return round(self.size[0] / self.stretch[1]), round(self.size[1] / self.stretch[0])
 
     @property
+    def is_portrait(self) -> bool:
+        """True for a photo that one person fills, which says little about any camera's scenes."""
+        return len(self.boxes) == 1 and self.boxes[0, 3] - self.boxes[0, 1] > 0.75 * self.size[0]
+
+    @property
     def is_occupied(self) -> bool:
         """False if the whole image is background."""
         return len(self.boxes) + len(self.ignore) > 0

@@ -3,11 +3,14 @@
 import numpy as np
 
 from gpuped.devices.jit import jit
-from gpuped.devices.simd import cast, cumsum, fill, last, load
+from gpuped.devices.simd import cast, cumsum, dot_pairs, fill, join, last, load, store
 from gpuped.stages.boxes.fit import CELL_UNITS, EDGE_UNITS, MAX_COLS, BoxFit
 from gpuped.stages.cascade.trees import HIT_COL, HIT_ROW, HIT_SCORE, HIT_TILE
 from gpuped.stages.pyramid.tiles import CELL, FIRST, LEFT, ONE, PITCH, SCALE, SOURCE, Tiles
 from gpuped.stages.rows import CANDIDATE_COLUMNS, IMAGE, SCORE, SUBPIXEL, X0, Rows
+
+PAIRS, TWO_EDGES = MAX_COLS // 2, 2 * MAX_COLS
+UNITS = CELL_UNITS // EDGE_UNITS
 
 
 def fit_boxes(cells: np.ndarray, tiles: Tiles, hits: Rows, fit: BoxFit, candidates: Rows) -> None:
@@ -26,18 +29,21 @@ def _fit_boxes(
     limits: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    lines, sums = len(weights), np.empty(4 * PAIRS, np.int32)
     for index in range(len(hits)):
         hit = hits[index]
         tile = table[hit[HIT_TILE]]
         window = (tile[FIRST] + hit[HIT_ROW]) * cells.shape[1] * PITCH + hit[HIT_COL]
         out[index, IMAGE], out[index, SCORE] = tile[SOURCE], hit[HIT_SCORE]
+        first = second = fill(0, np.int32, MAX_COLS)  # each holds two edges' sums
+        for line in range(lines):
+            values = cast(load(cells, window + line * PITCH, MAX_COLS), np.int16)
+            twice, at = join(values, values), 4 * MAX_COLS * line
+            first += dot_pairs(load(weights, at, TWO_EDGES), twice)
+            second += dot_pairs(load(weights, at + TWO_EDGES, TWO_EDGES), twice)
+        store(sums, 0, join(first, second))
         for edge in range(4):
-            sums = fill(0, np.int32, 16)
-            for line in range(weights.shape[1]):
-                weight = load(weights, (edge * weights.shape[1] + line) * MAX_COLS, 16)
-                values = load(cells, window + line * PITCH, 16)
-                sums += cast(weight, np.int32) * cast(values, np.int32)
-            at = (limits[edge, 0] + last(cumsum(sums))) // (CELL_UNITS // EDGE_UNITS)
+            at = (limits[edge, 0] + last(cumsum(load(sums, edge * PAIRS, PAIRS)))) // UNITS
             at = min(max(at, limits[edge, 1]), limits[edge, 2])
             at += hit[HIT_ROW if edge & 1 else HIT_COL] * EDGE_UNITS
             position = tile[LEFT + (edge & 1)] * EDGE_UNITS + at * CELL * tile[SCALE]

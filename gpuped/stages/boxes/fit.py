@@ -37,10 +37,10 @@ class BoxFit:
 
     @cached_property
     def padded(self) -> np.ndarray:
-        """The weights as (4, rows · channels, MAX_COLS), with zeros past the window."""
+        """The weights as (rows · channels, 4, MAX_COLS), with zeros past the window."""
         _, rows, channels, cols = self.weights.shape
-        padded = np.zeros((4, rows * channels, MAX_COLS), np.int16)
-        padded[..., :cols] = self.weights.reshape(4, -1, cols)
+        padded = np.zeros((rows * channels, 4, MAX_COLS), np.int16)
+        padded[..., :cols] = self.weights.reshape(4, -1, cols).swapaxes(0, 1)
         return padded
 
     @cached_property

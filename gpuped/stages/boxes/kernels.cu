@@ -11,7 +11,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
               const i32* __restrict__ hits,       // [hit_capacity, 4]: tile, row, column, score
               const i32* __restrict__ hit_count,  // [1]
               int hit_capacity,
-              const i16* __restrict__ weights,  // [4, lines, MAX_COLS]
+              const i16* __restrict__ weights,  // [lines, 4, MAX_COLS]
               const i32* __restrict__ limits,   // [4, 3]: bias, least, greatest
               int lines, int cols,
               i32* __restrict__ candidates,  // [capacity, CANDIDATE_COLUMNS]
@@ -29,7 +29,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         const int value = window[at / MAX_COLS * PITCH + at % MAX_COLS];
 #pragma unroll
         for (int edge = 0; edge < 4; ++edge)
-          sums[edge] += weights[edge * lines * MAX_COLS + at] * value;
+          sums[edge] += weights[(at / MAX_COLS * 4 + edge) * MAX_COLS + at % MAX_COLS] * value;
       }
     }
 #pragma unroll

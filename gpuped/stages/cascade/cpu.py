@@ -1,12 +1,14 @@
-"""The soft cascade on the CPU: sixteen windows side by side, until the last of them drops out."""
+"""The soft cascade on the CPU: 32 windows side by side, until the last of them drops out."""
 
 import numpy as np
 
 from gpuped.devices.jit import inline, jit
 from gpuped.devices.simd import Lanes, bits, cast, fill, item, load, store, where
-from gpuped.stages.cascade.trees import HIT_COLUMNS, LEAVES, NODES, Trees
+from gpuped.stages.cascade.trees import HIT_COLUMNS, LEAVES, NODES, Trees, unpack_steps
 from gpuped.stages.pyramid.tiles import COLS, FIRST, PITCH, ROWS, Tiles
 from gpuped.stages.rows import Rows
+
+LANES = 32
 
 
 def scan_windows(
@@ -18,17 +20,19 @@ def scan_windows(
 
 @inline
 def _rectangle(integrals: np.ndarray, corner: int, down: int, across: int) -> Lanes:
-    top = load(integrals, corner, 16) - load(integrals, corner + across, 16)
-    return top + load(integrals, corner + down + across, 16) - load(integrals, corner + down, 16)
+    top = load(integrals, corner, LANES) - load(integrals, corner + across, LANES)
+    corner += down
+    return top + load(integrals, corner + across, LANES) - load(integrals, corner, LANES)
 
 
 @inline
 def _goes_right(integrals: np.ndarray, window: int, nodes: np.ndarray, node: int) -> Lanes:
-    minus, steps = item(nodes, 4 * node + 1), item(nodes, 4 * node + 2)
-    value = _rectangle(integrals, window + item(nodes, 4 * node), steps >> 8, steps & 127)
+    plus, minus = item(nodes, 4 * node), item(nodes, 4 * node + 1)
+    down, across, is_unsigned = unpack_steps(item(nodes, 4 * node + 2))
+    value = _rectangle(integrals, window + plus, down, across)
     if minus >= 0:
-        value = value - _rectangle(integrals, window + minus, steps >> 8, steps & 127)
-        value = max(value, value * (1 - (steps >> 6 & 2)))  # the size, if unsigned
+        value = value - _rectangle(integrals, window + minus, down, across)
+        value = abs(value) if is_unsigned else value
     return value > item(nodes, 4 * node + 3)
 
 
@@ -38,8 +42,8 @@ def _tree(
 ) -> Lanes:
     """Evaluate all three nodes: the windows part ways, and a branch would cost more."""
     root, leaf = tree * NODES, tree * LEAVES
-    second = fill(item(leaves, leaf + 1), np.int16, 16)
-    fourth = fill(item(leaves, leaf + 3), np.int16, 16)
+    second = fill(item(leaves, leaf + 1), np.int16, LANES)
+    fourth = fill(item(leaves, leaf + 3), np.int16, LANES)
     left = where(_goes_right(integrals, window, nodes, root + 1), second, item(leaves, leaf))
     right = where(_goes_right(integrals, window, nodes, root + 2), fourth, item(leaves, leaf + 2))
     return where(_goes_right(integrals, window, nodes, root), right, left)
@@ -57,14 +61,14 @@ def _scan(
     min_score: int,
 ) -> np.ndarray:
     found = []
-    scores = np.empty(16, np.int32)
+    scores = np.empty(LANES, np.int32)
     for tile in range(len(table)):
         places = table[tile, COLS] - cols + 1
         for row in range(table[tile, ROWS] - rows + 1):
-            for col in range(0, places, 16):
+            for col in range(0, places, LANES):
                 window = (table[tile, FIRST] + row) * integrals.shape[1] * PITCH + col
-                alive = (1 << min(places - col, 16)) - 1
-                sums = fill(0, np.int32, 16)
+                alive = (1 << min(places - col, LANES)) - 1
+                sums = fill(0, np.int32, LANES)
                 for tree in range(len(floors)):
                     sums += cast(_tree(integrals, window, nodes, leaves, tree), np.int32)
                     alive &= bits(sums >= item(floors, tree))
@@ -72,7 +76,7 @@ def _scan(
                         break
                 if alive:
                     store(scores, 0, sums)
-                    for lane in range(16):
+                    for lane in range(LANES):
                         if alive >> lane & 1 and scores[lane] >= min_score:
                             found.append((tile, row, col + lane, np.int64(scores[lane])))
     hits = np.empty((len(found), HIT_COLUMNS), np.int32)

@@ -1,27 +1,17 @@
 // Most windows drop out within a few trees, and a few need them all. So a thread takes a window
 // through the early trees, with the living packed together as the others drop out; a block then
 // takes each survivor through the rest, a tree to a thread.
-#include "common.cuh"
+#include "cascade/split.cuh"
 
 constexpr int THREADS = 32 * WARPS;
-
-__device__ __forceinline__ int rectangle(const i16* corner, int down, int across) {
-  return corner[0] - corner[across] - corner[down] + corner[down + across];
-}
 
 // Returns the value of the leaf that a window reaches in one tree.
 __device__ __forceinline__ int leaf_of(const i16* window, const i32* __restrict__ nodes,
                                        const i16* __restrict__ leaves, int trees, int tree) {
   int node = 0;
 #pragma unroll
-  for (int level = 0; level < DEPTH; ++level) {
-    const int4 split = ((const int4*)nodes)[node * trees + tree];  // as pack_splits writes it
-    const int down = split.z >> 8, across = split.z & 127;
-    int feature = rectangle(window + split.x, down, across);
-    if (split.y >= 0) feature -= rectangle(window + split.y, down, across);
-    feature = (i16)feature;  // exact again, though the integrals wrap
-    node = 2 * node + 1 + ((split.z & 128 ? abs(feature) : feature) > split.w);
-  }
+  for (int level = 0; level < DEPTH; ++level)
+    node = 2 * node + 1 + goes_right(window, ((const int4*)nodes)[node * trees + tree]);
   return leaves[tree * LEAVES + node - NODES];
 }
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuped.devices.jit import inline
 from gpuped.stages.pyramid.tiles import PITCH
 
 # A split compares `sum(plus) − sum(minus)` with a threshold, and goes right if it is greater. The
@@ -41,17 +42,7 @@ class Trees:
         ]
         if layout != expected or not 1 <= count <= MAX_TREES:
             raise ValueError("its trees have the wrong shape or type")
-        splits = self.splits.reshape(-1, SPLIT_COLUMNS).astype(np.int64)
-        corners, sizes = splits[:, :TALL].reshape(-1, 2, 3), splits[:, None, TALL:THRESHOLD]
-        if not (
-            (corners >= [[0, 0, 0], [-1, 0, 0]]).all()
-            and (corners[..., 0] < self.channels).all()
-            and (corners[..., 1:] + sizes <= (self.rows, self.cols)).all()
-            and (sizes >= 1).all()
-            and (splits[:, UNSIGNED] >> 1 == 0).all()
-            and (sizes.prod(axis=-1) <= MAX_AREA).all()
-        ):
-            raise ValueError("one of its trees reads outside the window")
+        check_splits(self.splits, (self.rows, self.channels, self.cols))
 
     def __len__(self) -> int:
         return len(self.floors)
@@ -60,6 +51,22 @@ class Trees:
     def nodes(self) -> np.ndarray:
         """The splits as (trees, NODES, 4) int32, for a buffer of integrals; see `pack_splits`."""
         return pack_splits(self.splits, self.channels, PITCH)
+
+
+def check_splits(splits: np.ndarray, shape: tuple[int, int, int]) -> None:
+    """Refuse splits that read outside a window of (rows, channels, cols)."""
+    rows, channels, cols = shape
+    splits = splits.reshape(-1, SPLIT_COLUMNS).astype(np.int64)
+    corners, sizes = splits[:, :TALL].reshape(-1, 2, 3), splits[:, None, TALL:THRESHOLD]
+    if not (
+        (corners >= [[0, 0, 0], [-1, 0, 0]]).all()
+        and (corners[..., 0] < channels).all()
+        and (corners[..., 1:] + sizes <= (rows, cols)).all()
+        and (sizes >= 1).all()
+        and (splits[:, UNSIGNED] >> 1 == 0).all()
+        and (sizes.prod(axis=-1) <= MAX_AREA).all()
+    ):
+        raise ValueError("one of its trees reads outside the window")
 
 
 def pack_splits(splits: np.ndarray, channels: int, pitch: int) -> np.ndarray:
@@ -78,3 +85,9 @@ def pack_splits(splits: np.ndarray, channels: int, pitch: int) -> np.ndarray:
     )
     minus = np.where(splits[..., MINUS] < 0, -1, minus)
     return np.stack([plus, minus, steps, splits[..., THRESHOLD]], axis=-1)
+
+
+@inline
+def unpack_steps(steps: int) -> tuple[int, int, bool]:
+    """Return a packed split's steps down and across, and whether it is unsigned."""
+    return steps >> 8, steps & 127, steps & 128 != 0

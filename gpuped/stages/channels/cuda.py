@@ -24,5 +24,5 @@ def gradient_cells(octaves: Array, tiles: Tiles, cells: Array, first: int) -> No
         "gradient_cells",
         len(blocks),
         (BLOCK_COLS, BLOCK_ROWS),
-        *(octaves, tiles.on(device), device.upload(blocks), cells.shape[1], first, cells),
+        *(octaves, tiles.on(device), device.upload(blocks), *cells.shape[1:], first, cells),
     )

@@ -22,8 +22,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK_ROWS* BLOCK_COLS)
     gradient_cells(const u8* __restrict__ octaves,
                    const i64* __restrict__ tiles,   // [tiles, TILE_COLUMNS]
                    const i32* __restrict__ blocks,  // [blocks, 3]: tile, row, column
-                   int channels, int first,
-                   u8* __restrict__ cells) {  // [rows, channels, PITCH]
+                   int channels, int pitch, int first,
+                   u8* __restrict__ cells) {  // [rows, channels, pitch]
   __shared__ u32 luma[CELL * BLOCK_ROWS + 2][BLOCK_COLS + 1];
   __shared__ int strengths[BLOCK_ROWS][BLOCK_COLS];
   const i32* block = blocks + 3 * (i64)blockIdx.x;
@@ -70,15 +70,15 @@ extern "C" __global__ void __launch_bounds__(BLOCK_ROWS* BLOCK_COLS)
   const u8* u = plane_of(octaves, chroma, 1);
   const u32 width = (u32)chroma[WIDTH], height = (u32)chroma[HEIGHT];
   const Taps next = {row.first + (int)height, row.second + (int)height, row.weight};  // V follows U
-  u8* cell = cells + ((tile[FIRST] + top + y) * channels + first) * PITCH + left + x;
+  u8* cell = cells + ((tile[FIRST] + top + y) * channels + first) * pitch + left + x;
   cell[0] = (u8)(brightness >> 4);
-  cell[PITCH] = (u8)sample(u, width, row, column);
-  cell[2 * PITCH] = (u8)sample(u, width, next, column);
-  cell[3 * PITCH] = to_byte(strength * gain >> 20);
-  cell[4 * PITCH] = vote(p[5], SIDE, p[0], p[1], gain);
-  cell[5 * PITCH] = vote(p[0], AXIS_SIDE, p[1], p[2], gain);
-  cell[6 * PITCH] = vote(p[3], AXIS_SIDE, p[2], p[1], gain);
-  cell[7 * PITCH] = vote(p[2], SIDE, p[3], p[4], gain);
-  cell[8 * PITCH] = vote(p[3], AXIS_SIDE, p[4], p[5], gain);
-  cell[9 * PITCH] = vote(p[0], AXIS_SIDE, p[5], p[4], gain);
+  cell[pitch] = (u8)sample(u, width, row, column);
+  cell[2 * pitch] = (u8)sample(u, width, next, column);
+  cell[3 * pitch] = to_byte(strength * gain >> 20);
+  cell[4 * pitch] = vote(p[5], SIDE, p[0], p[1], gain);
+  cell[5 * pitch] = vote(p[0], AXIS_SIDE, p[1], p[2], gain);
+  cell[6 * pitch] = vote(p[3], AXIS_SIDE, p[2], p[1], gain);
+  cell[7 * pitch] = vote(p[2], SIDE, p[3], p[4], gain);
+  cell[8 * pitch] = vote(p[3], AXIS_SIDE, p[4], p[5], gain);
+  cell[9 * pitch] = vote(p[0], AXIS_SIDE, p[5], p[4], gain);
 }

@@ -6,14 +6,13 @@ from gpuped.stages.batch import Size
 from gpuped.stages.cutouts import cpu, cuda
 from gpuped.stages.pyramid.tiles import Tiles
 from gpuped.stages.rows import Rows
+from gpuped.stages.window import Window
 
 
-def cut_out(
-    boxes: Rows, sizes: Sequence[Size], window: Size, person: int, most: int
-) -> list[Tiles]:
-    """Return a tile of `window` cells for each row, in order, in groups of `most`.
+def cut_out(boxes: Rows, sizes: Sequence[Size], window: Window, most: int) -> list[Tiles]:
+    """Return a tile for each row, in order, in groups of `most`; `Window` says where it lies.
 
-    The box lies in the middle of its tile and is `person` cells tall. On a GPU there is a tile
-    for each row that the list could hold, and stages skip those past its end.
+    On a GPU there is a tile for each row that the list could hold, and stages skip those past
+    its end.
     """
-    return (cuda if boxes.device.is_gpu else cpu).cut_out(boxes, sizes, window, person, most)
+    return (cuda if boxes.device.is_gpu else cpu).cut_out(boxes, sizes, window, most)

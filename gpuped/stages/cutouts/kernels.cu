@@ -5,7 +5,7 @@ constexpr int UNUSED = -8;  // rows and columns, which leaves stages nothing to 
 // The octave in which a spacing is a step under 2.
 __device__ int octave_of(i64 spacing) { return 63 - __clzll(spacing) - (31 - __clz(ONE)); }
 
-// Fills a view, as Tiles.cut does.
+// Fills a view, as aim_views does.
 __device__ void aim(i64* view, const i64* __restrict__ octaves, i64 spacing, int finest, i64 left,
                     i64 top) {
   const int octave = min(max(octave_of(spacing), finest), OCTAVES - 1);
@@ -21,7 +21,7 @@ extern "C" __global__ void cut_out(const i32* __restrict__ boxes,  // [capacity,
                                    const i32* __restrict__ count,  // [1]
                                    int first, int tile_count,
                                    const i64* __restrict__ octaves,  // [images, OCTAVES, 3]
-                                   int rows, int cols, int person,
+                                   int rows, int cols, int person, int per_width,
                                    i64* __restrict__ tiles) {  // [tile_count, TILE_COLUMNS]
   const i64 index = (i64)blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= tile_count) return;
@@ -34,10 +34,11 @@ extern "C" __global__ void cut_out(const i32* __restrict__ boxes,  // [capacity,
 
   const i32* box = boxes + (first + index) * CANDIDATE_COLUMNS;
   constexpr i64 UNIT = ONE / SUBPIXEL;
-  i64 scale = max((box[Y1] - box[Y0]) * UNIT / (CELL * person), (i64)1);
+  const i64 frame = max((i64)box[Y1] - box[Y0], (i64)(box[X1] - box[X0]) * per_width / WIDTH_ONE);
+  i64 scale = max(frame * UNIT / (CELL * person), (i64)1);
   scale &= -((i64)1 << max(octave_of(scale), 0));
   const i64 left = ((box[X0] + box[X1]) * UNIT - cols * CELL * scale) / 2;
-  const i64 top = ((box[Y0] + box[Y1]) * UNIT - rows * CELL * scale) / 2;
+  const i64 top = ((2 * box[Y0] + frame) * UNIT - rows * CELL * scale) / 2;
   tile[SOURCE] = box[IMAGE], tile[SCALE] = scale, tile[LEFT] = left, tile[TOP] = top;
   aim(tile + LUMA, octaves + (i64)box[IMAGE] * OCTAVES * 3, scale, 0, left, top);
   aim(tile + CHROMA, octaves + (i64)box[IMAGE] * OCTAVES * 3, CELL * scale, 1, left, top);

@@ -1,6 +1,7 @@
 """New scores for candidates: a weighted sum of what each source says."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpuped.devices import Array
 from gpuped.stages.fusion import cpu, cuda
@@ -11,25 +12,35 @@ SCORE_LIMIT = 1 << 30
 
 @dataclass(frozen=True)
 class Blend:
-    """The weights of a candidate's own score, of the SVM's, and of RRR's."""
+    """The weights of a candidate's score so far, of the SVM's, of RRR's, and of the trees'."""
 
     own: float = 0.0
-    svm: float = 4096.0
+    svm: float = 0.0
     regions: float = 0.0
+    trees: float = 0.0
 
     def __post_init__(self) -> None:
-        if not all(abs(weight) <= 1e6 for weight in astuple(self)):
+        if not all(abs(weight) <= 1e6 for weight in self.weights):
             raise ValueError("its weights must be finite, and no more than a million")
 
+    @property
+    def weights(self) -> tuple[float, ...]:
+        return self.own, self.svm, self.regions, self.trees
 
-def rescore(
-    boxes: Rows, scores: Array, evidence: Array | None, blend: Blend, min_score: int, out: Rows
-) -> None:
-    """Append the boxes whose new score reaches `min_score`.
 
-    `scores` and `evidence` are the SVM's and `Rrr.look_up`'s, row for row with `boxes`. The sum is
-    taken in float32, in the order of `Blend`'s fields, and cut to a whole number. A box takes its
-    body parts from the evidence.
+class Opinions(NamedTuple):
+    """What each source says, row for row with a list of boxes; None if it was not asked."""
+
+    svm: Array | None = None  # float32
+    regions: Array | None = None  # as `Rrr.look_up` returns them
+    trees: Array | None = None  # int32
+
+
+def rescore(boxes: Rows, opinions: Opinions, blend: Blend, min_score: int, out: Rows) -> None:
+    """Append the boxes that no trees have rejected, and whose new score reaches `min_score`.
+
+    The sum is taken in float32, in the order of `Blend`'s fields, and cut to a whole number. A box
+    takes its body parts from the regions.
     """
     twin = cuda if boxes.device.is_gpu else cpu
-    twin.rescore(boxes, scores, evidence, astuple(blend), SCORE_LIMIT, min_score, out)
+    twin.rescore(boxes, *opinions, blend.weights, SCORE_LIMIT, min_score, out)

@@ -2,23 +2,30 @@
 
 import numpy as np
 
+from gpuped.stages.deep_trees import REJECTED
 from gpuped.stages.rows import PARTS, SCORE, Rows
 
 
 def rescore(
     boxes: Rows,
-    scores: np.ndarray,
-    evidence: np.ndarray | None,
+    svm: np.ndarray | None,
+    regions: np.ndarray | None,
+    trees: np.ndarray | None,
     weights: tuple[float, ...],
     limit: int,
     min_score: int,
     out: Rows,
 ) -> None:
-    own, svm, regions = np.array(weights, np.float32)
     rows = boxes.data.copy()
-    sums = own * rows[:, SCORE].astype(np.float32) + svm * scores
-    if evidence is not None:
-        sums += regions * evidence[:, 0].astype(np.float32)
-        rows[:, PARTS:] = evidence[:, 1:]
-    rows[:, SCORE] = sums.clip(-limit, limit)
-    out.extend([rows[rows[:, SCORE] >= min_score]])
+    sources = rows[:, SCORE], svm, None if regions is None else regions[:, 0], trees
+    sums = np.zeros(len(rows), np.float32)
+    for weight, scores in zip(weights, sources, strict=True):
+        if scores is not None:
+            sums += np.float32(weight) * scores.astype(np.float32)
+    rows[:, SCORE] = np.minimum(np.maximum(sums, -limit), limit)
+    if regions is not None:
+        rows[:, PARTS:] = regions[:, 1:]
+    wanted = rows[:, SCORE] >= min_score
+    if trees is not None:
+        wanted &= trees != REJECTED
+    out.extend([rows[wanted]])

@@ -4,16 +4,18 @@ from pathlib import Path
 
 from gpuped.devices import Array
 from gpuped.devices.kernels import Kernels
+from gpuped.stages.deep_trees import REJECTED
 from gpuped.stages.rows import COLUMNS, Rows
 
 THREADS = 128
-KERNELS = Kernels(Path(__file__).with_name("kernels.cu"), **COLUMNS)
+KERNELS = Kernels(Path(__file__).with_name("kernels.cu"), REJECTED=REJECTED, **COLUMNS)
 
 
 def rescore(
     boxes: Rows,
-    scores: Array,
-    evidence: Array | None,
+    svm: Array | None,
+    regions: Array | None,
+    trees: Array | None,
     weights: tuple[float, ...],
     limit: int,
     min_score: int,
@@ -23,15 +25,7 @@ def rescore(
         "rescore",
         -(-boxes.capacity // THREADS),
         THREADS,
-        *(
-            boxes.data,
-            boxes.count,
-            boxes.capacity,
-            scores,
-            evidence,
-            *weights,
-            float(limit),
-            min_score,
-        ),
+        *(boxes.data, boxes.count, boxes.capacity, svm, regions, trees),
+        *(*weights, float(limit), min_score),
         *(out.data, out.count, out.capacity),
     )

@@ -6,21 +6,26 @@ constexpr int PART_COLUMNS = CANDIDATE_COLUMNS - PARTS;
 extern "C" __global__ void rescore(const i32* __restrict__ boxes,  // [capacity, CANDIDATE_COLUMNS]
                                    const i32* __restrict__ count,  // [1]
                                    int capacity,
-                                   const float* __restrict__ scores,  // [capacity]
-                                   const i32* __restrict__ evidence,  // [capacity, 7], or null
-                                   float own, float svm, float regions, float limit, int min_score,
+                                   const float* __restrict__ svm,    // [capacity], or null
+                                   const i32* __restrict__ regions,  // [capacity, 7], or null
+                                   const i32* __restrict__ trees,    // [capacity], or null
+                                   float own_weight, float svm_weight, float regions_weight,
+                                   float trees_weight, float limit, int min_score,
                                    i32* __restrict__ out,  // [out_capacity, CANDIDATE_COLUMNS]
                                    i32* out_count,         // [1]
                                    int out_capacity) {
   const i64 index = (i64)blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= min(*count, capacity)) return;
+  if (trees && trees[index] == REJECTED) return;
   const i32 *box = boxes + index * CANDIDATE_COLUMNS, *parts = box + PARTS;
-  float sum = own * (float)box[SCORE] + svm * scores[index];
-  if (evidence) {
-    const i32* found = evidence + index * (1 + PART_COLUMNS);
-    sum += regions * (float)found[0];
+  float sum = own_weight * (float)box[SCORE];
+  if (svm) sum += svm_weight * svm[index];
+  if (regions) {
+    const i32* found = regions + index * (1 + PART_COLUMNS);
+    sum += regions_weight * (float)found[0];
     parts = found + 1;
   }
+  if (trees) sum += trees_weight * (float)trees[index];
   const int score = (int)fminf(fmaxf(sum, -limit), limit);
   if (score < min_score) return;
   const i64 slot = atomicAdd(out_count, 1);

@@ -23,7 +23,7 @@ def hot_cells(octaves: Array, tiles: Tiles, cells: Array, first: int) -> None:
     blocks = tiles.blocks((BLOCK_ROWS, BLOCK_COLS))
     tables = tiles.on(device), device.upload(blocks)
     KERNELS.launch(
-        "hot_cells", len(blocks), THREADS, octaves, *tables, cells.shape[1], first, cells
+        "hot_cells", len(blocks), THREADS, octaves, *tables, *cells.shape[1:], first, cells
     )
 
 

@@ -17,7 +17,7 @@ constexpr u32 ONES = 0x10001, GUARD = 1 << 12, GUARDS = GUARD * ONES;
 // Writes one plane's channels of a cell. `pairs(y, x)` gives pixels 2x and 2x + 1 of row y, counted
 // from the neighbour above and left of the cell.
 template <class Pairs>
-__device__ __forceinline__ void count_cell(Pairs pairs, int plane, u8* cell) {
+__device__ __forceinline__ void count_cell(Pairs pairs, int plane, int pitch, u8* cell) {
   u32 values[CELL + 2][CELL + 1];  // pixels x and x + 1
 #pragma unroll
   for (int y = 0; y < CELL + 2; ++y) {
@@ -50,8 +50,8 @@ __device__ __forceinline__ void count_cell(Pairs pairs, int plane, u8* cell) {
   }
 #pragma unroll
   for (int bin = 0; bin < 2 * TEMPLATE_COUNT; ++bin)
-    cell[(2 * plane * TEMPLATE_COUNT + bin) * PITCH] = (u8)(counts[bin] / GUARD * ONES >> 16);
-  cell[(BRIGHTNESS + plane) * PITCH] = (u8)min(total * ONES >> 20, 255u);
+    cell[(2 * plane * TEMPLATE_COUNT + bin) * pitch] = (u8)(counts[bin] / GUARD * ONES >> 16);
+  cell[(BRIGHTNESS + plane) * pitch] = (u8)min(total * ONES >> 20, 255u);
 }
 
 // A block resamples a patch of one tile and takes its gradient, both in shared memory. A thread
@@ -60,8 +60,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     hot_cells(const u8* __restrict__ octaves,
               const i64* __restrict__ tiles,   // [tiles, TILE_COLUMNS]
               const i32* __restrict__ blocks,  // [blocks, 3]: tile, row, column
-              int channels, int first,
-              u8* __restrict__ cells) {  // [rows, channels, PITCH]
+              int channels, int pitch, int first,
+              u8* __restrict__ cells) {  // [rows, channels, pitch]
   constexpr int WORDS = BLOCK_COLS + 1;
   __shared__ u32 luma[CELL * BLOCK_ROWS + 4][WORDS];          // from two pixels before the cells
   __shared__ uint2 magnitudes[CELL * BLOCK_ROWS + 2][WORDS];  // from one before; four in each
@@ -86,7 +86,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   __syncthreads();
   if (row >= rows || col >= cols) return;
 
-  u8* cell = cells + ((tile[FIRST] + top + row) * channels + first) * PITCH + left + col;
+  u8* cell = cells + ((tile[FIRST] + top + row) * channels + first) * pitch + left + col;
   const auto brightness = [&](int y, int x) {
     const u32* words = luma[CELL * row + 1 + y] + col;
     return __byte_perm(words[0], words[1], 0x201 + 0x202 * x) & 0xFF00FF;
@@ -95,8 +95,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const uint2 four = magnitudes[CELL * row + y][col + x / 2];
     return x % 2 ? four.y : four.x;
   };
-  count_cell(brightness, 0, cell);
-  count_cell(contrast, 1, cell);
+  count_cell(brightness, 0, pitch, cell);
+  count_cell(contrast, 1, pitch, cell);
 }
 
 // Applies one plane's two formulas to a pixel, whose neighbours `at(dy, dx)` gives: calls

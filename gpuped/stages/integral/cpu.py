@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuped.devices.jit import jit
 from gpuped.devices.simd import cast, cumsum, fill, last, load, store
-from gpuped.stages.pyramid.tiles import COLS, FIRST, PITCH, ROWS, Tiles
+from gpuped.stages.pyramid.tiles import COLS, FIRST, ROWS, Tiles
 
 
 def cell_integrals(cells: np.ndarray, tiles: Tiles, integrals: np.ndarray) -> None:
@@ -13,17 +13,18 @@ def cell_integrals(cells: np.ndarray, tiles: Tiles, integrals: np.ndarray) -> No
 
 @jit
 def _cell_integrals(cells: np.ndarray, table: np.ndarray, integrals: np.ndarray) -> None:
-    channels = cells.shape[1]
-    below = channels * PITCH
+    pitch, below = cells.shape[2], cells.shape[1] * cells.shape[2]
+    zeros = fill(0, np.int16, 16)
     for tile in range(len(table)):
-        first, rows, cols = table[tile, FIRST], table[tile, ROWS], table[tile, COLS]
-        integrals[first].fill(0)
-        for at in range(first * below, (first + rows) * below, PITCH):
-            carry = fill(0, np.int16, 16)
-            store(integrals, at + below, carry)
-            for x in range(at, at + cols, 16):
-                sums = cumsum(cast(load(cells, x, 16), np.int16))
-                store(integrals, x + 1 + below, load(integrals, x + 1, 16) + sums + carry)
+        first, rows, cols = table[tile, FIRST] * below, table[tile, ROWS], table[tile, COLS]
+        for at in range(first, first + below, 16):
+            store(integrals, at, zeros)
+        for line in range(first, first + rows * below, pitch):
+            carry = zeros
+            for at in range(line, line + cols + 1, 16):
+                own = cast(load(cells, at, 16), np.int16)
+                sums = cumsum(own)
+                store(integrals, at + below, load(integrals, at, 16) + carry + sums - own)
                 carry += last(sums)
 
 

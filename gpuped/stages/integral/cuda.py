@@ -13,7 +13,7 @@ KERNELS = Kernels(Path(__file__).with_name("kernels.cu"), WARPS=WARPS, **GEOMETR
 def cell_integrals(cells: Array, tiles: Tiles, integrals: Array) -> None:
     table = tiles.on(device_of(cells))
     grid = len(tiles), cells.shape[1]
-    KERNELS.launch("cell_integrals", grid, (32, WARPS), cells, table, integrals)
+    KERNELS.launch("cell_integrals", grid, (32, WARPS), cells, table, tiles.pitch, integrals)
 
 
 def integral_image(image: Array, sums: Array) -> None:

@@ -1,7 +1,7 @@
 #include "common.cuh"
 
 constexpr int RUN = 8;  // cells that a lane holds: one 8-byte load, one 16-byte store
-static_assert(32 * RUN > TILE_COLS && PITCH % RUN == 0, "a warp spans a tile's row");
+static_assert(32 * RUN > TILE_COLS, "a warp spans a tile's row");
 
 // Adds a lane's run of cells to its column sums. Cells past `cols` hold garbage, and count as 0.
 __device__ void add_run(const u8* run, int cols, int (&sums)[RUN]) {
@@ -18,16 +18,17 @@ __device__ void add_run(const u8* run, int cols, int (&sums)[RUN]) {
 // A block makes one channel of one tile. Each warp sums the columns of its band of rows, starts
 // from the totals of the bands above, and then scans across, row by row.
 extern "C" __global__ void __launch_bounds__(32 * WARPS)
-    cell_integrals(const u8* __restrict__ cells,   // [rows, channels, PITCH]
+    cell_integrals(const u8* __restrict__ cells,   // [rows, channels, pitch]
                    const i64* __restrict__ tiles,  // [tiles, TILE_COLUMNS]
-                   i16* __restrict__ integrals) {  // [rows, channels, PITCH]
+                   int pitch,
+                   i16* __restrict__ integrals) {  // [rows, channels, pitch]
   __shared__ int totals[WARPS][RUN][32];
   const i64* tile = tiles + (i64)blockIdx.x * TILE_COLUMNS;
-  const int lane = threadIdx.x, warp = threadIdx.y, below = gridDim.y * PITCH;
+  const int lane = threadIdx.x, warp = threadIdx.y, below = gridDim.y * pitch;
   const int rows = (int)tile[ROWS], cols = (int)tile[COLS] - RUN * lane;
   if (rows <= 0) return;
   const int band = rows / WARPS + 1, top = warp * band;
-  const i64 corner = tile[FIRST] * below + blockIdx.y * PITCH + RUN * lane;
+  const i64 corner = tile[FIRST] * below + blockIdx.y * pitch + RUN * lane;
 
   int sums[RUN] = {};
   for (int y = top; y < min(top + band, rows); ++y) add_run(cells + corner + y * below, cols, sums);

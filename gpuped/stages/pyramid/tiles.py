@@ -1,7 +1,7 @@
 """The geometry of the pyramid: halved copies of each image, and tiles resampled from them.
 
 A tile is a rectangle of cells, cut from one image at one scale. Stages that work on cells keep
-all tiles in one `(rows, channels, PITCH)` buffer, one below the other. As the pitch is fixed, a
+all tiles in one `(rows, channels, pitch)` buffer, one below the other. As they share the pitch, a
 feature is the same offset from its window in every tile, at every level, in every image.
 """
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpuped.devices import Array, Device
+from gpuped.devices.jit import jit
 from gpuped.stages.batch import Size
 
 CELL = 4  # pixels along a cell's side
@@ -60,11 +61,35 @@ def fixed_scale(scale: ArrayLike) -> np.ndarray:
     return np.minimum(step, 2 * ONE - 1) << octave
 
 
+def window_pitch(cols: int) -> int:
+    """Return the pitch for tiles that are one window wide: as `PITCH` is for the widest."""
+    return (cols // 16 + 1) * 16
+
+
+@jit
+def aim_views(table: np.ndarray, octaves: np.ndarray) -> None:
+    """Fill in the views of tiles whose source, scale and corner are set."""
+    for index in range(len(table)):
+        tile = table[index]
+        for view, pixels, finest in ((LUMA, 1, 0), (CHROMA, CELL, 1)):
+            # The octave that needs a step under 2, so that no pixel of it is skipped.
+            spacing, octave = pixels * tile[SCALE], finest
+            while spacing >> octave >= 2 * ONE and octave < OCTAVES - 1:
+                octave += 1
+            step = spacing >> octave
+            for column in range(X):
+                tile[view + column] = octaves[tile[SOURCE], octave, column]
+            tile[view + X] = (tile[LEFT] >> octave) + (step - ONE) // 2
+            tile[view + Y] = (tile[TOP] >> octave) + (step - ONE) // 2
+            tile[view + STEP] = step
+
+
 @dataclass(frozen=True, eq=False)
 class Tiles:
     """A table of tiles, (N, TILE_COLUMNS) int64, that share one buffer."""
 
     table: np.ndarray
+    pitch: int = PITCH
 
     @classmethod
     def cut(
@@ -89,15 +114,7 @@ class Tiles:
         table[:, SOURCE], table[:, ROWS], table[:, COLS] = source, rows, cols
         table[:, SCALE] = scale
         table[:, LEFT], table[:, TOP] = np.rint(left * CELL * scale), np.rint(top * CELL * scale)
-        octaves = octave_layout(tuple(sizes)).table
-        for view, spacing, finest in ((LUMA, scale, 0), (CHROMA, CELL * scale, 1)):
-            # The octave that needs a step under 2, so that no pixel of it is skipped.
-            octave = np.clip(np.frexp(spacing / ONE)[1] - 1, finest, OCTAVES - 1)
-            step = spacing >> octave
-            table[:, view : view + X] = octaves[source, octave]
-            table[:, view + X] = (table[:, LEFT] >> octave) + (step - ONE) // 2
-            table[:, view + Y] = (table[:, TOP] >> octave) + (step - ONE) // 2
-            table[:, view + STEP] = step
+        aim_views(table, octave_layout(tuple(sizes)).table)
         return cls(table)[:]
 
     def __len__(self) -> int:
@@ -108,7 +125,7 @@ class Tiles:
         table = self.table[index].copy()
         heights = table[:, ROWS] + 1  # an integral has one more row than its cells
         table[:, FIRST] = heights.cumsum() - heights
-        return Tiles(table)
+        return Tiles(table, self.pitch)
 
     def on(self, device: Device) -> Array:
         """Return the table, for kernels."""
@@ -116,7 +133,7 @@ class Tiles:
 
     def buffer_shape(self, channels: int) -> tuple[int, int, int]:
         """Return the shape of a buffer of cells or integrals; vector loads need its spare row."""
-        return int(self.table[-1, FIRST] + self.table[-1, ROWS]) + 2, channels, PITCH
+        return int(self.table[-1, FIRST] + self.table[-1, ROWS]) + 2, channels, self.pitch
 
     def places(self, window: Size) -> int:
         """Count the places where a window of this many cells fits."""

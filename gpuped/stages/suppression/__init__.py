@@ -21,7 +21,10 @@ MAX_SPAN = 1 << 16
 
 @dataclass(frozen=True)
 class Overlap:
-    """Boxes clash when their intersection exceeds either of these shares.
+    """Boxes clash when their intersection exceeds any of these shares.
+
+    `inside` drops the legs or torso of someone who is kept. Unlike `smaller`, it never lets such a
+    piece, or a child, drop the whole person behind it.
 
     With a `span`, each kept box moves to the weighted mean of the candidates whose IoU with it is
     over a half. A weight is `span`, less what that candidate's score lacks of the kept one's.
@@ -30,12 +33,17 @@ class Overlap:
     union: float = 1.0
     smaller: float = 0.65  # of the smaller box's area
     span: int = 0
+    inside: float = 1.0  # of the area of the box with the lower score
 
     def __post_init__(self) -> None:
-        if not (0 <= self.union <= 1 and 0 <= self.smaller <= 1):
+        if not all(0 <= share <= 1 for share in self.shares):
             raise InputError("overlap shares must lie in [0, 1]")
         if not 0 <= self.span <= MAX_SPAN:
             raise InputError(f"the span of the votes must be from 0 to {MAX_SPAN}")
+
+    @property
+    def shares(self) -> tuple[float, ...]:
+        return self.union, self.smaller, self.inside
 
 
 def suppress_rows(candidates: Rows, kept: Rows, sizes: Sequence[Size], overlap: Overlap) -> None:
@@ -43,10 +51,10 @@ def suppress_rows(candidates: Rows, kept: Rows, sizes: Sequence[Size], overlap: 
 
     Of equal scores, the row whose remaining columns sort first wins.
     """
-    shares = round(overlap.union * RATIO_ONE), round(overlap.smaller * RATIO_ONE)
+    shares = tuple(round(share * RATIO_ONE) for share in overlap.shares)
     twin = cuda if candidates.device.is_gpu else cpu
     sides = bucket_sides(sizes)
-    twin.suppress(candidates, kept, sides, *shares)
+    twin.suppress(candidates, kept, sides, shares)
     if overlap.span:
         twin.vote(candidates, kept, sides, overlap.span)
 

@@ -3,15 +3,19 @@
 import numpy as np
 
 from gpuped.devices.jit import inline, jit
-from gpuped.stages.rows import IMAGE, SCORE, X0, X1, Y0, Y1, Rows
+from gpuped.devices.simd import item
+from gpuped.stages.rows import CANDIDATE_COLUMNS, IMAGE, SCORE, X0, X1, Y0, Y1, Rows
 from gpuped.stages.suppression.grid import BUCKETS, RATIO_ONE
 
+Box = tuple[int, int, int, int]
+NONE = -1
 
-def suppress(candidates: Rows, kept: Rows, sides: np.ndarray, union: int, smaller: int) -> None:
+
+def suppress(candidates: Rows, kept: Rows, sides: np.ndarray, shares: tuple[int, ...]) -> None:
     rows = candidates.data
     if len(rows):
-        rows = rows[np.lexsort((*rows.T[:SCORE:-1], ~rows[:, SCORE], rows[:, IMAGE]))]
-        kept.extend([rows[_survivors(rows, sides, union, smaller)]])
+        order = np.argsort((rows[:, IMAGE].astype(np.int64) << 32) - rows[:, SCORE])
+        kept.extend([rows[order[_survivors(rows, order, sides, *shares)]]])
 
 
 def vote(candidates: Rows, kept: Rows, sides: np.ndarray, span: int) -> None:
@@ -19,45 +23,75 @@ def vote(candidates: Rows, kept: Rows, sides: np.ndarray, span: int) -> None:
 
 
 @inline
-def _bucket(coordinate: int, side: int) -> int:
-    return min(max(coordinate, 0) // side, BUCKETS - 1)
+def _box(rows: np.ndarray, row: int) -> Box:
+    at = row * CANDIDATE_COLUMNS
+    return item(rows, at + X0), item(rows, at + Y0), item(rows, at + X1), item(rows, at + Y1)
 
 
 @inline
-def _clash(a: np.ndarray, b: np.ndarray, union: int, smaller: int) -> bool:
-    width = min(a[X1], b[X1]) - max(a[X0], b[X0])
-    height = min(a[Y1], b[Y1]) - max(a[Y0], b[Y0])
-    if width <= 0 or height <= 0:
-        return False
-    shared = width * height
-    area_a = (a[X1] - a[X0]) * (a[Y1] - a[Y0])
-    area_b = (b[X1] - b[X0]) * (b[Y1] - b[Y0])
-    limit = min(union * (area_a + area_b - shared), smaller * min(area_a, area_b))
-    return shared * RATIO_ONE > limit
+def _bucket(coordinate: int, side: int) -> int:
+    """`side` is a power of two, given as its exponent."""
+    return min(max(coordinate, 0) >> side, BUCKETS - 1)
+
+
+@inline
+def _clash(box: Box, better: Box, union: int, smaller: int, inside: int) -> bool:
+    width = max(min(box[2], better[2]) - max(box[0], better[0]), 0)
+    height = max(min(box[3], better[3]) - max(box[1], better[1]), 0)
+    shared, own = width * height, (box[2] - box[0]) * (box[3] - box[1])
+    other = (better[2] - better[0]) * (better[3] - better[1])
+    limit = min(union * (own + other - shared), smaller * min(own, other), inside * own)
+    return shared * RATIO_ONE > max(limit, 0)
+
+
+@inline
+def _sorts_before(rows: np.ndarray, first: int, second: int) -> bool:
+    """Tell whether two rows tie for image and score, and the first's other columns are less."""
+    column = 0
+    while column < CANDIDATE_COLUMNS - 1 and rows[first, column] == rows[second, column]:
+        column += 1
+    return column > SCORE and rows[first, column] < rows[second, column]
 
 
 @jit
-def _survivors(rows: np.ndarray, sides: np.ndarray, union: int, smaller: int) -> np.ndarray:
+def _survivors(
+    rows: np.ndarray, order: np.ndarray, sides: np.ndarray, union: int, smaller: int, inside: int
+) -> np.ndarray:
+    """`order` is by image and falling score. Break its ties in place, and return who survives."""
+    for rank in range(1, len(order)):
+        while rank and _sorts_before(rows, order[rank], order[rank - 1]):
+            order[rank], order[rank - 1] = order[rank - 1], order[rank]
+            rank -= 1
+
     survives = np.empty(len(rows), np.bool_)
-    newest = np.empty((BUCKETS, BUCKETS), np.int64)  # each bucket's latest entry, or -1
+    newest = np.empty((BUCKETS, BUCKETS), np.int32)  # each bucket's latest entry
     entries = [(0, 0)]  # a kept row, and the entry before it in the same bucket
-    for row in range(len(rows)):
-        if row == 0 or rows[row, IMAGE] != rows[row - 1, IMAGE]:
-            newest.fill(-1)
-        side = sides[rows[row, IMAGE]]
-        ys = range(_bucket(rows[row, Y0], side), _bucket(rows[row, Y1], side) + 1)
-        xs = range(_bucket(rows[row, X0], side), _bucket(rows[row, X1], side) + 1)
+    for rank in range(len(rows)):
+        row = order[rank]
+        if rank == 0 or rows[row, IMAGE] != rows[order[rank - 1], IMAGE]:
+            newest.fill(NONE)
+        box, side = _box(rows, row), sides[rows[row, IMAGE]]
+        top, bottom = _bucket(box[1], side), _bucket(box[3], side)
+        left, right = _bucket(box[0], side), _bucket(box[2], side)
+        # Most boxes fall to one that holds their middle, so that bucket is tried first.
+        y, x, untried = (
+            (top + bottom) // 2,
+            (left + right) // 2,
+            (bottom - top + 1) * (right - left + 1),
+        )
         alive = True
-        for y in ys:
-            for x in xs:
-                entry = newest[y, x]
-                while alive and entry >= 0:
-                    other, entry = entries[entry]
-                    alive = not _clash(rows[row], rows[other], union, smaller)
-        survives[row] = alive
+        while alive and untried:
+            entry = newest[y, x]
+            while alive and entry != NONE:
+                other, entry = entries[entry]
+                alive = not _clash(box, _box(rows, other), union, smaller, inside)
+            x, untried = x + 1, untried - 1
+            if x > right:
+                y, x = y + 1 if y < bottom else top, left
+        survives[rank] = alive
         if alive:
-            for y in ys:
-                for x in xs:
+            for y in range(top, bottom + 1):
+                for x in range(left, right + 1):
                     entries.append((row, newest[y, x]))
                     newest[y, x] = len(entries) - 1
     return survives
@@ -65,30 +99,33 @@ def _survivors(rows: np.ndarray, sides: np.ndarray, union: int, smaller: int) ->
 
 @jit
 def _vote(rows: np.ndarray, kept: np.ndarray, sides: np.ndarray, span: int) -> None:
-    # A box with an IoU over a half holds the other's centre, so each is listed in that one bucket.
-    heads, links = (
-        np.full((len(sides), BUCKETS, BUCKETS), -1, np.int32),
-        np.empty(len(kept), np.int32),
-    )
-    for slot, box in enumerate(kept):
-        side = sides[box[IMAGE]]
-        y, x = _bucket((box[Y0] + box[Y1]) >> 1, side), _bucket((box[X0] + box[X1]) >> 1, side)
-        links[slot], heads[box[IMAGE], y, x] = heads[box[IMAGE], y, x], slot
-    sums = np.zeros((len(kept), 5), np.int64)  # four weighted shifts, and the weight
-    for row in rows:
-        side = sides[row[IMAGE]]
-        for y in range(_bucket(row[Y0], side), _bucket(row[Y1], side) + 1):
-            for x in range(_bucket(row[X0], side), _bucket(row[X1], side) + 1):
-                slot = heads[row[IMAGE], y, x]
-                while slot >= 0:
-                    box = kept[slot]
-                    weight = span + min(row[SCORE] - box[SCORE], 0)
-                    if weight > 0 and _clash(row, box, RATIO_ONE // 2, RATIO_ONE):
+    # Two boxes with an IoU over a half hold each other's middles, so each is listed in that bucket.
+    heads = np.empty((len(sides), BUCKETS, BUCKETS), np.int32)
+    heads.fill(NONE)
+    links = np.empty(len(rows), np.int32)
+    for row in range(len(rows)):
+        box, image = _box(rows, row), rows[row, IMAGE]
+        y, x = (
+            _bucket((box[1] + box[3]) >> 1, sides[image]),
+            _bucket((box[0] + box[2]) >> 1, sides[image]),
+        )
+        links[row], heads[image, y, x] = heads[image, y, x], row
+    shifts = np.empty(4, np.int64)
+    for slot in range(len(kept)):
+        box, image, total = _box(kept, slot), kept[slot, IMAGE], 0
+        shifts.fill(0)
+        side = sides[image]
+        for y in range(_bucket(box[1], side), _bucket(box[3], side) + 1):
+            for x in range(_bucket(box[0], side), _bucket(box[2], side) + 1):
+                row = heads[image, y, x]
+                while row != NONE:
+                    weight = span + min(rows[row, SCORE] - kept[slot, SCORE], 0)
+                    voter = _box(rows, row)
+                    if weight > 0 and _clash(voter, box, RATIO_ONE // 2, RATIO_ONE, RATIO_ONE):
                         for edge in range(4):
-                            sums[slot, edge] += weight * (row[X0 + edge] - box[X0 + edge])
-                        sums[slot, 4] += weight
-                    slot = links[slot]
-    for slot, box in enumerate(kept):
+                            shifts[edge] += weight * (rows[row, X0 + edge] - kept[slot, X0 + edge])
+                        total += weight
+                    row = links[row]
         for edge in range(4):  # toward zero, as C divides
-            shift = sums[slot, edge]
-            box[X0 + edge] += np.sign(shift) * (abs(shift) // max(sums[slot, 4], 1))
+            move = abs(shifts[edge]) // max(total, 1)
+            kept[slot, X0 + edge] += move if shifts[edge] > 0 else -move

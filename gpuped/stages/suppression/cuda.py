@@ -19,7 +19,7 @@ KERNELS = Kernels(
 )
 
 
-def suppress(candidates: Rows, kept: Rows, sides: np.ndarray, union: int, smaller: int) -> None:
+def suppress(candidates: Rows, kept: Rows, sides: np.ndarray, shares: tuple[int, ...]) -> None:
     device, capacity = candidates.device, candidates.capacity
     heads = device.zeros((len(sides), THREADS), np.int32)
     links = device.empty(capacity, np.int32)
@@ -34,7 +34,7 @@ def suppress(candidates: Rows, kept: Rows, sides: np.ndarray, union: int, smalle
         "suppress",
         len(sides),
         THREADS,
-        *(candidates.data, heads, links, device.upload(sides), union, smaller),
+        *(candidates.data, heads, links, device.upload(sides), *shares),
         *(kept.data, kept.count, kept.capacity),
     )
 

@@ -15,19 +15,22 @@ __device__ bool beats(const i32* rows, int a, int b) {
   return a < b;
 }
 
-__device__ bool clash(const i32* a, const i32* b, int union_share, int smaller_share) {
+// `a` has the lower score.
+__device__ bool clash(const i32* a, const i32* b, int union_share, int smaller_share,
+                      int inside_share) {
   const i64 width = min(a[X1], b[X1]) - max(a[X0], b[X0]);
   const i64 height = min(a[Y1], b[Y1]) - max(a[Y0], b[Y0]);
   if (width <= 0 || height <= 0) return false;
   const i64 shared = width * height;
   const i64 area_a = (i64)(a[X1] - a[X0]) * (a[Y1] - a[Y0]);
   const i64 area_b = (i64)(b[X1] - b[X0]) * (b[Y1] - b[Y0]);
-  return shared * RATIO_ONE >
-         min(union_share * (area_a + area_b - shared), smaller_share * min(area_a, area_b));
+  return shared * RATIO_ONE > min(union_share * (area_a + area_b - shared),
+                                  min(smaller_share * min(area_a, area_b), inside_share * area_a));
 }
 
+// `side` is a power of two, given as its exponent.
 __device__ int bucket_of(int coordinate, int side) {
-  return min(max(coordinate, 0) / side, BUCKETS - 1);
+  return min(max(coordinate, 0) >> side, BUCKETS - 1);
 }
 
 // Calls visit(bucket) for each bucket that the box touches.
@@ -59,7 +62,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
              const i32* heads,  // [images, THREADS]
              i32* links,        // [capacity]
              const i32* sides,  // [images]
-             int union_share, int smaller_share,
+             int union_share, int smaller_share, int inside_share,
              i32* kept,        // [kept_capacity, CANDIDATE_COLUMNS]
              i32* kept_count,  // [1]
              int kept_capacity) {
@@ -102,7 +105,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
       for_buckets(row, side, [&](int bucket) {
         const int other = winner[bucket];
         if (other && !decided)
-          decided = other == me || clash(row, row_of(rows, other), union_share, smaller_share);
+          decided = other == me ||
+                    clash(row, row_of(rows, other), union_share, smaller_share, inside_share);
       });
       if (!decided)
         previous = me;
@@ -151,7 +155,7 @@ extern "C" __global__ void cast_votes(const i32* rows,   // [capacity, CANDIDATE
     for (int other = heads[bucket]; other; other = links[other - 1]) {
       const i32* box = row_of(kept, other);
       const i64 weight = span + min((i64)row[SCORE] - box[SCORE], (i64)0);
-      if (weight <= 0 || !clash(row, box, RATIO_ONE / 2, RATIO_ONE)) continue;
+      if (weight <= 0 || !clash(row, box, RATIO_ONE / 2, RATIO_ONE, RATIO_ONE)) continue;
       u64* total = sums + (i64)5 * (other - 1);
       for (int edge = 0; edge < 4; ++edge)
         atomicAdd(total + edge, (u64)(weight * (row[X0 + edge] - box[X0 + edge])));

@@ -1,87 +1,141 @@
-"""Real boosting under the logistic loss, on features that are drawn afresh for every tree.
+"""Gradient boosting on features that are drawn afresh as it goes.
 
-A window has some 10^8 pairs of rectangles. No table of them would fit a boosting library, so
-samples are kept as integrals, and each tree computes and chooses from its own random few hundred.
+A window has some 10^8 pairs of rectangles, and no table of them would fit a boosting library. So
+trees are grown a block at a time. A block draws a pool of features, half of them small changes to
+those that the block before chose, and picks its splits on the samples that now matter most. Its
+leaves are then fitted on all the samples.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
-from gpuped.devices.threads import parallel_range
-from gpuped.stages.cascade.trees import LEAVES, NODES, SPLIT_COLUMNS, THRESHOLD, pack_splits
-from gpuped.training.boosting import split_search
-from gpuped.training.boosting.haar_pool import KIND_SHARES, draw_features
+from gpuped.stages.cascade.trees import SPLIT_COLUMNS, THRESHOLD
+from gpuped.training.boosting.growing import grow
+from gpuped.training.boosting.haar_pool import draw_features, mutate
+from gpuped.training.boosting.losses import Loss
+from gpuped.training.boosting.sampling import priority_sample
+from gpuped.training.boosting.windows import Samples
 
-SCORE_ONE = 1024  # a score counts half log-odds in 1/SCORE_ONE
-RESAMPLE_EVERY = 32  # trees, at the most
+MAX_STEP = 3.0  # of one leaf, before the rate
+BRANCHING = np.array([0, 0, 1, 1, 2, 3, 2, 3], np.uint8)  # from the root's, left and right answers
 
 
 @dataclass(frozen=True)
 class Boosting:
     trees: int
-    rate: float = 0.5
-    features: int = 512  # tried for each tree
-    samples: int = 6144  # that splits are chosen on; leaves are fitted on all
-    kinds: tuple[float, ...] = KIND_SHARES  # of features, as `draw_features` takes them
-    shrink: float = 1.0  # of the leaves, once all trees are fitted
+    rate: float = 0.2
+    depth: int = 6
+    pool: int = 6144  # features drawn for a block
+    tried: int = 640  # of those, for each tree
+    samples: int = 20_000  # that splits are chosen on
+    block: int = 64  # trees, at the most
+    smoothing: float = 0.001  # of all curvature, granted to each leaf: no pure sliver can win
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What to learn: row for row, samples of a bank, their targets and their weights."""
+
+    samples: Samples
+    targets: np.ndarray  # (samples, outputs)
+    weights: np.ndarray
+    loss: Loss
+    is_oblivious: bool = True  # else its trees are the soft cascade's, of depth 2
 
 
 def boost(
-    integrals: np.ndarray,
-    is_person: np.ndarray,
-    margins: np.ndarray,
+    lesson: Lesson,
+    predictions: np.ndarray,
     settings: Boosting,
     rng: np.random.Generator,
     progress: Callable[[int, int], None],
+    earlier: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the `splits` and `leaves` of new `Trees`.
+    """Return the splits and leaves of new trees, and add their sums to `predictions` in place.
 
-    `integrals` is (rows + 1, channels, cols + 1, samples), and `margins` holds the half log-odds
-    to start from. The two classes start with equal weight.
+    `earlier` holds the splits of the trees that these follow.
     """
-    corners, channels, pitch, _ = integrals.shape
-    table = integrals.reshape(-1, len(is_person))
-    signs = np.where(is_person, 1.0, -1.0)
-    losses = expit(-2 * signs * margins)
-    priors = 1 / np.bincount(is_person, losses)[is_person.astype(np.intp)]
-    splits = np.empty((settings.trees, NODES, SPLIT_COLUMNS), np.int16)
-    leaves = np.empty((settings.trees, LEAVES), np.int16)
-    due = 0
-    for tree in range(settings.trees):
-        weights = priors * expit(-2 * signs * margins)
-        if tree == due:
-            due += min(tree // 2 + 2, RESAMPLE_EVERY)  # weights move fastest at first
-            chosen, chances = _priority_sample(weights, settings.samples, rng)
-            subset = np.empty((len(table), len(chosen)), np.int16)
-            parallel_range(split_search.gather, len(table), table, chosen, subset)
-        pool = draw_features(
-            (corners - 1, channels, pitch - 1), settings.features, rng, settings.kinds
-        )
-        packed = pack_splits(pool, channels, pitch)
-        picks, thresholds = split_search.grow(
-            subset, packed, is_person[chosen], weights[chosen] / chances
+    splits, leaves, done = list[np.ndarray](), [], 0
+    while done < settings.trees:
+        count = min(settings.trees - done, settings.block, done + 2)  # pulls move fastest at first
+        if earlier is not None and len(earlier) >= 2 * settings.block:
+            count = min(settings.trees - done, settings.block)
+        parents = splits[-1] if splits else earlier
+        splits.append(_choose_splits(lesson, predictions, count, settings, parents, rng))
+        for reached in leaves_reached(lesson.samples, splits[-1], lesson.is_oblivious):
+            reached = reached.astype(np.intp)
+            values = _newton_step(
+                lesson.loss, predictions, lesson.targets, lesson.weights, reached, settings
+            )
+            leaves.append(np.rint(values * lesson.loss.unit).astype(np.int16))
+            predictions += (leaves[-1] / lesson.loss.unit)[reached]
+        done += count
+        progress(done, settings.trees)
+    return np.concatenate(splits), np.stack(leaves)
+
+
+def leaves_reached(samples: Samples, splits: np.ndarray, is_oblivious: bool) -> np.ndarray:
+    """Return, as (trees, samples), the leaf that each sample reaches in each tree."""
+    answers = samples.answers(splits)
+    return answers if is_oblivious else BRANCHING[answers]
+
+
+def _choose_splits(
+    lesson: Lesson,
+    predictions: np.ndarray,
+    count: int,
+    settings: Boosting,
+    parents: np.ndarray | None,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    loss, shape = lesson.loss, lesson.samples.shape
+    pulls, curvatures = loss.derivatives(predictions, lesson.targets)
+    worth = np.abs(pulls).sum(axis=1)
+    worth += curvatures * (worth.sum() / curvatures.sum() / 2)
+    chosen, chances = priority_sample(lesson.weights * worth, settings.samples, rng)
+    weights = lesson.weights[chosen] / chances
+    targets, predictions = lesson.targets[chosen], predictions[chosen]
+
+    pool = draw_features(shape, settings.pool, rng)
+    if parents is not None:
+        recent = parents[-settings.block :].reshape(-1, SPLIT_COLUMNS)
+        pool[::2] = mutate(recent[rng.integers(len(recent), size=len(pool[::2]))], shape, rng)
+    bins, tops = lesson.samples[chosen].binned(pool)
+    nodes = settings.depth if lesson.is_oblivious else 2**settings.depth - 1
+    splits = np.empty((count, nodes, SPLIT_COLUMNS), np.int16)
+    for tree, turn in enumerate(rng.integers(len(loss.views)) + np.arange(count)):
+        pulls, curvatures = loss.derivatives(predictions, targets)
+        pulls = (pulls * loss.views[turn % len(loss.views)]).sum(axis=1)
+        tried = rng.permutation(len(pool))[: settings.tried]
+        picks, cuts, reached = grow(
+            bins,
+            tried,
+            pulls * weights,
+            curvatures * weights,
+            settings.depth,
+            settings.smoothing,
+            lesson.is_oblivious,
         )
         splits[tree] = pool[picks]
-        splits[tree, :, THRESHOLD] = thresholds
-        reached = split_search.leaf_indices(table, pack_splits(splits[tree], channels, pitch))
-        mass = np.bincount(2 * reached + is_person, weights, 2 * LEAVES)
-        mass += split_search.SMOOTHING * mass.sum()
-        leaves[tree] = np.rint(SCORE_ONE * settings.rate * np.log(mass[1::2] / mass[::2]) / 2)
-        margins = margins + leaves[tree, reached] / SCORE_ONE
-        progress(tree + 1, settings.trees)
-    return splits, np.rint(leaves * settings.shrink).astype(np.int16)
+        splits[tree, :, THRESHOLD] = tops[picks, cuts]
+        predictions += _newton_step(loss, predictions, targets, weights, reached, settings)[reached]
+    return splits
 
 
-def _priority_sample(
-    weights: np.ndarray, count: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Draw about in proportion to weight; return the indices, and the chance that each had."""
-    if len(weights) <= count:
-        return np.arange(len(weights)), np.ones(len(weights))
-    priorities = (weights + 1e-300) / (1 - rng.random(len(weights)))
-    bar = np.partition(priorities, -count - 1)[-count - 1]
-    chosen = np.flatnonzero(priorities > bar)
-    return chosen, np.minimum((weights[chosen] + 1e-300) / bar, 1)
+def _newton_step(
+    loss: Loss,
+    predictions: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    reached: np.ndarray,
+    settings: Boosting,
+) -> np.ndarray:
+    """Return a tree's (leaves, outputs) values."""
+    pulls, curvatures = loss.derivatives(predictions, targets)
+    leaves = 2**settings.depth
+    mass = np.bincount(reached, curvatures * weights, leaves)
+    sums = np.column_stack([np.bincount(reached, pull * weights, leaves) for pull in pulls.T])
+    steps = sums / (mass + settings.smoothing * mass.sum())[:, None]
+    return settings.rate * steps.clip(-MAX_STEP, MAX_STEP)

@@ -46,3 +46,23 @@ def draw_features(
     splits[(splits[:, PLUS:MINUS] == splits[:, MINUS:TALL]).all(axis=1), MINUS] = -1
     splits[:, UNSIGNED] = rng.random(count) < UNSIGNED_SHARE
     return splits
+
+
+def mutate(splits: np.ndarray, shape: tuple[int, int, int], rng: np.random.Generator) -> np.ndarray:
+    """Return splits that differ a little from these: in place, in size, or in their channels."""
+    rows, channels, cols = shape
+    splits, count, window = splits.copy(), len(splits), np.array([rows, cols])
+
+    def nudges(share: float) -> np.ndarray:
+        return rng.choice((-1, 0, 1), (count, 2), p=(share / 2, 1 - share, share / 2))
+
+    size = np.clip(splits[:, TALL:THRESHOLD] + nudges(0.3), 1, np.minimum(MAX_SIZE, window // 2))
+    splits[:, TALL:THRESHOLD], together = size, nudges(0.4)
+    for corner in (slice(PLUS + 1, MINUS), slice(MINUS + 1, TALL)):
+        splits[:, corner] = np.clip(splits[:, corner] + together + nudges(0.2), 0, window - size)
+    is_recast = rng.random(count) < 0.2
+    is_paired = splits[:, PLUS] == splits[:, MINUS]
+    splits[is_recast, PLUS] = rng.integers(channels, size=is_recast.sum())
+    splits[is_paired, MINUS] = splits[is_paired, PLUS]
+    splits[(splits[:, PLUS:MINUS] == splits[:, MINUS:TALL]).all(axis=1), MINUS] = -1
+    return splits

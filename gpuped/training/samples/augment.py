@@ -11,6 +11,7 @@ from PIL import Image, ImageFilter
 Degradation = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 LEVELS = np.arange(256.0)
+NOISE_PERIOD = 100_003  # values; a prime, so that the repeats line up with nothing
 
 
 def _remap(image: np.ndarray, curve: np.ndarray) -> np.ndarray:
@@ -58,17 +59,38 @@ DEGRADATIONS: dict[str, Degradation] = {
 }
 
 
+def smear(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A long exposure of things that move."""
+    return np.array(Image.fromarray(image).filter(ImageFilter.BoxBlur((rng.uniform(1, 3), 0.4))))
+
+
+def night(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A security camera after dark: grey, smeared, dim and noisy."""
+    gain = 255 * rng.uniform(0.3, 0.9)
+    dim = _remap(smear(grey(image, rng), rng), gain * (LEVELS / 255) ** rng.uniform(1, 1.6))
+    return grey(_add_noise(dim, rng, rng.uniform(3, 16)), rng)
+
+
+def recolour(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Other clothes, and other walls."""
+    bands = Image.fromarray(image).split()
+    return np.array(Image.merge("RGB", [bands[band] for band in rng.permutation(3)]))
+
+
 def spoil(image: np.ndarray, rng: np.random.Generator, share: float) -> np.ndarray:
     """Tint half of all pictures. Degrade `share` of them, and that share of those again."""
     if rng.random() < 0.5:
         image = tint(image, rng)
-    for name in rng.permutation(list(DEGRADATIONS))[:2]:
+    spoilers = [*DEGRADATIONS.values(), smear, night, recolour]
+    for index in rng.permutation(len(spoilers))[:2]:
         if rng.random() >= share:
             break
-        image = DEGRADATIONS[name](image, rng)
+        image = spoilers[index](image, rng)
     return image
 
 
 def _add_noise(image: np.ndarray, rng: np.random.Generator, sigma: float) -> np.ndarray:
-    noisy = rng.standard_normal(image.shape, np.float32) * np.float32(sigma) + image
-    return noisy.round().clip(0, 255).astype(np.uint8)
+    # Drawing every value afresh would cost more than all the rest of a training shot.
+    run = rng.standard_normal(NOISE_PERIOD, np.float32) * np.float32(sigma)
+    noisy = np.resize(run.round().astype(np.int16), image.shape) + image
+    return noisy.clip(0, 255).astype(np.uint8)

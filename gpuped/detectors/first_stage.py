@@ -1,0 +1,82 @@
+"""The coarse search: a few windows slide over one pyramid of channels, and propose boxes."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from gpuped.detectors.channels import Channels
+from gpuped.detectors.levels import Levels, Sweep
+from gpuped.detectors.model import Run, Search
+from gpuped.devices import Array
+from gpuped.stages.batch import Size
+from gpuped.stages.boxes import BoxFit, fit_boxes
+from gpuped.stages.cascade import Trees, scan_windows
+from gpuped.stages.pyramid.tiles import PITCH
+from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
+from gpuped.stages.suppression import Overlap, suppress_rows
+from gpuped.stages.window import Window
+
+# First guesses, for each image; the lists grow when they overflow.
+CANDIDATES, PROPOSALS = 2048, 192
+CPU_SHEET_BYTES = 2 << 20  # so that a sheet stays in cache, and threads have several to share
+MAX_PROPOSERS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Proposer:
+    """One window, the soft cascade that slides it, and the fit of a box to what it finds."""
+
+    window: Window
+    trees: Trees
+    boxes: BoxFit
+
+
+@dataclass(frozen=True, eq=False)
+class FirstStage:
+    channels: Channels
+    proposers: tuple[Proposer, ...]
+    levels_per_octave: int
+    overlap: Overlap
+    lead: float = 0.0  # see `Levels`
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.proposers) <= MAX_PROPOSERS:
+            raise ValueError(f"it must have 1 to {MAX_PROPOSERS} windows")
+        if not (1 <= self.levels_per_octave <= 32 and 0 <= self.lead <= 0.5):
+            raise ValueError("it must have 1 to 32 levels an octave, and lead by at most a half")
+        for proposer in self.proposers:
+            window, trees = proposer.window, proposer.trees
+            shapes = (trees.rows, trees.channels, trees.cols), proposer.boxes.weights.shape[1:]
+            if set(shapes) != {(window.rows, len(self.channels), window.cols)}:
+                raise ValueError("its trees or box fit do not match its window")
+
+    @cached_property
+    def levels(self) -> Levels:
+        windows = tuple(proposer.window for proposer in self.proposers)
+        return Levels(windows, self.levels_per_octave, self.lead)
+
+    def working_bytes(self, size: Size, search: Search) -> int:
+        return self.levels.rows(size, search) * self.channels.row_bytes(PITCH)
+
+    def propose(self, octaves: Array, sizes: tuple[Size, ...], run: Run, least: int) -> Rows:
+        """Return the boxes of windows that score `least` or more, and survive suppression."""
+        candidates = run.rows("candidates", CANDIDATES * len(sizes), CANDIDATE_COLUMNS)
+
+        def slide(sweep: Sweep) -> None:
+            sheet = self.channels.sheet(octaves, sweep.tiles)
+            run.note("channels", sheet.cells, sweep.tiles.defined)
+            run.note("integrals", sheet.integrals, partial(sweep.tiles.defined, extra=1))
+            for proposer, tiles in zip(self.proposers, sweep.reaches, strict=True):
+                if len(tiles):
+                    hits = scan_windows(sheet.integrals, tiles, proposer.trees, least, run.rows)
+                    run.note("cascade", hits)
+                    fit_boxes(sheet.cells, tiles, hits, proposer.boxes, candidates)
+
+        row_bytes = self.channels.row_bytes(PITCH)
+        most = run.memory_budget // row_bytes
+        preferred = most if run.is_serial else CPU_SHEET_BYTES // row_bytes
+        run.each(slide, self.levels.sweeps(sizes, run.search, most, preferred))
+        run.note("boxes", candidates)
+        proposals = run.rows("proposals", PROPOSALS * len(sizes), CANDIDATE_COLUMNS)
+        suppress_rows(candidates, proposals, sizes, self.overlap)
+        run.note("proposals", proposals)
+        return proposals

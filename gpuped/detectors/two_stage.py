@@ -1,0 +1,67 @@
+"""The pipeline of `cascade`, `hot-haar` and `fused`: search coarsely, then judge closely."""
+
+from dataclasses import dataclass
+
+from gpuped.detectors.first_stage import PROPOSALS, FirstStage
+from gpuped.detectors.judge import Judge
+from gpuped.detectors.model import LOWEST_SCORE, Model, Run, Search
+from gpuped.devices import Array
+from gpuped.stages.batch import Batch, Size
+from gpuped.stages.fusion import rescore
+from gpuped.stages.pyramid import build_octaves
+from gpuped.stages.pyramid.tiles import SLACK
+from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
+from gpuped.stages.suppression import suppress_rows
+
+JUDGED = 64  # the first guess of how many boxes a judge passes on, for each image
+MAX_JUDGES = 8
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TwoStage(Model):
+    """The first stage proposes boxes, and each judge in turn rescores, refines and thins them."""
+
+    first: FirstStage
+    judges: tuple[Judge, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.judges) > MAX_JUDGES:
+            raise ValueError(f"it has more than {MAX_JUDGES} judges")
+
+    def find(self, batch: Batch, run: Run) -> Rows:
+        return self.find_in(build_octaves(batch), batch, run)
+
+    def find_in(self, octaves: Array, batch: Batch, run: Run) -> Rows:
+        """`find`, for a caller that needs the batch's octaves too."""
+        run.note("pyramid", octaves, lambda host: host[:-SLACK])
+        least, *bars = self._least_scores(run.search)
+        boxes = self.first.propose(octaves, batch.sizes, run, least)
+        for number, (judge, bar) in enumerate(zip(self.judges, bars, strict=True), 1):
+            opinions = judge.examine(octaves, batch.sizes, boxes, run)
+            if number == len(self.judges):
+                opinions = opinions._replace(regions=self.ask_regions(batch, run, boxes))
+            rescored = run.rows(f"rescored {number}", boxes.capacity, CANDIDATE_COLUMNS)
+            rescore(boxes, opinions, judge.blend, bar, rescored)
+            boxes = run.rows(f"judged {number}", JUDGED * len(batch.sizes), CANDIDATE_COLUMNS)
+            suppress_rows(rescored, boxes, batch.sizes, judge.overlap)
+            run.note(f"judge {number}", boxes)
+        return boxes
+
+    def ask_regions(self, batch: Batch, run: Run, boxes: Rows) -> Array | None:
+        """Return what RRR says of the last judge's boxes, if the model has it."""
+        return None
+
+    def check_size(self, size: Size, search: Search) -> None:
+        self.first.levels.check_size(size, search)
+
+    def working_bytes(self, size: Size, search: Search) -> int:
+        octaves = 2 * size[0] * size[1]
+        counts = PROPOSALS, *[JUDGED] * MAX_JUDGES
+        windows = [judge.window_bytes * n for judge, n in zip(self.judges, counts, strict=False)]
+        return octaves + max([self.first.working_bytes(size, search), *windows])
+
+    def _least_scores(self, search: Search) -> list[int]:
+        """Return what each stage passes on. Only the last heeds the user's threshold."""
+        bars = [LOWEST_SCORE, *(judge.bar for judge in self.judges)]
+        last = self.judges[-1] if self.judges else self.first
+        return [*bars[:-1], max(bars[-1], search.least_voter(last.overlap.span))]
