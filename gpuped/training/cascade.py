@@ -22,7 +22,7 @@ from gpuped.training.samples.studio import Studio
 
 QUICK = JudgeRecipe(
     channels=Channels(("gradient",)),
-    window=Window(rows=24, cols=14, person=17, per_width=1.9),
+    window=Window(rows=20, cols=13, person=15, per_width=1.9),
     refining=Boosting(384, rate=0.5, samples=30_000),
     rounds=(Boosting(256, 0.4, 7), Boosting(384, 0.3, 7), Boosting(384, 0.2, 7)),
     shots=4000,
@@ -34,7 +34,7 @@ QUICK = JudgeRecipe(
 )
 THOROUGH = JudgeRecipe(
     channels=Channels(("hot", "gradient")),
-    window=Window(rows=24, cols=14, person=20, per_width=1.9),
+    window=Window(rows=24, cols=13, person=20, per_width=1.9),
     refining=Boosting(256, rate=0.35, samples=30_000),
     rounds=tuple(Boosting(512, rate, 7, samples=30_000) for rate in (0.25, 0.2, 0.17, 0.14)),
     shots=6000,

@@ -43,24 +43,24 @@ UPPER = Role(Window(rows=12, cols=10, person=8), (0.55, 1.1), 0.7)
 
 
 def _round(trees: int, rate: float, tried: int = 512) -> Boosting:
-    return Boosting(trees, rate, DEPTH, tried=tried, samples=16_000, block=16)
+    return Boosting(trees, rate, DEPTH, tried=tried, samples=30_000, block=8)
 
 
 @dataclass(frozen=True)
 class FirstRecipe:
     roles: tuple[Role, ...] = (WHOLE, UPPER)
-    levels_per_octave: int = 4
-    lead: float = 0.3
-    shots: int = 1400  # in each round
+    levels_per_octave: int = 3
+    lead: float = 0.4
+    shots: int = 1800  # in each round
     people: int = 2  # copies of each
     most: int = 8  # people of each shot, so that crowds do not drown all else
     empty: int = 32  # windows of each shot
-    capacity: int = 110_000  # samples for each window
+    capacity: int = 140_000  # samples for each window
     rounds: tuple[Boosting, ...] = (
-        _round(10, 0.8, 4096),
-        _round(30, 0.6, 2048),
-        _round(56, 0.5, 1024),
-        _round(96, 0.4, 1024),
+        _round(8, 0.8, 6144),
+        _round(20, 0.7, 6144),
+        _round(32, 0.6, 4096),
+        _round(44, 0.5, 4096),
     )
     lost: float = 0.06  # after each tree, the floor stops this share of the training people
     overlap: Overlap = Overlap(union=0.5, smaller=1.0, span=2 * SCORE_ONE)
@@ -207,7 +207,7 @@ def _cut(
         people = shot.people[(least <= aspects) & (aspects <= greatest)]
         people = rng.permutation(people)[: recipe.most].repeat(recipe.people, axis=0)
         # As far off as the nearest window of the search may be, and a little more.
-        places = jittered(people, 0.5 / window.person, 0.36 / pupil.levels_per_octave, rng)
+        places = jittered(people, 0.5 / window.person, 0.33 / pupil.levels_per_octave, rng)
         cell = (places[:, 3:] - places[:, 1:2]) / window.person
         centres = np.tile(places[:, :2] + places[:, 2:], 2) / 2
         edges = (people - centres) / cell + np.tile([window.cols / 2, window.rows / 2], 2)

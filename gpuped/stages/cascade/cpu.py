@@ -1,4 +1,4 @@
-"""The soft cascade on the CPU: 32 windows side by side, until the last of them drops out."""
+"""The soft cascade on the CPU: sixteen windows side by side, until the last of them drops out."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from gpuped.stages.cascade.trees import HIT_COLUMNS, LEAVES, NODES, Trees, unpac
 from gpuped.stages.pyramid.tiles import COLS, FIRST, PITCH, ROWS, Tiles
 from gpuped.stages.rows import Rows
 
-LANES = 32
+LANES = 16  # wider vectors are slower: most of the work is on a few windows about each person
 
 
 def scan_windows(

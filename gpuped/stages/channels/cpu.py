@@ -15,7 +15,7 @@ from gpuped.stages.channels.formulas import (
     SIDE,
     STRENGTH_FLOOR,
 )
-from gpuped.stages.pyramid.resample import LANE_CELLS, LANES, resample, sum_fours
+from gpuped.stages.pyramid.resample import LANE_CELLS, LANES, patch, resample, sum_fours
 from gpuped.stages.pyramid.tiles import CELL, CHROMA, COLS, FIRST, LUMA, ROWS, Tiles
 
 BAND = 32  # rows of cells that are resampled at once, to stay in cache
@@ -112,10 +112,9 @@ def _gradient_cells(octaves: np.ndarray, table: np.ndarray, cells: np.ndarray, f
         for top in range(0, tile[ROWS], BAND):
             rows = min(BAND, tile[ROWS] - top)
             height, width = CELL * (rows + 2) + 2, CELL * (cols + 2) + 2
-            patch = 0, CELL * (top - 1) - 1, -CELL - 1, height, width
-            luma = resample(octaves, tile[LUMA:], patch)
-            u = resample(octaves, tile[CHROMA:], (1, top, 0, rows, cols))
-            v = resample(octaves, tile[CHROMA:], (2, top, 0, rows, cols))
+            luma = resample(octaves, tile[LUMA:], patch(0, CELL * (top - 1) - 1, -CELL - 1, height, width))
+            u = resample(octaves, tile[CHROMA:], patch(1, top, 0, rows, cols))
+            v = resample(octaves, tile[CHROMA:], patch(2, top, 0, rows, cols))
             for row in range(rows + 2):
                 _sum_cells(luma, row, cols + 2, sums)
             for row in range(rows):

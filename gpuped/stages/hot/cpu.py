@@ -6,7 +6,7 @@ from gpuped.devices.jit import inline, jit
 from gpuped.devices.simd import Lanes, cast, fill, load, sqrt, store, where
 from gpuped.devices.threads import parallel_range
 from gpuped.stages.hot.templates import BRIGHTNESS, MARGIN, TEMPLATE_COUNT, TEMPLATES
-from gpuped.stages.pyramid.resample import LANE_CELLS, LANES, resample, sum_fours
+from gpuped.stages.pyramid.resample import LANE_CELLS, LANES, patch, resample, sum_fours
 from gpuped.stages.pyramid.tiles import CELL, COLS, FIRST, LUMA, ROWS, Tiles
 
 NEIGHBOURS = np.array(TEMPLATES)
@@ -91,7 +91,7 @@ def _hot_cells(octaves: np.ndarray, table: np.ndarray, cells: np.ndarray, first:
         for top in range(0, tile[ROWS], BAND):
             rows = min(BAND, tile[ROWS] - top)
             height, width = CELL * rows + 2 * MARGIN, CELL * tile[COLS] + 2 * MARGIN
-            luma = resample(octaves, tile[LUMA:], (0, CELL * top - MARGIN, -MARGIN, height, width))
+            luma = resample(octaves, tile[LUMA:], patch(0, CELL * top - MARGIN, -MARGIN, height, width))
             for kind, plane in enumerate((luma, _magnitudes(luma))):
                 for row in range(rows):
                     for x in range(0, tile[COLS], LANE_CELLS):

@@ -44,13 +44,16 @@ def _two_runs(lines: np.ndarray, line: int, bases: np.ndarray, run: int) -> Lane
     return join(first, load(lines, line + item(bases, run + 1), 16))
 
 
-@jit
-def resample(octaves: np.ndarray, sampling: np.ndarray, patch: tuple[int, ...]) -> np.ndarray:
-    """Return int16 samples of a view, with padded rows and a spare one for vector loads.
+@inline
+def patch(plane: int, top: int, left: int, rows: int, cols: int) -> tuple[int, ...]:
+    """Name some samples. Passed straight to `resample`, each constant would compile a copy of it."""
+    return plane, top, left, rows, cols
 
-    `patch` is the plane, and then the top, left, rows and columns of the samples.
-    """
-    plane, top, left, rows, wanted = patch
+
+@jit
+def resample(octaves: np.ndarray, sampling: np.ndarray, samples: tuple[int, ...]) -> np.ndarray:
+    """Return a `patch` of a view as int16, with padded rows and a spare one for vector loads."""
+    plane, top, left, rows, wanted = samples
     cols = -(-wanted // LANES) * LANES
     width, height, step = sampling[WIDTH], sampling[HEIGHT], sampling[STEP]
     origin = _taps(sampling[X], step, left, width)[0]
@@ -84,6 +87,6 @@ def resample(octaves: np.ndarray, sampling: np.ndarray, patch: tuple[int, ...]) 
                 low = _two_runs(lines, y * pitch, bases, x >> 3)
                 high = _two_runs(lines, y * pitch, bases, (x >> 3) + 2)
                 pairs = view(lookup(join(low, high), pick), np.uint16)
-                samples = _blend(pairs & 255, pairs >> 8, share)
-                store(out, (band + y) * cols + x, view(samples, np.int16))
+                blended = _blend(pairs & 255, pairs >> 8, share)
+                store(out, (band + y) * cols + x, view(blended, np.int16))
     return out
