@@ -47,11 +47,11 @@ def test_bad_boxes_are_refused(boxes, scores, cause):
         suppress(boxes, scores)
 
 
-def survivors(device, rows, sizes, capacity, span=6):
+def survivors(device, rows, sizes, capacity, span=6, penalty=3):
     candidates, kept = Rows(device, 1, CANDIDATE_COLUMNS), Rows(device, capacity, CANDIDATE_COLUMNS)
     candidates.data = device.upload(rows)
     candidates.count = device.upload(np.array([len(rows)], np.int32))
-    suppress_rows(candidates, kept, sizes, Overlap(0.4, 0.65, span))
+    suppress_rows(candidates, kept, sizes, Overlap(0.4, 0.65, span, 0.3, penalty))
     return kept
 
 
@@ -68,13 +68,31 @@ def tied_batch():
 
 def test_votes_give_the_weighted_mean(tied_batch):
     rows = tied_batch[0]
-    plain, voted = (survivors(CPU, *tied_batch, 0, span).data for span in (0, 6))
+    plain, voted = (survivors(CPU, *tied_batch, 0, span, 0).data for span in (0, 6))
     near = iou(plain[:, None, X0:PARTS].astype(float), rows[:, X0:PARTS].astype(float)) > 0.5
     lacks = (plain[:, SCORE, None] - rows[:, SCORE]).clip(0, 6)
     weights = near * (plain[:, IMAGE, None] == rows[:, IMAGE]) * (6 - lacks)
     means = weights @ rows[:, X0:PARTS] / weights.sum(axis=1, keepdims=True)
     assert np.abs(voted[:, X0:PARTS] - means).max() < 1 < np.abs(plain[:, X0:PARTS] - means).mean()
     np.testing.assert_array_equal(voted[:, :X0], plain[:, :X0])
+
+
+def test_a_box_that_nests_with_a_better_one_pays_the_penalty():
+    person, legs, beside, apart = (
+        [0, 0, 40, 100],
+        [5, 55, 35, 100],
+        [25, 0, 65, 100],
+        [99, 0, 139, 99],
+    )
+    rows = np.zeros((4, CANDIDATE_COLUMNS), np.int32)
+    rows[:, SCORE], rows[:, X0:PARTS] = (
+        (90, 80, 70, 60),
+        np.array([person, legs, beside, apart]) * SUBPIXEL,
+    )
+    candidates, kept = Rows(CPU, 0, CANDIDATE_COLUMNS), Rows(CPU, 0, CANDIDATE_COLUMNS)
+    candidates.extend([rows])
+    suppress_rows(candidates, kept, [(100, 200)], Overlap(0.5, 1, nested=0.65, penalty=50))
+    assert kept.data[:, SCORE].tolist() == [90, 30, 70, 60]
 
 
 def test_kernel_equals_twin(gpu, tied_batch):

@@ -25,24 +25,26 @@ QUICK = JudgeRecipe(
     window=Window(rows=20, cols=13, person=15, per_width=1.9),
     refining=Boosting(384, rate=0.5, samples=30_000),
     rounds=(Boosting(256, 0.4, 7), Boosting(384, 0.3, 7), Boosting(384, 0.2, 7)),
-    shots=4000,
+    shots=5000,
     capacity=300_000,
     blend=Blend(own=0.1, trees=1.0),
     overlap=Overlap(union=0.6, smaller=1.0, span=SCORE_ONE),
-    floor=-6.0,
-    bar=-5.0,
+    floor=-5.0,
+    bar=-4.0,
 )
 THOROUGH = JudgeRecipe(
     channels=Channels(("hot", "gradient")),
     window=Window(rows=24, cols=13, person=20, per_width=1.9),
-    refining=Boosting(256, rate=0.35, samples=30_000),
-    rounds=tuple(Boosting(512, rate, 7, samples=30_000) for rate in (0.25, 0.2, 0.17, 0.14)),
-    shots=6000,
+    refining=Boosting(320, rate=0.3, samples=30_000),
+    rounds=tuple(
+        Boosting(512, rate, 7, samples=30_000) for rate in (0.25, 0.2, 0.17, 0.14, 0.12, 0.1)
+    ),
+    shots=7000,
     capacity=230_000,
     blend=Blend(own=0.3, trees=0.7),
-    overlap=Overlap(union=0.48, smaller=1.0, span=2 * SCORE_ONE, inside=0.92),
-    floor=-7.0,
-    bar=-6.0,
+    overlap=Overlap(0.52, smaller=1.0, span=3 * SCORE_ONE, nested=0.65, penalty=2 * SCORE_ONE),
+    floor=-5.5,
+    bar=-5.0,
 )
 
 

@@ -112,7 +112,9 @@ def _gradient_cells(octaves: np.ndarray, table: np.ndarray, cells: np.ndarray, f
         for top in range(0, tile[ROWS], BAND):
             rows = min(BAND, tile[ROWS] - top)
             height, width = CELL * (rows + 2) + 2, CELL * (cols + 2) + 2
-            luma = resample(octaves, tile[LUMA:], patch(0, CELL * (top - 1) - 1, -CELL - 1, height, width))
+            luma = resample(
+                octaves, tile[LUMA:], patch(0, CELL * (top - 1) - 1, -CELL - 1, height, width)
+            )
             u = resample(octaves, tile[CHROMA:], patch(1, top, 0, rows, cols))
             v = resample(octaves, tile[CHROMA:], patch(2, top, 0, rows, cols))
             for row in range(rows + 2):

@@ -91,7 +91,9 @@ def _hot_cells(octaves: np.ndarray, table: np.ndarray, cells: np.ndarray, first:
         for top in range(0, tile[ROWS], BAND):
             rows = min(BAND, tile[ROWS] - top)
             height, width = CELL * rows + 2 * MARGIN, CELL * tile[COLS] + 2 * MARGIN
-            luma = resample(octaves, tile[LUMA:], patch(0, CELL * top - MARGIN, -MARGIN, height, width))
+            luma = resample(
+                octaves, tile[LUMA:], patch(0, CELL * top - MARGIN, -MARGIN, height, width)
+            )
             for kind, plane in enumerate((luma, _magnitudes(luma))):
                 for row in range(rows):
                     for x in range(0, tile[COLS], LANE_CELLS):

@@ -21,10 +21,11 @@ MAX_SPAN = 1 << 16
 
 @dataclass(frozen=True)
 class Overlap:
-    """Boxes clash when their intersection exceeds any of these shares.
+    """Boxes clash when their intersection exceeds `union` of their union, or `smaller` of one.
 
-    `inside` drops the legs or torso of someone who is kept. Unlike `smaller`, it never lets such a
-    piece, or a child, drop the whole person behind it.
+    A kept box that shares more than `nested` of the smaller area with a better one loses `penalty`
+    from its score. That sinks a person's own legs or torso, while someone who is plainly there
+    still shows beside or behind another.
 
     With a `span`, each kept box moves to the weighted mean of the candidates whose IoU with it is
     over a half. A weight is `span`, less what that candidate's score lacks of the kept one's.
@@ -33,17 +34,20 @@ class Overlap:
     union: float = 1.0
     smaller: float = 0.65  # of the smaller box's area
     span: int = 0
-    inside: float = 1.0  # of the area of the box with the lower score
+    nested: float = 1.0
+    penalty: int = 0
 
     def __post_init__(self) -> None:
         if not all(0 <= share <= 1 for share in self.shares):
             raise InputError("overlap shares must lie in [0, 1]")
-        if not 0 <= self.span <= MAX_SPAN:
-            raise InputError(f"the span of the votes must be from 0 to {MAX_SPAN}")
+        if not (0 <= self.span <= MAX_SPAN and 0 <= self.penalty <= MAX_SPAN):
+            raise InputError(
+                f"the span of the votes, and the penalty, must be from 0 to {MAX_SPAN}"
+            )
 
     @property
     def shares(self) -> tuple[float, ...]:
-        return self.union, self.smaller, self.inside
+        return self.union, self.smaller, self.nested
 
 
 def suppress_rows(candidates: Rows, kept: Rows, sizes: Sequence[Size], overlap: Overlap) -> None:
@@ -54,7 +58,7 @@ def suppress_rows(candidates: Rows, kept: Rows, sizes: Sequence[Size], overlap: 
     shares = tuple(round(share * RATIO_ONE) for share in overlap.shares)
     twin = cuda if candidates.device.is_gpu else cpu
     sides = bucket_sides(sizes)
-    twin.suppress(candidates, kept, sides, shares)
+    twin.suppress(candidates, kept, sides, shares, overlap.penalty)
     if overlap.span:
         twin.vote(candidates, kept, sides, overlap.span)
 

@@ -11,11 +11,14 @@ Box = tuple[int, int, int, int]
 NONE = -1
 
 
-def suppress(candidates: Rows, kept: Rows, sides: np.ndarray, shares: tuple[int, ...]) -> None:
+def suppress(
+    candidates: Rows, kept: Rows, sides: np.ndarray, shares: tuple[int, ...], penalty: int
+) -> None:
     rows = candidates.data
     if len(rows):
-        order = np.argsort((rows[:, IMAGE].astype(np.int64) << 32) - rows[:, SCORE])
-        kept.extend([rows[order[_survivors(rows, order, sides, *shares)]]])
+        order = ((rows[:, IMAGE].astype(np.int64) << 32) - rows[:, SCORE]).argsort()
+        survivors = np.empty(rows.shape, np.int32)
+        kept.extend([survivors[: _survivors(rows, order, sides, shares, penalty, survivors)]])
 
 
 def vote(candidates: Rows, kept: Rows, sides: np.ndarray, span: int) -> None:
@@ -35,12 +38,12 @@ def _bucket(coordinate: int, side: int) -> int:
 
 
 @inline
-def _clash(box: Box, better: Box, union: int, smaller: int, inside: int) -> bool:
+def _clash(box: Box, better: Box, union: int, smaller: int) -> bool:
     width = max(min(box[2], better[2]) - max(box[0], better[0]), 0)
     height = max(min(box[3], better[3]) - max(box[1], better[1]), 0)
     shared, own = width * height, (box[2] - box[0]) * (box[3] - box[1])
     other = (better[2] - better[0]) * (better[3] - better[1])
-    limit = min(union * (own + other - shared), smaller * min(own, other), inside * own)
+    limit = min(union * (own + other - shared), smaller * min(own, other))
     return shared * RATIO_ONE > max(limit, 0)
 
 
@@ -55,15 +58,21 @@ def _sorts_before(rows: np.ndarray, first: int, second: int) -> bool:
 
 @jit
 def _survivors(
-    rows: np.ndarray, order: np.ndarray, sides: np.ndarray, union: int, smaller: int, inside: int
-) -> np.ndarray:
-    """`order` is by image and falling score. Break its ties in place, and return who survives."""
-    for rank in range(1, len(order)):
+    rows: np.ndarray,
+    order: np.ndarray,
+    sides: np.ndarray,
+    shares: tuple[int, ...],
+    penalty: int,
+    out: np.ndarray,
+) -> int:
+    """Write the rows that survive, and count them. `order` is by image and falling score."""
+    union, smaller, nested = shares
+    for rank in range(1, len(order)):  # break ties, which are few
         while rank and _sorts_before(rows, order[rank], order[rank - 1]):
             order[rank], order[rank - 1] = order[rank - 1], order[rank]
             rank -= 1
 
-    survives = np.empty(len(rows), np.bool_)
+    count = 0
     newest = np.empty((BUCKETS, BUCKETS), np.int32)  # each bucket's latest entry
     entries = [(0, 0)]  # a kept row, and the entry before it in the same bucket
     for rank in range(len(rows)):
@@ -79,22 +88,26 @@ def _survivors(
             (left + right) // 2,
             (bottom - top + 1) * (right - left + 1),
         )
-        alive = True
+        alive, is_nested = True, False
         while alive and untried:
             entry = newest[y, x]
             while alive and entry != NONE:
                 other, entry = entries[entry]
-                alive = not _clash(box, _box(rows, other), union, smaller, inside)
+                alive = not _clash(box, _box(rows, other), union, smaller)
+                is_nested |= _clash(box, _box(rows, other), RATIO_ONE, nested)
             x, untried = x + 1, untried - 1
             if x > right:
                 y, x = y + 1 if y < bottom else top, left
-        survives[rank] = alive
         if alive:
+            for column in range(CANDIDATE_COLUMNS):
+                out[count, column] = rows[row, column]
+            out[count, SCORE] -= penalty * is_nested
+            count += 1
             for y in range(top, bottom + 1):
                 for x in range(left, right + 1):
                     entries.append((row, newest[y, x]))
                     newest[y, x] = len(entries) - 1
-    return survives
+    return count
 
 
 @jit
@@ -121,7 +134,7 @@ def _vote(rows: np.ndarray, kept: np.ndarray, sides: np.ndarray, span: int) -> N
                 while row != NONE:
                     weight = span + min(rows[row, SCORE] - kept[slot, SCORE], 0)
                     voter = _box(rows, row)
-                    if weight > 0 and _clash(voter, box, RATIO_ONE // 2, RATIO_ONE, RATIO_ONE):
+                    if weight > 0 and _clash(voter, box, RATIO_ONE // 2, RATIO_ONE):
                         for edge in range(4):
                             shifts[edge] += weight * (rows[row, X0 + edge] - kept[slot, X0 + edge])
                         total += weight

@@ -19,22 +19,24 @@ KERNELS = Kernels(
 )
 
 
-def suppress(candidates: Rows, kept: Rows, sides: np.ndarray, shares: tuple[int, ...]) -> None:
+def suppress(
+    candidates: Rows, kept: Rows, sides: np.ndarray, shares: tuple[int, ...], penalty: int
+) -> None:
     device, capacity = candidates.device, candidates.capacity
     heads = device.zeros((len(sides), THREADS), np.int32)
-    links = device.empty(capacity, np.int32)
+    links, penalties = (device.empty(capacity, np.int32) for _ in range(2))
     KERNELS.launch(
         "deal_candidates",
         -(-capacity // THREADS),
         THREADS,
         *(candidates.data, candidates.count, capacity),
-        *(heads, links),
+        *(heads, links, penalties),
     )
     KERNELS.launch(
         "suppress",
         len(sides),
         THREADS,
-        *(candidates.data, heads, links, device.upload(sides), *shares),
+        *(candidates.data, heads, links, device.upload(sides), *shares, penalty, penalties),
         *(kept.data, kept.count, kept.capacity),
     )
 

@@ -15,17 +15,15 @@ __device__ bool beats(const i32* rows, int a, int b) {
   return a < b;
 }
 
-// `a` has the lower score.
-__device__ bool clash(const i32* a, const i32* b, int union_share, int smaller_share,
-                      int inside_share) {
+__device__ bool clash(const i32* a, const i32* b, int union_share, int smaller_share) {
   const i64 width = min(a[X1], b[X1]) - max(a[X0], b[X0]);
   const i64 height = min(a[Y1], b[Y1]) - max(a[Y0], b[Y0]);
   if (width <= 0 || height <= 0) return false;
   const i64 shared = width * height;
   const i64 area_a = (i64)(a[X1] - a[X0]) * (a[Y1] - a[Y0]);
   const i64 area_b = (i64)(b[X1] - b[X0]) * (b[Y1] - b[Y0]);
-  return shared * RATIO_ONE > min(union_share * (area_a + area_b - shared),
-                                  min(smaller_share * min(area_a, area_b), inside_share * area_a));
+  return shared * RATIO_ONE >
+         min(union_share * (area_a + area_b - shared), smaller_share * min(area_a, area_b));
 }
 
 // `side` is a power of two, given as its exponent.
@@ -47,12 +45,14 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     deal_candidates(const i32* rows,   // [capacity, CANDIDATE_COLUMNS]
                     const i32* count,  // [1]
                     int capacity,
-                    i32* heads,    // [images, THREADS], zeros
-                    i32* links) {  // [capacity]
+                    i32* heads,        // [images, THREADS], zeros
+                    i32* links,        // [capacity]
+                    i32* penalties) {  // [capacity], to be cleared
   const int slot = blockIdx.x * THREADS + threadIdx.x;
   if (slot >= min(*count, capacity)) return;
   i32* head = heads + row_of(rows, slot + 1)[IMAGE] * THREADS + threadIdx.x;
   links[slot] = atomicExch(head, slot + 1);
+  penalties[slot] = 0;
 }
 
 // A block decides one image; a thread walks its own list, and unlinks what is decided.
@@ -62,7 +62,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
              const i32* heads,  // [images, THREADS]
              i32* links,        // [capacity]
              const i32* sides,  // [images]
-             int union_share, int smaller_share, int inside_share,
+             int union_share, int smaller_share, int nested_share, int penalty,
+             i32* penalties,   // [capacity], zeros
              i32* kept,        // [kept_capacity, CANDIDATE_COLUMNS]
              i32* kept_count,  // [1]
              int kept_capacity) {
@@ -95,7 +96,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
       const i64 slot = atomicAdd(kept_count, 1);
       if (slot < kept_capacity)
         for (int column = 0; column < CANDIDATE_COLUMNS; ++column)
-          kept[slot * CANDIDATE_COLUMNS + column] = row[column];
+          kept[slot * CANDIDATE_COLUMNS + column] =
+              row[column] - (column == SCORE ? penalties[me - 1] : 0);
     }
     __syncthreads();
 
@@ -104,9 +106,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
       bool decided = false;
       for_buckets(row, side, [&](int bucket) {
         const int other = winner[bucket];
-        if (other && !decided)
-          decided = other == me ||
-                    clash(row, row_of(rows, other), union_share, smaller_share, inside_share);
+        if (!other || decided) return;
+        decided = other == me || clash(row, row_of(rows, other), union_share, smaller_share);
+        if (penalty && clash(row, row_of(rows, other), RATIO_ONE, nested_share))
+          penalties[me - 1] = penalty;
       });
       if (!decided)
         previous = me;
@@ -155,7 +158,7 @@ extern "C" __global__ void cast_votes(const i32* rows,   // [capacity, CANDIDATE
     for (int other = heads[bucket]; other; other = links[other - 1]) {
       const i32* box = row_of(kept, other);
       const i64 weight = span + min((i64)row[SCORE] - box[SCORE], (i64)0);
-      if (weight <= 0 || !clash(row, box, RATIO_ONE / 2, RATIO_ONE, RATIO_ONE)) continue;
+      if (weight <= 0 || !clash(row, box, RATIO_ONE / 2, RATIO_ONE)) continue;
       u64* total = sums + (i64)5 * (other - 1);
       for (int edge = 0; edge < 4; ++edge)
         atomicAdd(total + edge, (u64)(weight * (row[X0 + edge] - box[X0 + edge])));

@@ -21,7 +21,7 @@ class Staging:
     heights: tuple[float, float] = (60, 220)  # pixels of the person in focus, even in the log
     least: float = 56  # the least height that is searched
     leaning: float = 0.3
-    lean: float = 21  # degrees, either way
+    lean: float = 23  # degrees, either way
     squashed: float = 0.25  # foreshortened, as from above
     cut: float = 0.22  # end at the frame, part of the way down the person in focus
     hidden: float = 0.2  # have something in front of someone's legs
@@ -73,7 +73,7 @@ def frame(source: Shot, staging: Staging, rng: np.random.Generator) -> Shot:
         height = heights[tall[focus]]
         wanted = np.exp(rng.uniform(*np.log(staging.heights)))
         zoom = min(wanted, max(1.2 * height, min(2 * height, 72))) / height
-        squash = rng.uniform(0.7, 1) if rng.random() < staging.squashed else 1
+        squash = rng.uniform(0.65, 1) if rng.random() < staging.squashed else 1
         scales = zoom * np.array([np.exp(rng.normal(0, 0.07)) / squash**0.5, squash**0.5])
     angle = np.radians(rng.uniform(-1, 1) * staging.lean) * (rng.random() < staging.leaning)
 
