@@ -53,7 +53,7 @@ NegativesOption = Annotated[
     Option(
         "--negatives",
         metavar="DIR",
-        help="Images without people.",
+        help="Images without people. May be repeated.",
     ),
 ]
 SeedOption = Annotated[int, Option("--seed", metavar="N", min=0, help="Seeds every random choice.")]

@@ -46,7 +46,7 @@ def train(
     ] = None,
     using: Annotated[
         list[str] | None,
-        Option("--using", metavar="MODEL", help="For fused: combine this, not the shipped model."),
+        Option("--using", metavar="MODEL", help="For fused and hot-haar: build on this model."),
     ] = None,
     classes: ClassesOption = None,
     split: SplitOption = "train",

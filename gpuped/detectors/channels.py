@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,6 +36,10 @@ class Channels:
             raise ValueError(f"its channel groups must be among {', '.join(GROUPS)}")
 
     def __len__(self) -> int:
+        return self._count
+
+    @cached_property
+    def _count(self) -> int:
         return sum(GROUPS[group][0] for group in self.groups)
 
     def row_bytes(self, pitch: int) -> int:

@@ -4,6 +4,7 @@ Numba's own cache notices edits to a twin's file only, though helpers and consta
 files are compiled in too. So each twin gets a folder named after all the files that it draws on.
 """
 
+import gc
 import hashlib
 import pickle
 import re
@@ -72,15 +73,32 @@ def _imports(file: Path) -> list[Path]:
     return [path for path in paths if path.is_file()]
 
 
-class _Announcer(event.Listener):
-    """Numba calls this when it finds nothing in the cache."""
+class _Compiling(event.Listener):
+    """Numba calls this, under its lock, when it finds nothing in the cache.
+
+    Python's collector rests until the outermost twin is done: it would add a tenth to the wait.
+    """
+
+    def __init__(self) -> None:
+        self._depth, self._was_collecting = 0, False
 
     def on_start(self, started: event.Event) -> None:
-        if (started.data["dispatcher"].py_func.__module__ or "").startswith("gpuped."):
+        if _is_twin(started):
             announce_compiling()
+            if not self._depth:
+                self._was_collecting = gc.isenabled()
+                gc.disable()
+            self._depth += 1
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        if _is_twin(ended):
+            self._depth -= 1
+            if not self._depth and self._was_collecting:
+                gc.enable()
 
 
-event.register("numba:compile", _Announcer())
+def _is_twin(compiling: event.Event) -> bool:
+    return (compiling.data["dispatcher"].py_func.__module__ or "").startswith("gpuped.")
+
+
+event.register("numba:compile", _Compiling())

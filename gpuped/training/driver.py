@@ -78,7 +78,7 @@ def train(
     base : str or path, optional
         A shipped name or a model file to adapt.
     using : list of str or path
-        The models that "fused" combines, in place of the shipped ones.
+        Models to build on: for "fused" in place of the shipped ones, and a cascade for "hot-haar".
     classes : list of str, optional
         The classes that count as people; by default "person" and "pedestrian".
     min_height : float, optional
