@@ -1,6 +1,6 @@
 """Measure tracking and counting against labels, beside ByteTrack; and time them.
 
-    python -m bench.counting DATA [accuracy] [visits] [speed] [--model M]
+    python -m bench.counting DATA [accuracy] [visits] [speed] [--model M] [--docs docs/tracking.md]
 
 DATA holds pets2009/, adl-rundle-6/ and indoor/. ByteTrack's columns, and a check of each IDF1
 against TrackEval's, need `pip install --no-deps trackers`.
@@ -18,11 +18,12 @@ from pathlib import Path
 import numpy as np
 
 import gpuped
-from bench.report import Row, markdown
+from bench.report import Row, markdown, update_docs
 from bench.tracks import Box, as_tracks, crossings, idf1, overlaps, read_labels, visits
 from gpuped import Detections, Detector
 from gpuped.api.videos import Searcher
 from gpuped.counting.clock import Clock
+from gpuped.counting.crossings import MARGIN
 from gpuped.counting.places import read_places
 from gpuped.counting.rows import EventRow, take_rows
 from gpuped.counting.survey import Survey
@@ -134,13 +135,14 @@ def figures(clip: Clip, truth: np.ndarray, records: Sequence[Record], period: fl
     row: Row = {"IDF1": f"{100 * checked_idf1(truth, records, clip.first):.1f}"}
     events = events_of(records, clip)
     if clip.lines:
-        true = np.array([crossings(truth, line) for line in clip.lines])
         kinds = [(event.place, event.event) for event in events]
         names = [f"line{number + 1}" for number in range(len(clip.lines))]
         counts = np.array([[kinds.count((name, way)) for way in ("in", "out")] for name in names])
-        row["Crossings off"] = f"{abs(counts - true).sum() / true.sum():.1%}"
+        for column, margin in (("Crossings", MARGIN), ("Against every step", 0)):
+            true = np.array([crossings(truth, line, margin) for line in clip.lines])
+            row[column] = f"{abs(counts - true).sum() / true.sum():.1%}"
     if clip.zones:
-        stays, boxes = np.array([visits(truth, zone) for zone in clip.zones]).T
+        stays, boxes = np.array([visits(truth, zone, MARGIN) for zone in clip.zones]).T
         found = np.array([_stays(events, f"zone{n + 1}") for n in range(len(clip.zones))])
         occupancy = found[:, 1] / (boxes * period)
         row["Dwell"] = ", ".join(f"{error:+.0%}" for error in occupancy * stays / found[:, 0] - 1)
@@ -179,7 +181,11 @@ def accuracy(data: Path, detector: Detector) -> list[Row]:
 def indoor_visits(data: Path, detector: Detector) -> list[Row]:
     """Six people visit a table in turn, each once."""
     events = gpuped.count(data / "indoor/one-by-one.mp4", detector).events
-    return [{"Person": one.person, "Event": one.event, "Seconds": str(one.time)} for one in events]
+    times: dict[int, list[str]] = {}
+    for event in events:
+        times.setdefault(event.person, []).append(f"{event.time:.0f}")
+    spans: Row = {str(person): "–".join(span) for person, span in times.items()}
+    return [{"Identity": "In view, seconds"} | spans]
 
 
 def crowd(people: int, frames: int) -> Iterator[Record]:
@@ -245,10 +251,14 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("tables", nargs="*", default=list(TABLES), help=", ".join(TABLES))
     parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--docs", type=Path, help="a page whose tables to replace")
     arguments = parser.parse_args()
     detector = gpuped.load(arguments.model)
     for name in arguments.tables:
-        print(markdown(TABLES[name](arguments.data, detector)), flush=True)
+        rows = TABLES[name](arguments.data, detector)
+        print(markdown(rows), flush=True)
+        if arguments.docs:
+            update_docs(arguments.docs, {name: rows})
 
 
 if __name__ == "__main__":

@@ -48,27 +48,37 @@ def idf1(truth: np.ndarray, tracks: np.ndarray) -> float:
     )
 
 
-def crossings(tracks: np.ndarray, line: Sequence[float]) -> tuple[int, int]:
-    """Count the steps of feet over a line: `in`, and `out`."""
-    identities, feet = _feet(tracks)
-    start, end = np.reshape(line, (2, 2))
-    along = end - start
-    side = (feet - start) @ (along[1], -along[0]) > 0
-    share = (feet - start) @ along / (along @ along)
-    is_over = (np.diff(identities) == 0) & (share[1:] >= 0) & (share[1:] <= 1)
-    moves = np.diff(side.astype(int))[is_over]
+def crossings(tracks: np.ndarray, line: Sequence[float], margin: float = 0) -> tuple[int, int]:
+    """Count the steps of feet over a line that spans the frame: `in`, and `out`.
+
+    Boxes within `margin` body heights of it are left out, so that dithering counts once.
+    """
+    identities, feet, heights = _walks(tracks)
+    start, (run, rise) = np.array(line[:2]), np.subtract(line[2:], line[:2])
+    beyond = (feet - start) @ (rise, -run) / np.hypot(run, rise) / heights
+    is_kept = _is_clear(identities, beyond, margin)
+    moves = np.diff((beyond[is_kept] > 0).astype(int))[np.diff(identities[is_kept]) == 0]
     return int((moves > 0).sum()), int((moves < 0).sum())
 
 
-def visits(tracks: np.ndarray, zone: Box) -> tuple[int, int]:
-    """Return the number of unbroken visits of feet to a rectangle, and their boxes in all."""
-    identities, feet = _feet(tracks)
-    is_inside = np.asarray(((feet >= zone[:2]) & (feet <= zone[2:])).all(axis=1))
-    stays = is_inside[1:] & is_inside[:-1] & (np.diff(identities) == 0)
-    return int(is_inside.sum() - stays.sum()), int(is_inside.sum())
+def visits(tracks: np.ndarray, zone: Box, margin: float = 0) -> tuple[int, int]:
+    """Return the number of visits of feet to a rectangle, as above, and of boxes in it."""
+    identities, feet, heights = _walks(tracks)
+    depth = np.minimum(feet - zone[:2], zone[2:] - feet).min(axis=1) / heights
+    is_kept = _is_clear(identities, depth, margin)
+    is_inside = depth[is_kept] >= 0
+    stays = is_inside[1:] & is_inside[:-1] & (np.diff(identities[is_kept]) == 0)
+    return int(is_inside.sum() - stays.sum()), int((depth >= 0).sum())
 
 
-def _feet(tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the identities and the feet, person by person and in order of time."""
+def _is_clear(identities: np.ndarray, distances: np.ndarray, margin: float) -> np.ndarray:
+    """A person's first and last boxes always count."""
+    changes = np.diff(identities, prepend=-1, append=-1) != 0
+    return (abs(distances) >= margin) | changes[1:] | changes[:-1]
+
+
+def _walks(tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the identities, feet and heights, person by person and in order of time."""
     rows = tracks[np.lexsort((tracks[:, 0], tracks[:, 1]))]
-    return rows[:, 1], np.column_stack([(rows[:, 2] + rows[:, 4]) / 2, rows[:, 5]])
+    feet = np.column_stack([(rows[:, 2] + rows[:, 4]) / 2, rows[:, 5]])
+    return rows[:, 1], feet, rows[:, 5] - rows[:, 3]

@@ -19,7 +19,7 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 
 def test_a_cluster_gives_the_same_bytes_even_when_a_worker_dies(
-    detect, spawn, short_segments, tmp_path, monkeypatch
+    detect, command, reader, spawn, short_segments, tmp_path, monkeypatch
 ):
     hold, card = tmp_path / "170", tmp_path / "scheduler.json"
     monkeypatch.setenv("HOLD", str(hold))
@@ -44,6 +44,10 @@ def test_a_cluster_gives_the_same_bytes_even_when_a_worker_dies(
     for name in ("7.png", "open-gop.mp4"):
         assert Path("there", name).read_bytes() == Path("here", name).read_bytes()
     assert len(list(read_frames("there/open-gop.mp4"))) == 24
+
+    track = ["track", *reader, "in/open-gop.mp4"]
+    assert '"id": [3]' in (here := command(*track).out)
+    assert command(*track, *cluster).out == here
 
     def kill_the_held_worker():
         note = Path(f"{hold}.pid")

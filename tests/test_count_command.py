@@ -6,6 +6,7 @@ In `save_video`'s frames the fake model sees one person, who walks a pixel to th
 import csv
 import os
 import re
+from datetime import datetime
 from html.parser import HTMLParser
 from itertools import count as counting
 from pathlib import Path
@@ -161,6 +162,15 @@ def test_saved_tracks_keep_their_identities_and_find_their_video(run, clip):
     assert Path("out/report.html").read_text().count("image/jpeg") == 1
 
 
+def test_a_live_jobs_results_are_counted_by_the_clock(command):
+    frames = film([walk((0, 120, 300), (4, 520, 300))], seconds(4, 100))
+    save_results("r.jsonl", [one._replace(time=1.8e9 + one.time) for one in frames])
+    command("count", "r.jsonl", "--line", "320,0,320,480", "-o", "out")
+    (event,) = rows("out/events.csv")
+    assert datetime.fromisoformat(event["time"]).timestamp() == 1.8e9 + 2
+    assert [row["watched"] for row in rows("out/totals.csv")] == ["4.0"]
+
+
 def test_the_search_options_apply_to_saved_results(command):
     save_results("r.jsonl", film([walk((0, 99, 300), (3, 99, 300))], seconds(3)))
     assert len(records(command("track", "r.jsonl", "--fps", 5).out)) == 15
@@ -177,6 +187,12 @@ def test_a_folder_of_frames_is_a_clip(run):
     assert [list(row.values()) for row in rows("out/events.csv")] == [
         ["frames", "1.0", "1", "door", "in"]
     ]
+
+
+def test_snapshots_beside_recordings_are_passed_over(run, clip):
+    save_image("snapshot.png")
+    outcome = run("track", ".")
+    assert outcome.status == 0 and "skipped 1 image" in outcome.err
 
 
 def test_clock_times(run, clip):

@@ -89,6 +89,7 @@ def test_legs_that_are_hidden_do_not_cross_a_line():
     ("zone", "stops", "expected"),
     [
         (QUEUE, RIGHT, [("enter", 0.8), ("leave", 2.8)]),
+        (QUEUE, [(0, 520, 300), (4, 120, 300)], [("enter", 1.2), ("leave", 3.2)]),
         (QUEUE, [(0, 300, 300), (3, 300, 300)], [("enter", 0), ("leave", 3.1)]),
         (
             QUEUE,
@@ -99,7 +100,15 @@ def test_legs_that_are_hidden_do_not_cross_a_line():
         ("310,0,330,0,330,480,310,480", RIGHT, [("enter", 1.9), ("leave", 2.1)]),
         (None, [(0, 2, 480), (0.5, 4, 480)], [("enter", 0), ("leave", 0.6)]),
     ],
-    ids=["through", "inside throughout", "dithers", "just inside", "narrow", "the frame's corner"],
+    ids=[
+        "right",
+        "left",
+        "inside throughout",
+        "dithers",
+        "just inside",
+        "narrow",
+        "the frame's corner",
+    ],
 )
 def test_visits(zone, stops, expected):
     assert happenings(stops, None, zone and [zone]) == expected

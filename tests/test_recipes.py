@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import gpuped
-from tests.footage import crop
+from tests.footage import crop, save_video
 
 RECIPES = Path(__file__).parent.parent / "docs" / "recipes.md"
 
@@ -51,3 +51,9 @@ def test_supervision_gets_boxes_and_a_class(expected):
     np.testing.assert_array_equal(converted.xyxy, expected.xyxy)
     assert converted.class_id.tolist() == [0]
     assert len(expected[:0].to_supervision()) == 0
+
+
+def test_supervision_gets_identities(expected):
+    pytest.importorskip("supervision")
+    save_video("street.mp4", [crop()] * 5, rate=5)
+    assert run("supervision")["detections"].tracker_id.tolist() == [1]

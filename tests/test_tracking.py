@@ -91,14 +91,24 @@ def test_only_a_recordings_short_gaps_are_filled(gap, live, people, filled):
     assert sum((record.found.confidence == 0).sum() for record in results) == filled
 
 
-def test_boxes_and_parts_come_back_unchanged_and_best_first():
+def test_a_recordings_boxes_and_parts_are_steadied_and_come_best_first():
     people = [walk(*ACROSS, confidence=0.7), walk((0, 50, 450), (6, 500, 450))]
     records = [
-        record._replace(found=replace(record.found, parts=record.found.xyxy.reshape(-1, 2, 2) + 1))
-        for record in film(people, seconds(3), jitter=2)
+        record._replace(found=replace(record.found, parts=record.found.xyxy.reshape(-1, 2, 2)))
+        for record in film(people, seconds(6), jitter=2)
     ]
-    for given, result in zip(records, tracked(records, THRESHOLD), strict=True):
-        assert result.found == replace(given.found, tracker_id=np.array([1, 2]))[::-1]
+    results = [record.found for record in tracked(records, THRESHOLD)]
+    truth = [record.found.xyxy[::-1] for record in film(people, seconds(6))]
+    assert np.std(np.subtract([found.xyxy for found in results], truth)) < 1
+    for found in results:
+        assert found.tracker_id.tolist() == [2, 1]
+        assert found.confidence.tolist() == pytest.approx([0.9, 0.7])
+        np.testing.assert_array_equal(found.parts.reshape(-1, 4), found.xyxy)
+
+
+def test_a_steadied_box_stays_inside_the_frame():
+    records = film([walk((0, 200, 300), (2, 20, 300), (2.3, 20, 300))], seconds(2.3))
+    assert min(record.found.xyxy.min() for record in tracked(records, THRESHOLD)) == 0
 
 
 def test_a_time_lapse_still_shows_its_people():

@@ -99,8 +99,8 @@ def count(
 
     from gpuped.counting.clock import read_interval, read_starts
     from gpuped.counting.follower import Counting
+    from gpuped.counting.framing import check_places
     from gpuped.counting.places import extent, read_places
-    from gpuped.counting.scenes import check_places
     from gpuped.tracking.follower import Tracking
     from gpuped.tracking.footage import open_footage
 
@@ -122,12 +122,15 @@ def count(
 
 def _save_previews(footage: "Footage", places: Sequence["Place"]) -> None:
     """Save one for each camera, or else for the first file. Each replaces an earlier preview."""
-    from gpuped.counting.scenes import preview_of
+    from gpuped.counting.framing import preview_of
     from gpuped.io.drawing import save_picture
     from gpuped.io.signature import is_drawing
     from gpuped.io.targets import check_target
 
     job, sources = footage.job, footage.sources
+    for source in sources:
+        if source.problem:
+            raise InputError(source.problem)
     shown = [source for source in sources if source.is_stream] or sources[:1]
     for number, source in enumerate(shown, 1):
         path = (job.output or Path()) / f"preview{f'-{number}' if len(shown) > 1 else ''}.png"

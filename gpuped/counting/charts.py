@@ -8,7 +8,7 @@ from datetime import datetime
 from gpuped.counting.clock import DAY, Clock, lasting
 from gpuped.counting.totals import Interval, Tally, bounds
 
-WIDTH, LEFT, RIGHT, TOP, BOTTOM = 1000, 40, 24, 8, 24
+WIDTH, LEFT, RIGHT, TOP, BOTTOM = 1000, 40, 32, 8, 24
 TICK_STEPS = (
     1,
     2,

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuped.counting.geometry import Point, corner, distance, holds, side
+from gpuped.counting.geometry import Point, crossings, distance, holds
 from gpuped.devices.jit import inline, jit
 from gpuped.tracking.identities import MEMORY
 
@@ -42,8 +42,8 @@ STANDING = np.dtype(  # of one person with one place
     ]
 )
 
-MARGIN = 0.2  # body heights
-STAY = 2.0  # seconds within the margin of a zone's edge, on one side of it, that count too
+MARGIN = 0.15  # body heights
+STAY = 1.5  # seconds within the margin of a zone's edge, on one side of it, that count too
 FORGET = MEMORY + 0.5  # seconds unseen, after which a person has gone
 PARTLY_HIDDEN = 0.75  # a box under this share of a person's height does not show their feet
 HEIGHT_MEMORY = 1.0  # seconds
@@ -144,16 +144,16 @@ def _step(
 ) -> bool:
     """Note the edges between a person's last place and `feet`. Return whether to count them now."""
     outline, last = points[place.first : place.end], (person.x, person.y)
-    for edge in range(len(outline) - 1):
-        start, end = corner(outline, edge), corner(outline, edge + 1)
-        before, after = side(start, end, last), side(start, end, feet)
-        changes_side = (before > 0) != (after > 0)
-        if changes_side and (side(last, feet, start) > 0) != (side(last, feet, end) > 0):
-            standing.passed = person.seen + (time - person.seen) * before / (before - after)
-            standing.passes += 1 if after > 0 else -1
-    if place.is_zone:  # so that someone who is first seen inside has passed in too
-        standing.passes = holds(outline, feet) - standing.is_inside
     clearance = distance(outline, feet)
+    if place.is_zone:  # someone who is first seen inside has passed in too
+        passes = holds(outline, feet) - standing.is_inside - standing.passes
+    else:
+        passes = crossings(outline, last, feet)
+    if passes:
+        before = distance(outline, last)
+        share = before / (before + clearance) if 0 < before < math.inf else 0.0
+        standing.passed = person.seen + share * (time - person.seen)
+        standing.passes += passes
     if not standing.passes:
         standing.setback = max(standing.setback, clearance)
         return False

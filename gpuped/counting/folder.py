@@ -16,7 +16,7 @@ from gpuped.io.formats import Format
 from gpuped.jobs.results import Mark, append, at_end, without
 
 FILES = EVENTS, TOTALS, REPORT = "events.csv", "totals.csv", "report.html"
-PIECES = ".gpuped-report"  # each source's scene and section, so that memory need not hold them
+PIECES = ".gpuped-report"  # each source's picture and section, so that memory need not hold them
 
 
 class _Sheet:
@@ -87,12 +87,12 @@ class Folder:
             self.totals.forget(key)
         self._keys[key] = None
 
-    def scene(self, key: str) -> bytes | None:
+    def backdrop(self, key: str) -> bytes | None:
         with suppress(FileNotFoundError):
             return self._piece(key, ".jpg").read_bytes()
         return None
 
-    def set_scene(self, key: str, jpeg: bytes) -> None:
+    def set_backdrop(self, key: str, jpeg: bytes) -> None:
         _write(self._piece(key, ".jpg"), [jpeg])
 
     def set_section(self, key: str, text: str) -> None:

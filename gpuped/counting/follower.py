@@ -13,11 +13,11 @@ import numpy as np
 from gpuped.counting.clock import Clock
 from gpuped.counting.counter import NOBODY, Counter
 from gpuped.counting.folder import FILES, Folder
-from gpuped.counting.pictures import scene_jpeg
+from gpuped.counting.framing import backdrop_of, check_size
+from gpuped.counting.pictures import as_backdrop
 from gpuped.counting.places import Place, kinds_of
 from gpuped.counting.report import section
 from gpuped.counting.rows import take_rows, total_rows
-from gpuped.counting.scenes import scene_of
 from gpuped.counting.survey import Survey
 from gpuped.io.formats import Record
 from gpuped.io.sources import Source
@@ -104,11 +104,11 @@ class Counting(Follower):
         self._open[slot] = _Open(key, name, survey)
 
     def see(self, source: Source, pixels: np.ndarray) -> None:
-        self._folder.set_scene(self._open[slot_of(source)].key, scene_jpeg(pixels))
+        self._folder.set_backdrop(self._open[slot_of(source)].key, as_backdrop(pixels))
 
     def take(self, source: Source, records: list[Record]) -> list[Record]:
         clip, first = self._open[slot_of(source)], records[0]
-        if not (clip.survey.counter or self._live) and is_unix(first.time or 0):  # a live job's
+        if is_unix(first.time or 0) and not clip.survey.clock.is_unix:  # a live job's results
             clip.survey = self._survey(Clock(is_unix=True), first.time or 0)
         is_tracked = first.found.tracker_id is not None
         self._count(source, records if is_tracked else self._tracking.take(source, records))
@@ -159,6 +159,8 @@ class Counting(Follower):
             if self._live:
                 survey.pause()
             self._open[slot] = _Open(key, name, survey)
+            if slot not in self._tracking.slots:  # a camera that is no longer watched
+                self._finish(slot, 0.0)
 
     def close(self) -> None:
         self._folder.events.write_tail([])
@@ -169,28 +171,31 @@ class Counting(Follower):
 
     def _count(self, source: Source, records: list[Record]) -> None:
         survey = self._open[slot_of(source)].survey
+        if records and not survey.counter:
+            check_size(self._places, (records[0].height, records[0].width), source)
         for record in records:
             survey.push(record)
         self.issued += len(survey.events)  # so that a live job is saved before they are written
 
     def _finish(self, slot: str, until: float) -> None:
-        clip = self._open[slot]
+        clip = self._open.pop(slot)
         clip.survey.finish(until)
-        self._write_rows()
-        self._write_section(self._open.pop(slot))
+        self._write_clips_rows(clip)
+        self._write_section(clip)
 
     def _write_rows(self) -> None:
         for clip in self._open.values():
             if self._live:
                 clip.survey.wait(time.time())
-            if not (clip.survey.events or clip.survey.totals.finished):
-                continue
-            events, totals = take_rows(clip.name, clip.survey)
-            if events:
-                self._folder.events.add(clip.key, events)
-                self.counts.update((row.place, row.event) for row in events)
-            if totals:
-                self._folder.totals.add(clip.key, totals)
+            self._write_clips_rows(clip)
+
+    def _write_clips_rows(self, clip: _Open) -> None:
+        events, totals = take_rows(clip.name, clip.survey)
+        if events:
+            self._folder.events.add(clip.key, events)
+            self.counts.update((row.place, row.event) for row in events)
+        if totals:
+            self._folder.totals.add(clip.key, totals)
 
     def _refresh(self, clips: list[_Open]) -> None:
         """Write these clips' sections, the report, and the totals of all open intervals so far."""
@@ -204,8 +209,8 @@ class Counting(Follower):
         self._folder.totals.write_tail([row for rows in so_far for row in rows])
 
     def _write_section(self, clip: _Open) -> None:
-        scene = self._folder.scene(clip.key) or scene_of(clip.name, clip.survey)
-        self._folder.set_section(clip.key, section(clip.name, clip.survey, scene))
+        backdrop = self._folder.backdrop(clip.key) or backdrop_of(clip.name, clip.survey)
+        self._folder.set_section(clip.key, section(clip.name, clip.survey, backdrop))
         clip.refreshed = time.monotonic()
 
 

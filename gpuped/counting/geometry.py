@@ -26,6 +26,17 @@ def side(start: Point, end: Point, point: Point) -> float:
 
 
 @inline
+def crossings(outline: np.ndarray, last: Point, point: Point) -> int:
+    """Return the edges that a step from `last` to `point` crosses inwards, less those outwards."""
+    net = 0
+    for edge in range(len(outline) - 1):
+        start, end = corner(outline, edge), corner(outline, edge + 1)
+        if (side(last, point, start) > 0) != (side(last, point, end) > 0):
+            net += int(side(start, end, point) > 0) - int(side(start, end, last) > 0)
+    return net
+
+
+@inline
 def holds(outline: np.ndarray, point: Point) -> int:
     """Return 1 if a closed outline holds the point, by the even-odd rule, and 0 if not."""
     inside = 0

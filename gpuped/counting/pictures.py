@@ -14,7 +14,7 @@ from gpuped.io.text import printable
 COLOURS = ("#ffd60a", "#32d7ff", "#ff7ac8", "#7dff6b", "#ff9f43", "#c5a3ff")  # of places, in turn
 GRID_STEPS = (10, 20, 50, 100, 200, 500, 1000)  # pixels
 GRID_LINES = 16  # at most, along the longer side
-SCENE_SIDE = 800  # pixels, at most, of the report's picture
+BACKDROP_SIDE = 800  # pixels, at most, of the report's picture
 # From the least to the most time: red, green, blue and opacity.
 HEAT_COLOURS = np.array(
     [
@@ -93,10 +93,10 @@ def _draw_grid(pen: ImageDraw.ImageDraw, size: tuple[int, int], unit: float) -> 
         )
 
 
-def scene_jpeg(pixels: np.ndarray) -> bytes:
+def as_backdrop(pixels: np.ndarray) -> bytes:
     """Return a small copy of a frame."""
     picture, file = Image.fromarray(pixels), io.BytesIO()
-    picture.thumbnail((SCENE_SIDE, SCENE_SIDE))
+    picture.thumbnail((BACKDROP_SIDE, BACKDROP_SIDE))
     picture.save(file, "JPEG", quality=80)
     return file.getvalue()
 

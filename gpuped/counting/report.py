@@ -30,8 +30,8 @@ def page(sections: Iterable[str]) -> Iterator[str]:
     yield foot
 
 
-def section(source: str, survey: Survey, scene: bytes | None) -> str:
-    """Return what the page says of one source. `scene` is a JPEG picture of it."""
+def section(source: str, survey: Survey, backdrop: bytes | None) -> str:
+    """Return what the page says of one source. `backdrop` is a JPEG picture of it."""
     if not survey.counter:
         return f"<section><h2>{_text(source)}</h2><p><b>Not watched</b>: no frame.</p></section>"
     overview, places = survey.overview, survey.counter.places
@@ -47,7 +47,7 @@ def section(source: str, survey: Survey, scene: bytes | None) -> str:
 <h2>{_text(source)}</h2>
 <p>{timeline.span(whole.start, whole.end)}. {watched}.</p>
 {_summary(places, whole)}
-{_pictures(source, survey.counter, scene)}
+{_pictures(source, survey.counter, backdrop)}
 {"".join(_chart(index, place, timeline, each) for index, place in enumerate(places))}
 {_presence(overview.stretches, overview.pause, timeline)}
 </section>
@@ -70,11 +70,11 @@ def _summary(places: Sequence[Place], whole: Interval) -> str:
     return f'<div class="pair">{tables}</div>'
 
 
-def _pictures(source: str, counter: Counter, scene: bytes | None) -> str:
+def _pictures(source: str, counter: Counter, backdrop: bytes | None) -> str:
     height, width = counter.size
     key = hashlib.sha256(source.encode(errors="backslashreplace")).hexdigest()[:12]
     svg = f'<svg class="scene" viewBox="0 0 {width} {height}" role="img">'
-    picture = _image(scene, "jpeg", width, height, f'id="scene-{key}"') if scene else ""
+    picture = _image(backdrop, "jpeg", width, height, f'id="scene-{key}"') if backdrop else ""
     heat = counter.heat
     paths = _image(heat_png(heat), "png", heat.shape[1] * height / heat.shape[0], height)
     unit = max(height, width) / 520

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from gpuped.api.detector import Detector
 from gpuped.counting.clock import Clock, read_interval, read_start
 from gpuped.counting.folder import FILES, Folder
+from gpuped.counting.framing import backdrop_of
 from gpuped.counting.places import Shapes, extent, fit_places, read_places
 from gpuped.counting.report import section
 from gpuped.counting.rows import EventRow, TotalRow, take_rows
-from gpuped.counting.scenes import scene_of
 from gpuped.counting.survey import Survey
 from gpuped.defaults import DEFAULT_INTERVAL, DEFAULT_TIMEOUT
 from gpuped.io.containers import shown_name
@@ -92,7 +92,7 @@ def count(
         folder.begin(shown, is_stream=False)
         folder.events.add(shown, counts.events)
         folder.totals.add(shown, counts.totals)
-        folder.set_section(shown, section(shown, survey, scene_of(name, survey)))
+        folder.set_section(shown, section(shown, survey, backdrop_of(name, survey)))
         folder.write_report()
         folder.drop_pieces()
     return counts

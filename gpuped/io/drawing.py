@@ -39,10 +39,7 @@ class Trails:
         self._steps = {who: at for who, at in self._steps.items() if time - at[-1][0] <= TRAIL}
         for person, box in zip(people.tracker_id.tolist(), people.xyxy.tolist(), strict=True):
             steps = self._steps.setdefault(person, deque())
-            x, y = (box[0] + box[2]) / 2, box[3]
-            if steps:  # half way, as boxes jitter
-                x, y = (x + steps[-1][1]) / 2, (y + steps[-1][2]) / 2
-            steps.append((time, x, y))
+            steps.append((time, (box[0] + box[2]) / 2, box[3]))
             while time - steps[0][0] > TRAIL:
                 steps.popleft()
 

@@ -60,6 +60,7 @@ class Tracking(Follower):
         self.threshold = load_model(job.model).calibration.threshold if given is None else given
         self.job = replace(job, threshold=FAINTEST * self.threshold)
         self.describe = looks_in
+        self.slots = set(map(slot_of, sources))
         self.stills = _stills(sources, job.frame_rate)
         self.options = {} if job.live else {"threshold": job.threshold}
         if self.stills:
@@ -158,6 +159,8 @@ def _stills(sources: Sequence[Source], frame_rate: float | None) -> dict[str, St
         )
     if images and any(source.is_video for source in sources):
         raise InputError(f"give videos or images, not both; {images[0]} is an image")
+    if images and (problem := next(filter(None, (source.problem for source in sources)), None)):
+        raise InputError(problem)  # or every later frame would have the wrong time
     stills: dict[str, Still] = {}
     clips: set[str] = set()
     for clip, names in groupby(images, lambda name: str(Path(name).parent)):

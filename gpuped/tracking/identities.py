@@ -16,7 +16,7 @@ from gpuped.tracking.motion import HEIGHT, bridge
 MEMORY = 5.0  # seconds for which a lost person can be found again
 OVERLAP = 0.5  # seconds for which a person may have had both tracks
 PROOF = 0.15  # the evidence that makes a track a person
-REJOIN = -0.5  # the score of any pair, before the evidence
+REJOIN = 0.0  # the score of any pair, before the evidence
 REJOIN_STALE = 0.5  # taken off for each second between them
 REJOIN_LOOKS = 5.0  # the weight of likeness
 

@@ -78,7 +78,7 @@ class TrackTable:
     def take(self, time: float) -> Detections:
         """Return the people in the next frame, given the time that it was added with."""
         tracks = self._tracks[: self._count]
-        boxes, identities = people_in(tracks, self._history, self._taken, time)
+        boxes, identities = people_in(tracks, self._history, self._taken, time, self.patience > 0)
         self._taken, self._taken_time = self._taken + 1, time
         best_first = (-boxes[:, CONFIDENCE]).argsort(kind="stable")
         boxes, identities = boxes.take(best_first, 0), identities[best_first]

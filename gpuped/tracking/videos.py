@@ -36,8 +36,8 @@ def track(
 ) -> Iterator[FrameDetections]:
     """Yield each frame's number, its time in seconds, and its people with their `tracker_id`.
 
-    Frames come four seconds of video late, so that short gaps can be filled; those boxes have a
-    confidence of 0. `Tracker` answers at once. The options are those of `Detector.detect_video`.
+    Frames come four seconds of video late, so that boxes can be smoothed, and short gaps filled
+    with boxes of confidence 0. `Tracker` answers at once. The options are `detect_video`'s.
 
     Parameters
     ----------

@@ -5,10 +5,11 @@ from contextlib import closing
 
 import numpy as np
 
-from gpuped.counting.pictures import preview, scene_jpeg
+from gpuped.counting.pictures import as_backdrop, preview
 from gpuped.counting.places import Place, fit_places
 from gpuped.counting.survey import Survey
 from gpuped.errors import InputError
+from gpuped.io.frames import Size
 from gpuped.io.images import as_rgb, image_size
 from gpuped.io.sources import Source
 from gpuped.io.video import Decoder
@@ -31,16 +32,18 @@ def check_places(places: Sequence[Place], sources: Sequence[Source], footage: Fo
             size = frame.size
         else:
             continue  # the job will say why
-        try:
-            fit_places(places, size)
-        except InputError as error:
-            raise InputError(f"{source.shown}: {error}") from None
+        check_size(places, size, source)
+
+
+def check_size(places: Sequence[Place], size: Size, source: Source) -> None:
+    try:
+        fit_places(places, size)
+    except InputError as error:
+        raise InputError(f"{source.shown}: {error}") from None
 
 
 def preview_of(source: Source, places: Sequence[Place], footage: Footage) -> np.ndarray:
     """Return a source's first frame, with a grid and the places on it."""
-    if source.problem:
-        raise InputError(source.problem)
     if footage.saved:
         frame, size = first_frame(source.name), footage.saved.size_of(source)
         is_there = frame and frame.size == size
@@ -53,9 +56,9 @@ def preview_of(source: Source, places: Sequence[Place], footage: Footage) -> np.
     return preview(pixels, fit_places(places, pixels.shape[:2]) if places else ())
 
 
-def scene_of(name: str, survey: Survey) -> bytes | None:
+def backdrop_of(name: str, survey: Survey) -> bytes | None:
     """Return the report's picture of a video that was counted, if the file is here."""
     frame = first_frame(name) if survey.counter else None
     if frame and survey.counter and frame.size == survey.counter.size:
-        return scene_jpeg(frame.pixels)
+        return as_backdrop(frame.pixels)
     return None
