@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -74,8 +75,10 @@ def gpu_groups(
     remaining = iter(images)
     group: list[Stack] = []
     nbytes = 0
-    while few := list(islice(remaining, get_threads())):
-        if all(map(_is_ready, few)):
+    check = cache(check)  # a video's frames all have one size
+    are_ready = isinstance(images, list | tuple) and all(map(_is_ready, images))
+    while few := list(islice(remaining, GROUP_IMAGES if are_ready else get_threads())):
+        if are_ready or all(map(_is_ready, few)):
             stacks = [_stack(image, gpu, check) for image in few]
             nbytes += 0 if is_held else sum(stack.nbytes for stack in stacks)
         else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -92,6 +93,7 @@ class Chunk:
 def split(stacks: Iterable[Stack], first: int, cost: Cost, budget: int) -> Iterator[Chunk]:
     """Fill chunks up to `budget`. An image that is past it by itself goes alone."""
     chunk: Chunk | None = None
+    cost = cache(cost)
     for stack in stacks:
         size, kind = stack.size, (stack.is_on_gpu, stack.planes[0].dtype)
         uploaded = 0 if stack.is_on_gpu else staged_bytes(stack)

@@ -6,13 +6,14 @@ NumPy takes 15 times longer to reorder a BGR view than to copy it. The card read
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from gpuped.devices.threads import parallel_map
-from gpuped.stages.pixels.rasters import ALIGNMENT, RASTER_COLUMNS, Stack
+from gpuped.stages.pixels.rasters import ALIGNMENT, CHANNEL_COLUMNS, RASTER_COLUMNS, START, Stack
 
 BAND_BYTES = 2 << 20  # threads share the copy of a plane that is larger
 MOST_GAPS = 1.5  # a run may be this many times its samples, as in three channels of RGBA
@@ -62,38 +63,63 @@ def table_bytes(count: int) -> int:
 
 def staged_bytes(stack: Stack) -> int:
     """Return how many bytes a host image adds to an upload, besides its raster."""
-    return sum(_aligned(runs_of(plane.shape, plane.strides).nbytes) for plane in stack.planes)
+    return _staged_bytes(_form(stack))
 
 
-def stage(stacks: Sequence[Stack], target: np.ndarray, at: int) -> list[list[int]]:
-    """Copy images into `target` from byte `at` on; return their rasters, which count from it."""
-    rasters = []
+def stage(stacks: Sequence[Stack], target: np.ndarray, at: int) -> np.ndarray:
+    """Copy images into `target` from byte `at` on; return their rasters, which count from it.
+
+    Images of one form, such as a video's frames, are laid out together.
+    """
+    rasters = [np.empty((0, RASTER_COLUMNS), np.int64)]
     copies: list[tuple[np.ndarray, np.ndarray]] = []
-    for stack in stacks:
-        places = []
-        for plane in stack.planes:
-            runs = runs_of(plane.shape, plane.strides)
-            places.append((at + runs.copy_origin, runs.copy_strides))
-            copies += _bands(target[at : at + runs.nbytes].reshape(runs.shape), _view(plane, runs))
-            at += _aligned(runs.nbytes)
-        rasters.append(stack.raster(places))
+    for form, group in groupby(stacks, _form):
+        alike, each = list(group), _staged_bytes(form)
+        images = target[at : at + len(alike) * each].reshape(len(alike), each)
+        places, offset = [], 0
+        for index, (shape, strides) in enumerate(form[1:]):
+            runs = runs_of(shape, strides)
+            places.append((at + offset + runs.copy_origin, runs.copy_strides))
+            targets = images[:, offset : offset + runs.nbytes].reshape(len(alike), *runs.shape)
+            pairs = zip(targets, _views([one.planes[index] for one in alike], runs), strict=True)
+            is_large = runs.nbytes > BAND_BYTES
+            copies += (band for pair in pairs for band in _bands(*pair)) if is_large else pairs
+            offset += _aligned(runs.nbytes)
+        table = np.tile(np.array(alike[0].raster(places), np.int64), (len(alike), 1))
+        table[:, START : 3 * CHANNEL_COLUMNS : CHANNEL_COLUMNS] += (
+            np.arange(len(alike))[:, None] * each
+        )
+        rasters.append(table)
+        at += images.size
     if at > BAND_BYTES:
         parallel_map(lambda pair: np.copyto(*pair), copies)
     else:  # waking a thread would take longer
-        for pair in copies:
-            np.copyto(*pair)
-    return rasters
+        for copy, source in copies:
+            copy[...] = source
+    return np.concatenate(rasters)
 
 
-def _view(plane: np.ndarray, runs: Runs) -> np.ndarray:
-    if plane.flags.c_contiguous:
-        return plane.reshape(-1)
-    return as_strided(plane[runs.flips], runs.shape, runs.strides)
+def _form(stack: Stack) -> tuple:
+    """Its colour space, and then each plane's shape and strides."""
+    return stack.space, *[(plane.shape, plane.strides) for plane in stack.planes]
+
+
+@lru_cache(256)
+def _staged_bytes(form: tuple) -> int:
+    return sum(_aligned(runs_of(shape, strides).nbytes) for shape, strides in form[1:])
+
+
+def _views(planes: list[np.ndarray], runs: Runs) -> list[np.ndarray]:
+    """View planes of one shape and strides as their runs."""
+    first = planes[0]
+    if (first.shape, first.strides) == (runs.shape, runs.strides):
+        return planes
+    if first.flags.c_contiguous:
+        return [plane.ravel() for plane in planes]
+    return [as_strided(plane[runs.flips], runs.shape, runs.strides) for plane in planes]
 
 
 def _bands(target: np.ndarray, source: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    if target.size <= BAND_BYTES:
-        return [(target, source)]
     rows = math.ceil(len(target) * BAND_BYTES / target.size)
     return [(target[y : y + rows], source[y : y + rows]) for y in range(0, len(target), rows)]
 
