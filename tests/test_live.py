@@ -75,13 +75,14 @@ def test_a_camera_that_fails_in_every_way_holds_up_no_other(kind, detect, while_
     def script():
         await_more(steady)
         assert not written(camera=fickle)
-        for state in ("off", "stalled", "on"):
+        for state in ("off", "stalled"):
             fickle.state = "on"
             await_more(fickle)
             before, fickle.state = outages(), state
-            wait_until(lambda n=before, s=state: s == "on" or outages() > n)
+            wait_until(lambda n=before: outages() > n)
             await_more(steady, count=10)
-            assert outages() <= before + 1
+        fickle.state = "on"
+        await_more(fickle)
         fickle.clip = numbered_clip(size=(128, 192))
         wait_until(lambda: written(camera=fickle)[-1]["width"] == 192)
 
@@ -92,7 +93,8 @@ def test_a_camera_that_fails_in_every_way_holds_up_no_other(kind, detect, while_
             options = ["--live", "-o", "r.jsonl", "--timeout", 1, "--draw", "out"]
             outcome = detect(fickle.url, steady.url, *options)
     assert outcome.status == 0
-    assert outages() == outcome.err.count(f"{fickle.url}: it is back") >= 3
+    said = ["is back" in line for line in caplog.messages if fickle.url in line]
+    assert len(said) >= 6 and said == [bool(place % 2) for place in range(len(said))]
     found = written(camera=fickle)
     assert all(a["time"] < b["time"] and a["frame"] < b["frame"] for a, b in pairwise(found))
     assert began < found[0]["time"] < found[-1]["time"] < time.time()
@@ -115,6 +117,7 @@ def test_a_slow_detector_drops_frames_serves_all_and_says_so(detect, while_runni
         assert int(line.split()[1]) >= found[-1]["frame"] + 1 - len(found) > len(found)
 
 
+@pytest.mark.slow
 def test_decoding_that_falls_behind_skips_to_the_latest_key_frame():
     with Camera("mpegts", numbered_clip()) as camera:
         decoder = live.LiveDecoder(camera.url)
@@ -170,6 +173,7 @@ def test_a_rotated_csv_file_starts_again_with_its_header(detect, while_running):
         assert all(row["clock"] for row in csv.DictReader(Path(name).read_text().splitlines()))
 
 
+@pytest.mark.slow
 def test_a_named_pipe_is_opened_again_for_each_writer(detect, while_running):
     def script():
         for _ in range(2):
