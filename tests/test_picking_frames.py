@@ -13,7 +13,7 @@ from gpuped.errors import InputError
 from gpuped.evaluation import silent
 from gpuped.io import skimming
 from gpuped.io.sources import find_sources
-from tests.cameras import SIZE, save_frames, snapshots, view, walker, with_people
+from tests.fixed_camera import SIZE, save_frames, snapshots, view, walker, with_people
 from tests.footage import number_in, save_video
 
 

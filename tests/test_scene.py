@@ -1,7 +1,10 @@
 """Scenes and places to ignore, with the model whose people are red pixels."""
 
+import json
 import pickle
 from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,10 +13,15 @@ from matplotlib.path import Path as Outline
 import gpuped
 from gpuped import detectors
 from gpuped.api.scenes import limited, read_polygons
-from gpuped.detectors.scene import HeightMap, Polygon, Scene
+from gpuped.detectors.levels import Levels
+from gpuped.detectors.model import Search
+from gpuped.detectors.scene import HeightMap, Polygon, Scene, feet
 from gpuped.errors import InputError
 from gpuped.io.model_file import write_model
+from gpuped.stages.pyramid import tiles
+from gpuped.stages.window import Window
 from tests.dots import Dots, noise
+from tests.footage import crop, save_video
 
 SQUARE = Polygon((10, 20, 50, 20, 50, 60, 10, 60))
 # On 200×100, people are 10 to 20 px tall in the upper half, and 40 to 80 px in the lower.
@@ -102,3 +110,83 @@ def test_polygons_as_users_give_them(places):
 def test_faulty_polygons_are_named(places, cause):
     with pytest.raises(InputError, match=cause):
         read_polygons(places)
+
+
+LEVELS = Levels((Window(16, 8, 12), Window(12, 10, 8)), per_octave=4, lead=0.3)
+SLOPE = HeightMap((360, 480), 1, tuple(range(20, 100, 10)), tuple(range(60, 300, 30)), least=48)
+
+
+def windows_of(search, budget=10**6):
+    """Return each window that is computed, as its number and its person's box."""
+    found = []
+    for sweep in LEVELS.sweeps(((360, 480),), search, budget, budget):
+        for number, (window, reach) in enumerate(zip(LEVELS.windows, sweep.reaches, strict=True)):
+            for tile in reach.table:
+                cell = tile[tiles.SCALE] * tiles.CELL / tiles.ONE
+                places = tile[tiles.ROWS] - window.rows + 1, tile[tiles.COLS] - window.cols + 1
+                row, column = np.indices(places).reshape(2, -1)
+                x = (round(tile[tiles.LEFT] / tiles.ONE / cell) + column + window.cols / 2) * cell
+                y = (round(tile[tiles.TOP] / tiles.ONE / cell) + row + window.rows / 2) * cell
+                half = window.person * cell / 2
+                found += [(number, a, b - half, a, b + half) for a, b in zip(x, y, strict=True)]
+    return found
+
+
+@pytest.mark.parametrize(
+    ("scene", "most"),
+    [
+        (Scene(SLOPE), 0.55),
+        (Scene(ignore=(Polygon((-9, -9, 300, -9, 300, 400, -9, 400)),)), 0.5),
+        (Scene(SLOPE, (Polygon((0, 0, 480, 0, 0, 360)),)), 0.35),
+    ],
+)
+def test_windows_outside_a_scene_are_skipped_whatever_the_budget(scene, most):
+    least, greatest = Search(48, scene=scene).heights((360, 480))
+    everywhere = windows_of(Search(least, greatest))
+    searched = windows_of(Search(48, scene=scene))
+    assert len(set(searched)) == len(searched) < most * len(everywhere)
+    assert set(searched) < set(everywhere)
+    assert sorted(windows_of(Search(48, scene=scene), budget=40)) == sorted(searched)
+    # Of the window for whole people, only those that are half as tall again as the shortest.
+    skipped = np.array(sorted(set(everywhere) - set(searched)))
+    boxes = skipped[:, 1:]
+    is_in_frame = (boxes[:, 0] > 0) & (boxes[:, 0] < 480)
+    is_lost = scene.allows(boxes, (360, 480)) & is_in_frame
+    if scene.heights:
+        shortest, _ = scene.heights.at(feet(boxes), (360, 480))
+        is_lost &= (skipped[:, 0] == 1) | (boxes[:, 3] - boxes[:, 1] >= 1.5 * shortest)
+    assert not is_lost.any()
+
+
+@pytest.mark.parametrize("ignore", ["0,0,128,0,128,60,0,60", "-99,-99,999,-99,999,999,-99,999"])
+def test_a_gpu_skips_the_same_windows(fast_gpu, ignore):
+    model = detectors.load_model(Path(__file__).parent / "pinned/version-1/cascade.safetensors")
+    model = limited(replace(model, scene=Scene(HeightMap((160, 128), 1, (90,), (130,)))), ignore)
+    found = gpuped.Detector(model, "cpu").detect(crop(), threshold=0)
+    assert bool(len(found)) == ignore.startswith("0")
+    assert gpuped.Detector(model, fast_gpu).detect(crop(), threshold=0) == found
+
+
+def test_a_labelme_file_scales_and_may_hold_other_zones(tmp_path):
+    shapes = [
+        {"label": "Ignore poster", "shape_type": "rectangle", "points": [[50, 60], [10, 20]]},
+        {"label": "queue", "shape_type": "polygon", "points": [[0, 0], [9, 0], [0, 9]]},
+        {"label": "door", "shape_type": "line", "points": [[0, 0], [9, 0]]},
+    ]
+    for kept in (shapes, shapes[1:]):
+        content = {"shapes": kept, "imageHeight": 100, "imageWidth": 200}
+        (tmp_path / f"{len(kept)}.json").write_text(json.dumps(content))
+        assert len(read_polygons(tmp_path / f"{len(kept)}.json")) == 1
+    assert read_polygons(tmp_path / "3.json") == (replace(SQUARE, size=(100, 200)),)
+
+
+def test_typed_places_are_in_a_videos_stored_pixels(tmp_path):
+    def squeeze(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+
+    frame = np.zeros((64, 96, 3), np.uint8)
+    frame[20:28, 16:24, 0] = frame[20:28, 36:44, 0] = 255
+    video = save_video(tmp_path / "a.mp4", [frame], prepare=squeeze)
+    model = limited(Dots(red=np.uint8([200])), "30,0,50,0,50,64,30,64")
+    [(_, _, found)] = gpuped.Detector(model, "cpu").detect_video(video)
+    assert len(found) and found.xyxy[:, 0].max() < 30

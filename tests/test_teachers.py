@@ -19,7 +19,7 @@ from gpuped.evaluation.matching import iou
 from gpuped.io.images import as_rgb
 from gpuped.io.sources import find_sources
 from gpuped.samples import sample_paths
-from tests.cameras import snapshots, walker, with_people
+from tests.fixed_camera import snapshots, walker, with_people
 from tests.footage import PERSON, save_video
 
 

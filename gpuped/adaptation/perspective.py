@@ -13,7 +13,8 @@ from gpuped.detectors.scene import SHORTEST_SEARCH, HeightMap, feet
 from gpuped.stages.batch import Size
 
 GRID = 24, 16  # rows and columns of a height map
-SHORTEST, TALLEST = 0.5, 1.4  # of the usual height: a child or half a person, and a tall cyclist
+SHORTEST, TALLEST = 0.45, 1.35  # of the usual height: a head and chest, and a tall cyclist
+SHOWN = 0.6  # of the height of someone who was seen, for one like them who is partly hidden
 SPREAD = 0.1  # of whole people's heights about the usual one
 REPEATS = 8  # boxes that are worth one independent box, since the same people come again and again
 EDGE = 0.01  # of the frame's height; a box so near the top or the bottom may be cut off
@@ -66,21 +67,20 @@ class Perspective:
         low, high = self.usual(np.dstack(np.meshgrid(xs, ys)))
         shortest = SHORTEST * ndimage.minimum_filter(low, 2)[1:, 1:]
         tallest = TALLEST * ndimage.maximum_filter(high, 2)[1:, 1:]
-        shortest = np.minimum(shortest, 0.9 * ys[:-1, None])  # cut off by the top of the frame
+        shortest = np.minimum(shortest, SHOWN * ys[:-1, None])  # cut off by the top of the frame
         shortest[-1] = 0  # and by its bottom
 
         heights = people[:, 3] - people[:, 1]
         cells = np.clip(feet(people)[:, ::-1] * GRID // self.size, 0, np.subtract(GRID, 1))
         for (row, column), height in zip(cells.astype(int), heights, strict=True):
             near = np.s_[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
-            shortest[near] = np.minimum(shortest[near], height / 1.15)
+            shortest[near] = np.minimum(shortest[near], height * SHOWN)
             tallest[near] = np.maximum(tallest[near], height * 1.15)
         least = np.clip(0.8 * np.quantile(heights, 0.01), SHORTEST_SEARCH, DEFAULT_MIN_HEIGHT)
-        shortest = np.floor(np.maximum(shortest, least))
-        tallest = np.ceil(np.maximum(tallest, shortest))
-        return HeightMap(
-            self.size, GRID[1], tuple(shortest.ravel().tolist()), tuple(tallest.ravel().tolist())
+        shortest, tallest = (
+            tuple(grid.clip(0).round().ravel().tolist()) for grid in (shortest, tallest)
         )
+        return HeightMap(self.size, GRID[1], shortest, tallest, round(min(least, heights.max())))
 
 
 def _terms(points: np.ndarray, size: Size) -> np.ndarray:

@@ -68,8 +68,8 @@ def _scene(scene: Scene, empty_view: np.ndarray, people: np.ndarray) -> np.ndarr
     assert scene.heights
     size = height, width = scene.heights.size
     picture = Image.fromarray(empty_view).resize((width, height))
-    shortest, tallest = scene.heights.grids(size)
-    shade = Image.fromarray(np.where(tallest > shortest, 0, UNSEARCHED[3]).astype(np.uint8))
+    least, (_, tallest) = scene.heights.least, scene.heights.grids(size)
+    shade = Image.fromarray(np.where(tallest > least, 0, UNSEARCHED[3]).astype(np.uint8))
     picture.paste(UNSEARCHED[:3], mask=shade.resize(picture.size, Image.Resampling.NEAREST))
     pen, line = ImageDraw.Draw(picture, "RGBA"), max(round(max(size) / 400), 1)
     for polygon in scene.ignore:
@@ -80,6 +80,7 @@ def _scene(scene: Scene, empty_view: np.ndarray, people: np.ndarray) -> np.ndarr
     for row, column in product(range(rows), range(columns)):  # staggered, or they would overlap
         x, y = (column + (row + 0.5) / rows) / columns * width, (row + 0.7) / rows * height
         (low,), (high,) = scene.heights.at(np.array([[x, y]]), size)
+        low = max(low, least)
         if high > low and not any(one.holds(np.array([[x, y]]), size) for one in scene.ignore):
             pen.line((x, y, x, y - high), SEARCHED, 2 * line)
             pen.line((x, y, x, y - low), SHORTEST, 2 * line)

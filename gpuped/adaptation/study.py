@@ -28,7 +28,7 @@ class Outcome:
 def study(lesson: Lesson, base: Detector, name: str, seed: int, progress: Progress) -> Outcome:
     """Return the camera's model, if it is no worse than `base`, which is called `name`."""
     assert isinstance(base.model, Cascade) and lesson.scene.heights
-    shortest = min(lesson.scene.heights.shortest)
+    shortest = lesson.scene.heights.least
     frames, device = lesson.examples, base.device
     occupied = sum(len(frame.boxes) > 0 for frame in frames)
     thumbnails = {frame: thumbnail(frame.read_image()) for frame in frames}

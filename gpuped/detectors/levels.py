@@ -1,12 +1,15 @@
 """Which levels of the pyramid the first stage searches, cut into tiles and grouped in sheets."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from gpuped.detectors.model import Search
+from gpuped.detectors.scene import Scene
+from gpuped.detectors.scene_windows import bounds, cover, wanted_places
 from gpuped.errors import InputError
 from gpuped.stages.batch import Size
 from gpuped.stages.pyramid import MIN_SCALE
@@ -89,35 +92,67 @@ class Levels:
         for window in self.windows:  # a shorter one reaches each height some levels later
             late = math.log2(self._person / window.person) * self.per_octave - self.lead
             wanted.append(range(max(math.ceil(late - 0.5), 0), math.floor(late + steps + 1.5)))
-        # Windows overhang the image, so that a person who touches its edge can be in the middle.
-        over_y = max((window.rows - window.person) // 2 + 1 for window in self.windows)
-        over_x = max(window.cols // 2 - 2 for window in self.windows)
-        talls, wides = zip(*((window.rows, window.cols) for window in self.windows), strict=True)
+        sides = np.array([(window.rows, window.cols) for window in self.windows])
         pieces = []
         for level in range(max(levels.stop for levels in wanted)):
             scale = least / (self._person * CELL) * 2 ** ((level + self.lead) / self.per_octave)
-            rows, cols = (round(side / (scale * CELL)) for side in size)
-            for top, downs in _spans(-over_y, rows + over_y, talls, tile_rows):
-                for left, acrosses in _spans(-over_x, cols + over_x, wides, TILE_COLS):
-                    extents = np.array([downs, acrosses]).T
-                    extents *= extents.all(axis=1, keepdims=True)
-                    extents[[level not in levels for levels in wanted]] = 0
-                    if extents.any():
-                        pieces.append((scale, top, left, *extents.max(axis=0), *extents.ravel()))
+            slides = [level in levels for levels in wanted]
+            for start, stops in self._areas(size, scale * CELL, slides, search.scene):
+                for top, downs in _spans(start[0], stops[:, 0], sides[:, 0], tile_rows):
+                    for left, acrosses in _spans(start[1], stops[:, 1], sides[:, 1], TILE_COLS):
+                        extents = np.column_stack([downs, acrosses])
+                        extents *= extents.all(axis=1, keepdims=True)
+                        if extents.any():
+                            pieces.append((scale, top, left, *extents.max(axis=0), *extents.flat))
         return np.array(pieces).reshape(-1, 5 + 2 * len(self.windows))
+
+    def _areas(
+        self, size: Size, cell: float, slides: list[bool], scene: Scene | None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the parts of a level to search, in cells of `cell` pixels.
+
+        Each has its first row and column, and for each window those before which its places stop.
+        Only the windows that `slides` marks have any. The parts do not depend on the memory
+        budget, so neither do the boxes.
+        """
+        # Windows overhang the image, so that a person who touches its edge can be in the middle.
+        over_y = max((window.rows - window.person) // 2 + 1 for window in self.windows)
+        over_x = max(window.cols // 2 - 2 for window in self.windows)
+        first = np.array([-over_y, -over_x])
+        sides = np.array([(window.rows, window.cols) for window in self.windows])
+        cells = np.array([round(side / cell) for side in size]) - 2 * first
+        places = (cells - sides + 1).clip(0) * np.array(slides)[:, None]
+        if scene is None:
+            yield first, first + places
+            return
+        masks = np.zeros((len(self.windows), *places.max(axis=0)), bool)
+        shortest = min(window.person for window in self.windows)
+        for window, mask, (rows, cols) in zip(self.windows, masks, places.tolist(), strict=True):
+            mask[:rows, :cols] = wanted_places(
+                scene,
+                size,
+                window,
+                cell,
+                (-over_y, -over_x),
+                (rows, cols),
+                shortest / window.person,
+            )
+        for area in cover(masks.any(axis=0), tuple(sides.max(axis=0) - 1)):
+            stops = [[span.stop for span in bounds(mask, area)] for mask in masks]
+            yield first + [span.start for span in area], first + stops
 
 
 def _spans(
-    start: int, stop: int, windows: tuple[int, ...], longest: int
-) -> list[tuple[int, list[int]]]:
-    """Cover a range with overlapping spans, so that each place of each window is in exactly one.
+    start: int, stops: np.ndarray, windows: np.ndarray, longest: int
+) -> list[tuple[int, np.ndarray]]:
+    """Cover places with overlapping spans, so that each place of each window is in exactly one.
 
-    Return where each span starts, and its length for each window: 0 if the window does not fit.
+    Return where each span starts, and its length for each window: 0 if that has no place in it.
     """
-    step = longest - max(windows) + 1
+    step = longest - windows.max() + 1
     return [
-        (at, [min(step + side - 1, stop - at) if side <= stop - at else 0 for side in windows])
-        for at in range(start, stop - min(windows) + 1, step)
+        (at, np.where(at < stops, np.minimum(step, stops - at) + windows - 1, 0))
+        for at in range(start, stops.max(), step)
     ]
 
 

@@ -59,8 +59,8 @@ class Search:
         """Return the least and the greatest height to search for in an image of `size`."""
         least, greatest = self.min_height, self.max_height or math.inf
         if self.scene and self.scene.heights:
-            shortest, tallest = self.scene.heights.grids(size)
-            return max(least, float(shortest.min())), min(greatest, float(tallest.max()))
+            shortest, tallest = self.scene.heights.span(size)
+            return max(least, float(shortest)), min(greatest, float(tallest))
         return least, greatest
 
     def least_voter(self, span: int) -> int:

@@ -57,12 +57,16 @@ class Polygon:
 
 @dataclass(frozen=True)
 class HeightMap:
-    """For each cell of a grid over the frame, the heights of the people who stand in it."""
+    """For each cell of a grid over the frame, the heights of the boxes whose feet are in it.
+
+    The shortest are those of people who are partly hidden, or cut off by the frame.
+    """
 
     size: tuple[int, int]  # height and width of the frames that it was learned on
     columns: int
     shortest: tuple[float, ...]  # pixels of such a frame, row by row
     tallest: tuple[float, ...]
+    least: float = 0  # nobody shorter is searched for, anywhere
 
     def __post_init__(self) -> None:
         _check_frame(self.size)
@@ -70,7 +74,9 @@ class HeightMap:
         if not 0 < self.columns <= cells == len(self.tallest) or cells % self.columns:
             raise ValueError("its scene's heights do not fill a grid")
         shortest, tallest = self._grids
-        if not ((shortest > 0) & (shortest <= tallest) & np.isfinite(tallest)).all():
+        if not 0 <= self.least < tallest.max():
+            raise ValueError("its scene leaves no height to search")
+        if not ((shortest >= 0) & (shortest <= tallest) & (tallest < np.inf)).all():
             raise ValueError("its scene has an impossible range of heights")
 
     @cached_property
@@ -80,6 +86,11 @@ class HeightMap:
     def grids(self, size: Size) -> np.ndarray:
         """Return the shortest and tallest heights on a frame of `size`: (2, rows, columns)."""
         return self._grids * (size[0] / self.size[0])
+
+    def span(self, size: Size) -> tuple[float, float]:
+        """Return the least and the greatest height to search for on a frame of `size`."""
+        shortest, tallest = self.grids(size)
+        return max(self.least * size[0] / self.size[0], shortest.min()), tallest.max()
 
     def at(self, points: np.ndarray, size: Size) -> np.ndarray:
         """Return those heights, (2, N), at (N, 2) points of the frame."""
