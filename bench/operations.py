@@ -26,24 +26,21 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     "hot.hot_cells": lambda k: k.cells / 34 * CELL_PIXELS * (RESAMPLE + MAGNITUDE + TEMPLATES),
     "integral.cell_integrals": lambda k: 2 * k.cells,
     # A rectangle is four corners and three sums; a node, of four words, compares and steps.
-    "cascade.early_trees": lambda k: k.visits.integrals * 3 / 4 + k.visits.nodes / 2,
-    "cascade.late_trees": lambda k: k.visits.nodes / 4 * (3 + 2),  # its corners are in a copy
+    "cascade.scan_windows": lambda k: k.visits.nodes / 4 * (3 + 2),
     "boxes.fit_boxes": lambda k: k.visits.weights,
     "cutouts.cut_out": lambda k: 5 * k.boxes,
     "descriptor.describe": lambda k: k.visits.integrals + 4 * k.features,
-    # Two sums for each cell; and a test, of five words, adds eight corners and compares.
+    # Two sums for each cell; and a split, of two words, adds eight corners and compares.
     "deep_trees.judge_windows": lambda k: (
-        2 * k.cells + 2 * (k.visits.scoring_tests + k.visits.refining_tests)
+        2 * k.cells + 5 * (k.visits.scoring_splits + k.visits.refining_splits)
     ),
     "fusion.rescore": lambda k: k.boxes / 2,  # a few multiply-adds for a row of 12
     "rbf.project": lambda k: k.features * k.outputs / 4 + 5 * k.projected,
     "rbf.rbf_sums": lambda k: k.features * k.terms / 2 / 4,  # each row by each support, by dp4a
     "rbf.rbf_scores": lambda k: 2 * k.scores,
     "suppression.deal_candidates": lambda k: k.links,
-    "suppression.suppress": lambda k: 12 * k.links,  # one overlap for each candidate
-    "suppression.list_kept": lambda k: 6 * k.links,
-    "suppression.cast_votes": lambda k: 2 * k.rows,  # an overlap and five sums for a row of 12
-    "suppression.move_kept": lambda k: k.sums,
+    # For each candidate, one overlap to decide it and one for its vote; and the votes' sums.
+    "suppression.suppress": lambda k: 24 * k.links + k.visits.tallies,
     # For each pixel: colour 14, and one round of two edges at 8 each.
     "superpixels.merge_tiles": lambda k: 30 * k.labels,
     "superpixels.merge_images": lambda k: 4 * k.visits.means,  # an edge's cost reads two means

@@ -5,7 +5,7 @@ from gpuped.devices import CPU
 from gpuped.errors import InputError
 from gpuped.evaluation.matching import iou
 from gpuped.stages.rows import CANDIDATE_COLUMNS, IMAGE, PARTS, SCORE, SUBPIXEL, X0, Rows
-from gpuped.stages.suppression import Overlap, suppress, suppress_rows
+from gpuped.stages.suppression import Overlap, cuda, suppress, suppress_rows
 
 
 def crowd(rng, count, size):
@@ -58,7 +58,7 @@ def survivors(device, rows, sizes, capacity, span=6, penalty=3):
 @pytest.fixture
 def tied_batch():
     rng = np.random.default_rng(1)
-    rows = np.zeros((1400, CANDIDATE_COLUMNS), np.int32)
+    rows = np.zeros((1900, CANDIDATE_COLUMNS), np.int32)
     rows[:, IMAGE] = rng.choice([0, 2], len(rows), p=[0.9, 0.1])  # image 1 has nobody
     rows[:, SCORE] = rng.integers(-9, 9, len(rows))
     rows[:, X0:PARTS] = crowd(rng, len(rows), (500, 700)) * SUBPIXEL
@@ -96,6 +96,7 @@ def test_a_box_that_nests_with_a_better_one_pays_the_penalty():
 
 
 def test_kernel_equals_twin(gpu, tied_batch):
+    assert np.bincount(tied_batch[0][:, IMAGE]).max() > 1.5 * cuda.FEW  # so both ways are taken
     expected = survivors(CPU, *tied_batch, 0).download()
     assert 50 < len(expected) < 500
     np.testing.assert_array_equal(survivors(gpu, *tied_batch, 500).download(), expected)

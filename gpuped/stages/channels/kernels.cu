@@ -1,3 +1,4 @@
+#include "pyramid/patch.cuh"
 #include "pyramid/sample.cuh"
 #include "pyramid/sobel.cuh"
 
@@ -17,29 +18,32 @@ __device__ u8 vote(int axis_side, int weight, int centre, int side, int gain) {
   return to_byte(((axis_side * weight + side * SIDE - centre * CENTRE) >> 3) * gain >> 19);
 }
 
-// A block resamples a patch of one tile into shared memory; a thread makes one cell of it.
-extern "C" __global__ void __launch_bounds__(BLOCK_ROWS* BLOCK_COLS)
+// A block resamples a patch of one tile into shared memory; a thread makes one cell of it. The ring
+// of cells around the patch has threads too, which only lend their contrast.
+extern "C" __global__ void __launch_bounds__(MAX_THREADS)
     gradient_cells(const u8* __restrict__ octaves,
-                   const i64* __restrict__ tiles,   // [tiles, TILE_COLUMNS]
-                   const i32* __restrict__ blocks,  // [blocks, 3]: tile, row, column
+                   const i64* __restrict__ tiles,    // [tiles, TILE_COLUMNS]
+                   const i32* __restrict__ patches,  // [blocks, 5]
                    int channels, int pitch, int first,
-                   u8* __restrict__ cells) {  // [rows, channels, pitch]
-  __shared__ u32 luma[CELL * BLOCK_ROWS + 2][BLOCK_COLS + 1];
-  __shared__ int strengths[BLOCK_ROWS][BLOCK_COLS];
-  const i32* block = blocks + 3 * (i64)blockIdx.x;
-  const i64* tile = tiles + (i64)block[0] * TILE_COLUMNS;
-  const int top = block[1] - 1, left = block[2] - 1, y = threadIdx.y, x = threadIdx.x;
-  const int rows = min(BLOCK_ROWS, (int)tile[ROWS] + 1 - top);
-  const int cols = min(BLOCK_COLS, (int)tile[COLS] + 1 - left);
-  if (rows <= 2) return;
-  sample_patch(octaves, tile, CELL * top - 1, CELL * left - 1, CELL * rows + 2, cols + 1, luma);
+                   u8* __restrict__ cells) {                     // [rows, channels, pitch]
+  __shared__ u32 luma[CELL * (MAX_THREADS + 2 * MAX_SIDE + 1)];  // [CELL * rows + 2, words]
+  __shared__ int strengths[MAX_THREADS];                         // [rows, cols]
+  const Patch patch = own_patch(tiles, patches);
+  const i64* tile = patch.tile;
+  if (tile[ROWS] == 0) return;
+  const int top = patch.top - 1, left = patch.left - 1;
+  const int rows = patch.rows + 2, cols = patch.cols + 2, words = cols + 1;
+  sample_patch<MAX_SIDE>(octaves, tile, CELL * top - 1, CELL * left - 1, CELL * rows + 2, words,
+                         luma);
 
+  const int rank = threadIdx.x, y = threadIdx.x / cols, x = rank - y * cols;
   int p[6] = {}, brightness = 8, strength = 0;
-  if (y < rows && x < cols) {
+  if (y < rows) {
     Strip strips[CELL + 2];
 #pragma unroll
     for (int dy = 0; dy < CELL + 2; ++dy) {
-      const u32 low = luma[CELL * y + dy][x], high = luma[CELL * y + dy][x + 1];
+      const u32* line = luma + (CELL * y + dy) * words + x;
+      const u32 low = line[0], high = line[1];
       strips[dy] = Strip(low, high);
       if (dy >= 1 && dy <= CELL)
         brightness = (int)__dp4a(__funnelshift_r(low, high, 8), 0x01010101u, (u32)brightness);
@@ -56,14 +60,14 @@ extern "C" __global__ void __launch_bounds__(BLOCK_ROWS* BLOCK_COLS)
       p[5] = project(gx, gy, -SHORT, p[5]);
     }
     p[0] *= AXIS, p[3] *= AXIS;
-    strengths[y][x] = strength = p[0] + p[1] + p[2] + p[3] + p[4] + p[5];
+    strengths[rank] = strength = p[0] + p[1] + p[2] + p[3] + p[4] + p[5];
   }
   __syncthreads();
   if (y < 1 || x < 1 || y >= rows - 1 || x >= cols - 1) return;
 
   int around = STRENGTH_FLOOR;
 #pragma unroll
-  for (int i = 0; i < 9; ++i) around += strengths[y - 1 + i / 3][x - 1 + i % 3];
+  for (int i = 0; i < 9; ++i) around += strengths[rank + (i / 3 - 1) * cols + i % 3 - 1];
   const int gain = (int)((float)GAIN / (float)around);
   const i64* chroma = tile + CHROMA;
   const Taps row = row_taps(chroma, top + y), column = column_taps(chroma, left + x);

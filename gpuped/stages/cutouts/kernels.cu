@@ -1,7 +1,5 @@
 #include "common.cuh"
 
-constexpr int UNUSED = -8;  // rows and columns, which leaves stages nothing to do, margins and all
-
 // The octave in which a spacing is a step under 2.
 __device__ int octave_of(i64 spacing) { return 63 - __clzll(spacing) - (31 - __clz(ONE)); }
 
@@ -27,10 +25,8 @@ extern "C" __global__ void cut_out(const i32* __restrict__ boxes,  // [capacity,
   if (index >= tile_count) return;
   i64* tile = tiles + index * TILE_COLUMNS;
   for (int column = 0; column < TILE_COLUMNS; ++column) tile[column] = 0;
-  const bool used = first + index < *count;
-  tile[FIRST] = index * (rows + 1);
-  tile[ROWS] = used ? rows : UNUSED, tile[COLS] = used ? cols : UNUSED;
-  if (!used) return;
+  if (first + index >= *count) return;  // stages skip a tile with no rows
+  tile[FIRST] = index * (rows + 1), tile[ROWS] = rows, tile[COLS] = cols;
 
   const i32* box = boxes + (first + index) * CANDIDATE_COLUMNS;
   constexpr i64 UNIT = ONE / SUBPIXEL;

@@ -9,8 +9,9 @@ import numpy as np
 from gpuped.devices import Array
 from gpuped.devices.kernels import Kernels
 from gpuped.stages.batch import Size
+from gpuped.stages.cascade.trees import TALL, pack_splits
 from gpuped.stages.deep_trees import trees as layout
-from gpuped.stages.deep_trees.trees import DeepTrees
+from gpuped.stages.deep_trees.trees import DeepTrees, Ensemble
 from gpuped.stages.rows import COLUMNS, Rows
 from gpuped.stages.window import WIDTH_ONE
 
@@ -19,6 +20,7 @@ KERNELS = Kernels(
     Path(__file__).with_name("kernels.cu"),
     THREADS=THREADS,
     CELL_PITCH=layout.CELL_PITCH,
+    MAX_DEPTH=layout.MAX_DEPTH,
     STRIDE=layout.STRIDE,
     REJECTED=layout.REJECTED,
     SHIFT_BITS=layout.SHIFT_BITS,
@@ -39,8 +41,8 @@ def judge_windows(
 ) -> None:
     device = boxes.device
     scoring, refining = (
-        (device.resident(tests), device.resident(one.leaves), len(one), one.depth)
-        for tests, one in zip(_by_word(trees), (trees.scoring, trees.refining), strict=True)
+        (*map(device.resident, (_packed(one, trees.shape), one.leaves)), len(one), one.depth)
+        for one in (trees.scoring, trees.refining)
     )
     KERNELS.launch(
         "judge_windows",
@@ -52,7 +54,15 @@ def judge_windows(
     )
 
 
-@lru_cache(16)
-def _by_word(trees: DeepTrees) -> list[np.ndarray]:
-    """Return tests as (depth, 5, trees) words, so that successive trees lie side by side."""
-    return [tests.view(np.uint32).transpose(1, 2, 0).copy() for tests in trees.tests]
+@lru_cache(32)
+def _packed(ensemble: Ensemble, shape: tuple[int, int, int]) -> np.ndarray:
+    """Return the splits as (depth, trees, 2) words, so that successive trees lie side by side.
+
+    Every candidate reads them all, so they are small: the four values of `pack_splits` in 16 bits
+    each, with the step down counted in rows.
+    """
+    _, channels, cols = shape
+    splits = ensemble.splits.swapaxes(0, 1)
+    packed = pack_splits(splits, channels, cols + 1)
+    packed[..., 2] = splits[..., TALL] << 8 | packed[..., 2] & 255
+    return packed.astype(np.int16, order="C").view(np.uint32)

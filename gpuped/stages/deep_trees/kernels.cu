@@ -1,9 +1,9 @@
 // A block takes one candidate. Its integrals are made in shared memory, and never reach the
 // device's; a thread then takes one tree at a time.
-#include "common.cuh"
+#include "cascade/split.cuh"
 
 static_assert(STRIDE == 32, "a warp takes one stride");
-static_assert(CELL_PITCH == 16, "a line of cells is one wide load");
+static_assert(CELL_PITCH == 16, "a line of cells is whole words");
 
 // Fills [rows + 1, channels, cols + 1]: a thread sums along a line, and then down a column.
 __device__ void integrate(const u8* __restrict__ cells, int rows, int channels, int cols,
@@ -29,18 +29,24 @@ __device__ void integrate(const u8* __restrict__ cells, int rows, int channels, 
   __syncthreads();
 }
 
-// Returns the index, among all the trees' leaves, of the one that the window reaches.
-__device__ __forceinline__ int leaf_of(const u16* integrals, const u32* __restrict__ tests,
-                                       int trees, int depth, int tree) {
-  const auto both = [&](u32 corners) {
-    return integrals[corners & 0xFFFF] + integrals[corners >> 16];
-  };
+// Returns the index, among all the trees' leaves, of the one that the window reaches. The splits
+// are as cuda.py packs them; they are all fetched first, so that their waits overlap.
+__device__ __forceinline__ int leaf_of(const u16* integrals, int below,
+                                       const u32* __restrict__ splits, int trees, int depth,
+                                       int tree) {
+  uint2 packed[MAX_DEPTH];
+#pragma unroll
+  for (int level = 0; level < MAX_DEPTH; ++level)
+    if (level < depth) packed[level] = ((const uint2*)splits)[level * trees + tree];
   int leaf = tree;
-  for (const u32* test = tests + tree; depth--; test += 5 * trees) {
-    const int feature =
-        both(test[0]) + both(test[trees]) - both(test[2 * trees]) - both(test[3 * trees]);
-    const u32 low_and_span = test[4 * trees];
-    leaf = 2 * leaf + (((feature - low_and_span) & 0xFFFF) > low_and_span >> 16);
+#pragma unroll
+  for (int level = 0; level < MAX_DEPTH; ++level) {
+    if (level == depth) break;
+    const u32 corners = packed[level].x, rest = packed[level].y;
+    const Split split = {
+        (int)(corners & 0xFFFF), (int)corners >> 16, (int)(rest >> 8 & 255) * below,
+        (int)(rest & 127),       (rest & 128) != 0,  (int)rest >> 16};
+    leaf = 2 * leaf + goes_right((const i16*)integrals, split);
   }
   return leaf;
 }
@@ -63,10 +69,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                   int rows, int channels, int cols,
                   const i32* __restrict__ count,  // [1]
                   int first,
-                  const u32* __restrict__ scoring_tests,   // [depth, 5, trees]
+                  const u32* __restrict__ scoring_splits,  // [depth, trees, 2]
                   const i16* __restrict__ scoring_leaves,  // [trees, 2^depth]
                   int scoring_trees, int scoring_depth, int floor,
-                  const u32* __restrict__ refining_tests,   // [depth, 5, trees]
+                  const u32* __restrict__ refining_splits,  // [depth, trees, 2]
                   const i16* __restrict__ refining_leaves,  // [trees, 2^depth, 4]
                   int refining_trees, int refining_depth, int per_width,
                   const i32* __restrict__ sizes,  // [images, 2]: height, width
@@ -78,13 +84,15 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   integrate(cells + (i64)blockIdx.x * (rows + 1) * channels * CELL_PITCH, rows, channels, cols,
             integrals);
 
+  const int below = channels * (cols + 1);
   int score = 0;
   bool alive = true;
   for (int done = 0; alive && done < scoring_trees; done += THREADS) {
     const int tree = done + threadIdx.x;
     int leaf = 0;
     if (tree < scoring_trees)
-      leaf = scoring_leaves[leaf_of(integrals, scoring_tests, scoring_trees, scoring_depth, tree)];
+      leaf = scoring_leaves[leaf_of(integrals, below, scoring_splits, scoring_trees, scoring_depth,
+                                    tree)];
     // Lane w of every warp gets the running score after warp w's stride.
     const int running = score + warp_scan(share_between_warps(warp_sum(leaf), 0));
     alive = __all_sync(FULL_WARP, running >= floor);
@@ -95,9 +103,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 
   int shifts[4] = {};
   for (int tree = threadIdx.x; tree < refining_trees; tree += THREADS) {
-    const int leaf = leaf_of(integrals, refining_tests, refining_trees, refining_depth, tree);
-#pragma unroll
-    for (int edge = 0; edge < 4; ++edge) shifts[edge] += refining_leaves[4 * leaf + edge];
+    const int leaf =
+        leaf_of(integrals, below, refining_splits, refining_trees, refining_depth, tree);
+    const short4 shift = ((const short4*)refining_leaves)[leaf];
+    shifts[0] += shift.x, shifts[1] += shift.y, shifts[2] += shift.z, shifts[3] += shift.w;
   }
 #pragma unroll
   for (int edge = 0; edge < 4; ++edge) shifts[edge] = block_sum(shifts[edge]);

@@ -1,6 +1,6 @@
 #include "common.cuh"
 
-constexpr int RUN = 8;  // cells that a lane holds: one 8-byte load, one 16-byte store
+static_assert(RUN == 8, "a lane's cells are one 8-byte load, and one 16-byte store");
 static_assert(32 * RUN > TILE_COLS, "a warp spans a tile's row");
 
 // Adds a lane's run of cells to its column sums. Cells past `cols` hold garbage, and count as 0.
@@ -15,20 +15,25 @@ __device__ void add_run(const u8* run, int cols, int (&sums)[RUN]) {
   }
 }
 
-// A block makes one channel of one tile. Each warp sums the columns of its band of rows, starts
-// from the totals of the bands above, and then scans across, row by row.
+// A block makes as many channels of one tile as fit side by side in a warp. Each warp sums the
+// columns of its band of rows, starts from the totals of the bands above, and then scans across,
+// row by row.
 extern "C" __global__ void __launch_bounds__(32 * WARPS)
     cell_integrals(const u8* __restrict__ cells,   // [rows, channels, pitch]
                    const i64* __restrict__ tiles,  // [tiles, TILE_COLUMNS]
-                   int pitch,
+                   int channels, int pitch,
                    i16* __restrict__ integrals) {  // [rows, channels, pitch]
   __shared__ int totals[WARPS][RUN][32];
   const i64* tile = tiles + (i64)blockIdx.x * TILE_COLUMNS;
-  const int lane = threadIdx.x, warp = threadIdx.y, below = gridDim.y * pitch;
-  const int rows = (int)tile[ROWS], cols = (int)tile[COLS] - RUN * lane;
-  if (rows <= 0) return;
+  const int lane = threadIdx.x, warp = threadIdx.y, below = channels * pitch;
+  const int rows = (int)tile[ROWS], runs = (int)tile[COLS] / RUN + 1, abreast = 32 / runs;
+  const int first_channel = blockIdx.y * abreast;
+  if (rows == 0 || first_channel >= channels) return;
+  const int channel = first_channel + lane / runs, run = lane % runs;
+  const bool is_used = channel < min(first_channel + abreast, channels);
+  const int cols = is_used ? (int)tile[COLS] - RUN * run : 0;
   const int band = rows / WARPS + 1, top = warp * band;
-  const i64 corner = tile[FIRST] * below + blockIdx.y * pitch + RUN * lane;
+  const i64 corner = tile[FIRST] * below + channel * pitch + RUN * run;
 
   int sums[RUN] = {};
   for (int y = top; y < min(top + band, rows); ++y) add_run(cells + corner + y * below, cols, sums);
@@ -44,12 +49,13 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS)
 #pragma unroll
     for (int i = 0; i < RUN; ++i) own += sums[i];
     u32 left = warp_scan(own) - own, pairs[RUN / 2];
+    left -= __shfl_sync(FULL_WARP, left, lane - run);  // the channels before this one
 #pragma unroll
     for (int i = 0; i < RUN; i += 2) {
       pairs[i / 2] = (left & 0xFFFF) | (left + sums[i]) << 16;
       left += sums[i] + sums[i + 1];
     }
-    if (cols >= 0)
+    if (is_used)
       *(uint4*)(integrals + corner + y * below) =
           make_uint4(pairs[0], pairs[1], pairs[2], pairs[3]);
     if (y < rows) add_run(cells + corner + y * below, cols, sums);

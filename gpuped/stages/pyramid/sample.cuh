@@ -48,22 +48,22 @@ __device__ __forceinline__ u32 blend_down(u32 above, u32 below, u32 weight) {
                      blend(__byte_perm(above, 0, 0x4341), __byte_perm(below, 0, 0x4341)), 0x7351);
 }
 
-// The block fills `patch` with a tile's luma from (top, left) on, as far as `height` rows and
-// `words` words of four samples, and waits. A thread walks down a column of words. As the step is
-// under 2, the taps of a word lie within eight bytes of each of two rows.
-template <int PATCH_HEIGHT, int PATCH_WORDS>
+// The block fills `luma`, [height, words], with a tile's samples from (top, left) on, four to a
+// word, and waits. A thread walks down a column of words. As the step is under 2, the taps of a
+// word lie within eight bytes of each of two rows. `LONGEST` bounds the cells along either side.
+template <int LONGEST>
 __device__ void sample_patch(const u8* __restrict__ octaves, const i64* __restrict__ tile, int top,
-                             int left, int height, int words,
-                             u32 (&patch)[PATCH_HEIGHT][PATCH_WORDS]) {
-  __shared__ uint4 rows[PATCH_HEIGHT];   // where the upper and the lower start, and the weight
-  __shared__ uint4 shares[PATCH_WORDS];  // for each sample, its two weights in a word's halves
-  __shared__ u32 picks[PATCH_WORDS];     // for each sample, its two taps in a byte's halves
-  __shared__ u32 firsts[PATCH_WORDS];    // the column that picks count from
-  const int threads = blockDim.x * blockDim.y;
+                             int left, int height, int words, u32* luma) {
+  __shared__ uint4
+      rows[CELL * (LONGEST + 1)];        // where the upper and the lower start, and the weight
+  __shared__ uint4 shares[LONGEST + 1];  // for each sample, its two weights in a word's halves
+  __shared__ u32 picks[LONGEST + 1];     // for each sample, its two taps in a byte's halves
+  __shared__ u32 firsts[LONGEST + 1];    // the column that picks count from
+  const int threads = blockDim.x, rank = threadIdx.x;
   const i64* view = tile + LUMA;
   const u32 width = (u32)view[WIDTH], skew = (u32)view[OFFSET] % 4;
 #pragma unroll 1
-  for (int x = thread_rank(); x < 4 * words; x += threads) {
+  for (int x = rank; x < 4 * words; x += threads) {
     const Taps column = column_taps(view, left + x);
     const int first = column_taps(view, left + (x & ~3)).first;
     ((u32*)shares)[x] = (256 - column.weight) | column.weight << 16;
@@ -71,15 +71,15 @@ __device__ void sample_patch(const u8* __restrict__ octaves, const i64* __restri
     if (x % 4 == 0) firsts[x / 4] = skew + first;
   }
 #pragma unroll 1
-  for (int y = threads - 1 - thread_rank(); y < height; y += threads) {
+  for (int y = threads - 1 - rank; y < height; y += threads) {
     const Taps row = row_taps(view, top + y);
     rows[y] = make_uint4(row.first * width, row.second * width, row.weight, 0);
   }
   __syncthreads();
 
   const u32* plane = (const u32*)(octaves + view[OFFSET] - skew);
-  const int stride = (u32)threads / words, start = (u32)thread_rank() / words;
-  const int x = thread_rank() - start * words;
+  const int stride = (u32)threads / words, start = (u32)rank / words;
+  const int x = rank - start * words;
   const uint4 share = shares[x];
   const u32 pick = picks[x], first = firsts[x];
 #pragma unroll 2
@@ -89,7 +89,7 @@ __device__ void sample_patch(const u8* __restrict__ octaves, const i64* __restri
                 below = eight_bytes(plane, row.y + first);
     const u32 low = blend_down(above.x, below.x, row.z), high = blend_down(above.y, below.y, row.z);
     const u32 former = __byte_perm(low, high, pick), latter = __byte_perm(low, high, pick >> 16);
-    patch[y][x] = __byte_perm(
+    luma[y * words + x] = __byte_perm(
         __byte_perm(__dp2a_lo(share.x, former, 128u), __dp2a_hi(share.y, former, 128u), 0x51),
         __byte_perm(__dp2a_lo(share.z, latter, 128u), __dp2a_hi(share.w, latter, 128u), 0x51),
         0x5410);

@@ -142,15 +142,6 @@ class Tiles:
             for rows, cols in self.table[:, ROWS : COLS + 1].tolist()
         )
 
-    def blocks(self, shape: Size, window: Size = (1, 1)) -> np.ndarray:
-        """Cover every place where `window` fits with blocks: (M, 3) int32 tile, row and column."""
-        places = self.table[:, [ROWS, COLS]] - window + 1
-        down, across = (-(-places // shape)).T
-        counts = down * across
-        tile = np.repeat(np.arange(len(self)), counts)
-        row, col = np.divmod(np.arange(len(tile)) - (counts.cumsum() - counts)[tile], across[tile])
-        return np.stack([tile, row * shape[0], col * shape[1]], axis=1, dtype=np.int32)
-
     def split(self, buffer: np.ndarray, extra: int = 0) -> list[np.ndarray]:
         """Return each tile's (rows, channels, cols) part of a host buffer; integrals add 1."""
         places = self.table[:, [FIRST, ROWS, COLS]]

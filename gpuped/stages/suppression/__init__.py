@@ -56,11 +56,13 @@ def suppress_rows(candidates: Rows, kept: Rows, sizes: Sequence[Size], overlap: 
     Of equal scores, the row whose remaining columns sort first wins.
     """
     shares = tuple(round(share * RATIO_ONE) for share in overlap.shares)
-    twin = cuda if candidates.device.is_gpu else cpu
     sides = bucket_sides(sizes)
-    twin.suppress(candidates, kept, sides, shares, overlap.penalty)
+    if candidates.device.is_gpu:
+        cuda.suppress(candidates, kept, sides, shares, overlap.penalty, overlap.span)
+        return
+    cpu.suppress(candidates, kept, sides, shares, overlap.penalty)
     if overlap.span:
-        twin.vote(candidates, kept, sides, overlap.span)
+        cpu.vote(candidates, kept, sides, overlap.span)
 
 
 def suppress(

@@ -1,5 +1,6 @@
-// Greedy suppression without a sort. In each round, a box that is the best undecided one in all
-// its buckets is kept, as nothing better can still overlap it; the boxes it clashes with go.
+// Greedy suppression without a sort. A box that no better undecided one can overlap is kept, and
+// the boxes that it clashes with go. While boxes are many, a round keeps each that is the best in
+// all its buckets. Once they are few, it is far quicker to keep just the best of all.
 // Candidates are named by slot + 1, so that 0 means none.
 #include "common.cuh"
 
@@ -10,6 +11,7 @@ __device__ const i32* row_of(const i32* rows, int name) {
 __device__ bool beats(const i32* rows, int a, int b) {
   const i32 *first = row_of(rows, a), *second = row_of(rows, b);
   if (first[SCORE] != second[SCORE]) return first[SCORE] > second[SCORE];
+#pragma unroll 1
   for (int column = X0; column < CANDIDATE_COLUMNS; ++column)
     if (first[column] != second[column]) return first[column] < second[column];
   return a < b;
@@ -55,126 +57,167 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   penalties[slot] = 0;
 }
 
-// A block decides one image; a thread walks its own list, and unlinks what is decided.
-// Left to fit four blocks on a multiprocessor, NVRTC 13.0 spills.
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
-    suppress(const i32* rows,   // [capacity, CANDIDATE_COLUMNS]
-             const i32* heads,  // [images, THREADS]
-             i32* links,        // [capacity]
-             const i32* sides,  // [images]
-             int union_share, int smaller_share, int nested_share, int penalty,
-             i32* penalties,   // [capacity], zeros
-             i32* kept,        // [kept_capacity, CANDIDATE_COLUMNS]
-             i32* kept_count,  // [1]
-             int kept_capacity) {
-  __shared__ int best[BUCKETS * BUCKETS];    // the best undecided box in each bucket
-  __shared__ int winner[BUCKETS * BUCKETS];  // the box kept there in this round
-  const int side = sides[blockIdx.x];
-  int head = heads[blockIdx.x * THREADS + threadIdx.x];
+enum Verdict { UNDECIDED, WON, LOST };
 
-  while (__syncthreads_or(head)) {
-    for (int i = threadIdx.x; i < BUCKETS * BUCKETS; i += THREADS) best[i] = winner[i] = 0;
-    __syncthreads();
+// One thread's share of an image's candidates, in three lists.
+struct Share {
+  const i32* rows;
+  i32* links;
+  int undecided, won = 0, lost = 0;
 
-    for (int me = head; me; me = links[me - 1])
-      for_buckets(row_of(rows, me), side, [&](int bucket) {
-        int holder = *(volatile int*)&best[bucket];
-        while (!holder || beats(rows, me, holder)) {
-          const int seen = atomicCAS(&best[bucket], holder, me);
-          if (seen == holder) break;
-          holder = seen;
-        }
-      });
-    __syncthreads();
+  template <class Visit>
+  __device__ void for_each(int head, Visit visit) const {
+    for (int me = head; me; me = links[me - 1]) visit(me, row_of(rows, me));
+  }
 
-    for (int me = head; me; me = links[me - 1]) {
-      const i32* row = row_of(rows, me);
-      bool wins = true;
-      for_buckets(row, side, [&](int bucket) { wins &= best[bucket] == me; });
-      if (!wins) continue;
-      for_buckets(row, side, [&](int bucket) { winner[bucket] = me; });
-      const i64 slot = atomicAdd(kept_count, 1);
-      if (slot < kept_capacity)
-        for (int column = 0; column < CANDIDATE_COLUMNS; ++column)
-          kept[slot * CANDIDATE_COLUMNS + column] =
-              row[column] - (column == SCORE ? penalties[me - 1] : 0);
-    }
-    __syncthreads();
+  __device__ int undecided_count() const {
+    int count = 0;
+    for_each(undecided, [&](int, const i32*) { ++count; });
+    return count;
+  }
 
-    for (int me = head, previous = 0; me; me = links[me - 1]) {
-      const i32* row = row_of(rows, me);
-      bool decided = false;
-      for_buckets(row, side, [&](int bucket) {
-        const int other = winner[bucket];
-        if (!other || decided) return;
-        decided = other == me || clash(row, row_of(rows, other), union_share, smaller_share);
-        if (penalty && clash(row, row_of(rows, other), RATIO_ONE, nested_share))
-          penalties[me - 1] = penalty;
-      });
-      if (!decided)
+  // Moves each undecided box to the list that `verdict(name)` names.
+  template <class Judge>
+  __device__ void sift(Judge verdict) {
+    for (int me = undecided, previous = 0, next; me; me = next) {
+      next = links[me - 1];
+      const Verdict list = verdict(me);
+      if (list == UNDECIDED) {
         previous = me;
-      else if (previous)
-        links[previous - 1] = links[me - 1];
+        continue;
+      }
+      if (previous)
+        links[previous - 1] = next;
       else
-        head = links[me - 1];
+        undecided = next;
+      if (list == WON)
+        links[me - 1] = won, won = me;
+      else
+        links[me - 1] = lost, lost = me;
+    }
+  }
+};
+
+// The block fills `winners` with the box, if any, that is the best in each of its buckets.
+__device__ void find_winners(const Share& own, int side, int* best, int* winners) {
+  for (int i = threadIdx.x; i < BUCKETS * BUCKETS; i += THREADS) best[i] = winners[i] = 0;
+  __syncthreads();
+  own.for_each(own.undecided, [&](int me, const i32* row) {
+    for_buckets(row, side, [&](int bucket) {
+      int holder = *(volatile int*)&best[bucket];
+      while (!holder || beats(own.rows, me, holder)) {
+        const int seen = atomicCAS(&best[bucket], holder, me);
+        if (seen == holder) break;
+        holder = seen;
+      }
+    });
+  });
+  __syncthreads();
+  own.for_each(own.undecided, [&](int me, const i32* row) {
+    bool wins = true;
+    for_buckets(row, side, [&](int bucket) { wins &= best[bucket] == me; });
+    if (wins) for_buckets(row, side, [&](int bucket) { winners[bucket] = me; });
+  });
+  __syncthreads();
+}
+
+// Every thread gets the best undecided box of the block, or 0.
+__device__ int find_best(const Share& own) {
+  // A key has a box's score above its name, so that only ties need their rows.
+  const auto better = [&](u64 a, u64 b) {
+    if (a && b && a >> 32 == b >> 32) return beats(own.rows, (int)a, (int)b) ? a : b;
+    return max(a, b);
+  };
+  u64 best = 0;
+  own.for_each(own.undecided, [&](int me, const i32* row) {
+    best = better(best, (u64)(row[SCORE] ^ 0x80000000u) << 32 | me);
+  });
+  return (int)warp_reduce(share_between_warps(warp_reduce(best, better), (u64)0), better);
+}
+
+constexpr int WEIGHT = TALLY_COLUMNS - 1;  // of a kept box's votes, after each edge's shift
+
+// The block moves each kept box to the weighted mean of the candidates that lie on it. Those have
+// an IoU over a half, and so touch the bucket of its centre, in which it is listed.
+__device__ void vote(const Share& own, int side, int span, const int* centres,
+                     const i32* kept_links, u64* tallies, i32* kept) {
+  const auto cast = [&](int, const i32* row) {
+    for_buckets(row, side, [&](int bucket) {
+      for (int other = centres[bucket]; other; other = kept_links[other - 1]) {
+        const i32* box = row_of(kept, other);
+        const i64 weight = span + min((i64)row[SCORE] - box[SCORE], (i64)0);
+        if (weight <= 0 || !clash(row, box, RATIO_ONE / 2, RATIO_ONE)) continue;
+        u64* tally = tallies + (i64)(other - 1) * TALLY_COLUMNS;
+        for (int edge = 0; edge < 4; ++edge)
+          atomicAdd(tally + edge, (u64)(weight * (row[X0 + edge] - box[X0 + edge])));
+        atomicAdd(tally + WEIGHT, (u64)weight);
+      }
+    });
+  };
+  __syncthreads();
+  own.for_each(own.won, cast), own.for_each(own.lost, cast);
+  __syncthreads();
+  for (int i = threadIdx.x; i < BUCKETS * BUCKETS; i += THREADS) {
+    for (int me = centres[i]; me; me = kept_links[me - 1]) {
+      const u64* tally = tallies + (i64)(me - 1) * TALLY_COLUMNS;
+      i32* box = kept + (i64)(me - 1) * CANDIDATE_COLUMNS;
+      for (int edge = 0; edge < 4; ++edge)
+        box[X0 + edge] += (int)((i64)tally[edge] / max((i64)tally[WEIGHT], (i64)1));
     }
   }
 }
 
-// A thread pushes one kept box on the list of the bucket that holds its centre. Every box whose
-// IoU with it is over a half touches that bucket.
-extern "C" __global__ void list_kept(const i32* kept,   // [capacity, CANDIDATE_COLUMNS]
-                                     const i32* count,  // [1]
-                                     int capacity,
-                                     const i32* sides,  // [images]
-                                     i32* heads,        // [images, BUCKETS * BUCKETS], zeros
-                                     i32* links,        // [capacity]
-                                     u64* sums) {       // [capacity, 5], to be cleared
-  const i64 slot = (i64)blockIdx.x * blockDim.x + threadIdx.x;
-  if (slot >= min(*count, capacity)) return;
-  const i32* box = row_of(kept, slot + 1);
-  const int side = sides[box[IMAGE]];
-  const int y = bucket_of((box[Y0] + box[Y1]) >> 1, side),
-            x = bucket_of((box[X0] + box[X1]) >> 1, side);
-  links[slot] = atomicExch(heads + (box[IMAGE] * BUCKETS + y) * BUCKETS + x, (int)slot + 1);
-  for (int column = 0; column < 5; ++column) sums[5 * slot + column] = 0;
-}
+// A block decides one image. Left to fit four blocks on a multiprocessor, NVRTC 13.0 spills.
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
+    suppress(const i32* __restrict__ rows,   // [capacity, CANDIDATE_COLUMNS]
+             const i32* __restrict__ heads,  // [images, THREADS]
+             i32* links,                     // [capacity]
+             const i32* __restrict__ sides,  // [images]
+             int union_share, int smaller_share, int nested_share, int penalty, int span,
+             i32* penalties,   // [capacity], zeros
+             i32* kept_links,  // [kept_capacity]
+             u64* tallies,     // [kept_capacity, TALLY_COLUMNS]
+             i32* kept,        // [kept_capacity, CANDIDATE_COLUMNS]
+             i32* kept_count,  // [1]
+             int kept_capacity) {
+  __shared__ int buckets[2][BUCKETS * BUCKETS];
+  const int side = sides[blockIdx.x];
+  Share own = {rows, links, heads[blockIdx.x * THREADS + threadIdx.x]};
+  const auto meet = [&](int me, int winner) {
+    if (me == winner) return WON;
+    const i32 *row = row_of(rows, me), *other = row_of(rows, winner);
+    if (clash(row, other, union_share, smaller_share)) return LOST;
+    if (penalty && clash(row, other, RATIO_ONE, nested_share)) penalties[me - 1] = penalty;
+    return UNDECIDED;
+  };
 
-// A thread adds one candidate's vote to each kept box that it lies on.
-extern "C" __global__ void cast_votes(const i32* rows,   // [capacity, CANDIDATE_COLUMNS]
-                                      const i32* count,  // [1]
-                                      int capacity,
-                                      const i32* kept,   // [kept capacity, CANDIDATE_COLUMNS]
-                                      const i32* sides,  // [images]
-                                      const i32* heads,  // [images, BUCKETS * BUCKETS]
-                                      const i32* links,  // [kept capacity]
-                                      int span,
-                                      u64* sums) {  // [kept capacity, 5]: signed shifts, and weight
-  const i64 slot = (i64)blockIdx.x * blockDim.x + threadIdx.x;
-  if (slot >= min(*count, capacity)) return;
-  const i32* row = row_of(rows, slot + 1);
-  heads += row[IMAGE] * BUCKETS * BUCKETS;
-  for_buckets(row, sides[row[IMAGE]], [&](int bucket) {
-    for (int other = heads[bucket]; other; other = links[other - 1]) {
-      const i32* box = row_of(kept, other);
-      const i64 weight = span + min((i64)row[SCORE] - box[SCORE], (i64)0);
-      if (weight <= 0 || !clash(row, box, RATIO_ONE / 2, RATIO_ONE)) continue;
-      u64* total = sums + (i64)5 * (other - 1);
-      for (int edge = 0; edge < 4; ++edge)
-        atomicAdd(total + edge, (u64)(weight * (row[X0 + edge] - box[X0 + edge])));
-      atomicAdd(total + 4, (u64)weight);
-    }
+  int* winners = buckets[1];
+  while (block_sum(own.undecided_count()) > FEW) {
+    find_winners(own, side, buckets[0], winners);
+    own.sift([&](int me) {
+      Verdict verdict = UNDECIDED;
+      for_buckets(row_of(rows, me), side, [&](int bucket) {
+        if (verdict == UNDECIDED && winners[bucket]) verdict = meet(me, winners[bucket]);
+      });
+      return verdict;
+    });
+  }
+  while (const int best = find_best(own)) own.sift([&](int me) { return meet(me, best); });
+
+  int* centres = buckets[0];
+  for (int i = threadIdx.x; i < BUCKETS * BUCKETS; i += THREADS) centres[i] = 0;
+  __syncthreads();
+  own.for_each(own.won, [&](int me, const i32* row) {
+    const i64 slot = atomicAdd(kept_count, 1);
+    if (slot >= kept_capacity) return;
+    for (int column = 0; column < CANDIDATE_COLUMNS; ++column)
+      kept[slot * CANDIDATE_COLUMNS + column] =
+          row[column] - (column == SCORE ? penalties[me - 1] : 0);
+    for (int column = 0; column < TALLY_COLUMNS; ++column)
+      tallies[slot * TALLY_COLUMNS + column] = 0;
+    const int y = bucket_of((row[Y0] + row[Y1]) >> 1, side);
+    const int x = bucket_of((row[X0] + row[X1]) >> 1, side);
+    kept_links[slot] = atomicExch(centres + y * BUCKETS + x, (int)slot + 1);
   });
-}
-
-// A thread moves one kept box by the mean of its votes.
-extern "C" __global__ void move_kept(const u64* sums,   // [capacity, 5]
-                                     i32* kept,         // [capacity, CANDIDATE_COLUMNS]
-                                     const i32* count,  // [1]
-                                     int capacity) {
-  const i64 slot = (i64)blockIdx.x * blockDim.x + threadIdx.x;
-  if (slot >= min(*count, capacity)) return;
-  const i64 weight = max((i64)sums[5 * slot + 4], (i64)1);
-  for (int edge = 0; edge < 4; ++edge)
-    kept[slot * CANDIDATE_COLUMNS + X0 + edge] += (int)((i64)sums[5 * slot + edge] / weight);
+  if (span) vote(own, side, span, centres, kept_links, tallies, kept);
 }
