@@ -15,10 +15,24 @@ from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
 from gpuped.stages.suppression import Overlap, suppress_rows
 from gpuped.stages.window import Window
 
-# First guesses, for each image; the lists grow when they overflow.
-CANDIDATES, PROPOSALS = 2048, 192
+# First guesses of lists' lengths, for each square of the least height in an image, and once for a
+# batch. Lists grow when they overflow. Spare candidates are cheap, and so leave room for a crowd;
+# each spare proposal gives every judge's kernels an empty block.
+CANDIDATES, SPARE_CANDIDATES = 64, 1024
+PROPOSALS, SPARE_PROPOSALS = 1.4, 128
+MOST_SQUARES = 1024  # that are counted in one image
+LIST_BYTES = 72  # for each candidate: its row, its hit, and suppression's links
 CPU_SHEET_BYTES = 2 << 20  # so that a sheet stays in cache, and threads have several to share
 MAX_PROPOSERS = 8
+
+
+def expected_proposals(size: Size, search: Search) -> float:
+    """Return an image's share of the first guess."""
+    return PROPOSALS * _squares(size, search)
+
+
+def _squares(size: Size, search: Search) -> float:
+    return min(size[0] * size[1] / search.heights(size)[0] ** 2, MOST_SQUARES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +69,14 @@ class FirstStage:
         return Levels(windows, self.levels_per_octave, self.lead)
 
     def working_bytes(self, size: Size, search: Search) -> int:
-        return self.levels.rows(size, search) * self.channels.row_bytes(PITCH)
+        lists = LIST_BYTES * CANDIDATES * _squares(size, search)
+        return self.levels.rows(size, search) * self.channels.row_bytes(PITCH) + round(lists)
 
     def propose(self, octaves: Array, sizes: tuple[Size, ...], run: Run, least: int) -> Rows:
         """Return the boxes of windows that score `least` or more, and survive suppression."""
-        candidates = run.rows("candidates", CANDIDATES * len(sizes), CANDIDATE_COLUMNS)
+        squares = sum(_squares(size, run.search) for size in sizes)
+        room = SPARE_CANDIDATES + round(CANDIDATES * squares)
+        candidates = run.rows("candidates", room, CANDIDATE_COLUMNS)
 
         def slide(sweep: Sweep) -> None:
             sheet = self.channels.sheet(octaves, sweep.tiles)
@@ -76,7 +93,8 @@ class FirstStage:
         preferred = most if run.is_serial else CPU_SHEET_BYTES // row_bytes
         run.each(slide, self.levels.sweeps(sizes, run.search, most, preferred))
         run.note("boxes", candidates)
-        proposals = run.rows("proposals", PROPOSALS * len(sizes), CANDIDATE_COLUMNS)
+        room = SPARE_PROPOSALS + round(PROPOSALS * squares)
+        proposals = run.rows("proposals", room, CANDIDATE_COLUMNS)
         suppress_rows(candidates, proposals, sizes, self.overlap)
         run.note("proposals", proposals)
         return proposals

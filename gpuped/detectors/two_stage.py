@@ -1,8 +1,9 @@
 """The pipeline of `cascade`, `hot-haar` and `fused`: search coarsely, then judge closely."""
 
 from dataclasses import dataclass
+from math import ceil
 
-from gpuped.detectors.first_stage import PROPOSALS, FirstStage
+from gpuped.detectors.first_stage import FirstStage, expected_proposals
 from gpuped.detectors.judge import Judge
 from gpuped.detectors.model import LOWEST_SCORE, Model, Run, Search
 from gpuped.devices import Array
@@ -13,7 +14,9 @@ from gpuped.stages.pyramid.tiles import SLACK
 from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
 from gpuped.stages.suppression import suppress_rows
 
-JUDGED = 64  # the first guess of how many boxes a judge passes on, for each image
+# The first guess of the share of proposals that a judge passes on. So when a crowd lengthens their
+# list, every later one grows in the same rerun.
+JUDGED = 0.5
 MAX_JUDGES = 8
 
 
@@ -36,13 +39,14 @@ class TwoStage(Model):
         run.note("pyramid", octaves, lambda host: host[:-SLACK])
         least, *bars = self._least_scores(run.search)
         boxes = self.first.propose(octaves, batch.sizes, run, least)
+        room = ceil(JUDGED * boxes.capacity)
         for number, (judge, bar) in enumerate(zip(self.judges, bars, strict=True), 1):
             opinions = judge.examine(octaves, batch.sizes, boxes, run)
             if number == len(self.judges):
                 opinions = opinions._replace(regions=self.ask_regions(batch, run, boxes))
             rescored = run.rows(f"rescored {number}", boxes.capacity, CANDIDATE_COLUMNS)
             rescore(boxes, opinions, judge.blend, bar, rescored)
-            boxes = run.rows(f"judged {number}", JUDGED * len(batch.sizes), CANDIDATE_COLUMNS)
+            boxes = run.rows(f"judged {number}", room, CANDIDATE_COLUMNS)
             suppress_rows(rescored, boxes, batch.sizes, judge.overlap)
             run.note(f"judge {number}", boxes)
         return boxes
@@ -56,8 +60,11 @@ class TwoStage(Model):
 
     def working_bytes(self, size: Size, search: Search) -> int:
         octaves = 2 * size[0] * size[1]
-        counts = PROPOSALS, *[JUDGED] * MAX_JUDGES
-        windows = [judge.window_bytes * n for judge, n in zip(self.judges, counts, strict=False)]
+        proposals = expected_proposals(size, search)
+        windows = [
+            judge.window_bytes * ceil(proposals * (JUDGED if number else 1))
+            for number, judge in enumerate(self.judges)
+        ]
         return octaves + max([self.first.working_bytes(size, search), *windows])
 
     def _least_scores(self, search: Search) -> list[int]:

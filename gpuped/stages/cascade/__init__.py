@@ -8,14 +8,10 @@ from gpuped.stages.cascade.trees import HIT_COLUMNS, Trees
 from gpuped.stages.pyramid.tiles import Tiles
 from gpuped.stages.rows import Rows
 
-__all__ = ["Trees", "guess_hits", "scan_windows"]
+__all__ = ["Trees", "scan_windows"]
 
+# The first guess of a list's length. Spare rows are cheap, so even a crowd seldom passes it.
 WINDOWS_PER_HIT, SPARE_HITS = 8, 1024
-
-
-def guess_hits(windows: int) -> int:
-    """Return a length for a list of hits that even a crowd seldom passes; spare rows are cheap."""
-    return SPARE_HITS + windows // WINDOWS_PER_HIT
 
 
 def scan_windows(
@@ -29,7 +25,8 @@ def scan_windows(
 
     A window's score is the sum of the leaves that it reaches. `new_list` is `Run.rows`.
     """
-    hits = new_list("hits", guess_hits(tiles.places((trees.rows, trees.cols))), HIT_COLUMNS)
+    windows = tiles.places((trees.rows, trees.cols))
+    hits = new_list("hits", SPARE_HITS + windows // WINDOWS_PER_HIT, HIT_COLUMNS)
     twin = cuda if device_of(integrals).is_gpu else cpu
     twin.scan_windows(integrals, tiles, trees, min_score, hits)
     return hits

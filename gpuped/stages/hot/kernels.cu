@@ -61,8 +61,8 @@ __device__ __forceinline__ void count_cell(Pairs pairs, int plane, int pitch, u8
 }
 
 // A block resamples a patch of one tile and takes its gradient, both in shared memory. A thread
-// then counts one cell. Left to fit two whole blocks on a multiprocessor, NVRTC 13.0 spills.
-extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
+// then counts one cell.
+extern "C" __global__ void __launch_bounds__(MAX_THREADS, 2)
     hot_cells(const u8* __restrict__ octaves,
               const i64* __restrict__ tiles,    // [tiles, TILE_COLUMNS]
               const i32* __restrict__ patches,  // [blocks, 5]
@@ -87,10 +87,8 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
     magnitudes[i] = make_uint2(magnitude(sobel(strips, 0)) | magnitude(sobel(strips, 1)) << 16,
                                magnitude(sobel(strips, 2)) | magnitude(sobel(strips, 3)) << 16);
   }
-  __syncthreads();
-  const int row = threadIdx.x / cols, col = threadIdx.x - row * cols;
-  if (row >= rows) return;
 
+  const int row = threadIdx.x / cols, col = threadIdx.x - row * cols;
   u8* cell = cells + ((tile[FIRST] + top + row) * channels + first) * pitch + left + col;
   const auto brightness = [&](int y, int x) {
     const u32* line = luma + (CELL * row + 1 + y) * words + col;
@@ -100,8 +98,10 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
     const uint2 four = magnitudes[(CELL * row + y) * words + col + x / 2];
     return x % 2 ? four.y : four.x;
   };
-  count_cell(brightness, 0, pitch, cell);
-  count_cell(contrast, 1, pitch, cell);
+  // With the barrier between the planes, each fits the registers.
+  if (row < rows) count_cell(brightness, 0, pitch, cell);
+  __syncthreads();
+  if (row < rows) count_cell(contrast, 1, pitch, cell);
 }
 
 // An image whose edge pixels repeat.

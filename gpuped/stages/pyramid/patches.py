@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpuped.stages.batch import Size
-from gpuped.stages.pyramid.tiles import COLS, ROWS, TILE_COLS, Tiles
+from gpuped.stages.pyramid.tiles import COLS, ROWS, Tiles
 
 MAX_SIDE = 48  # cells along a fitted patch, with its margins
 
@@ -33,7 +33,7 @@ def fit_patches(tiles: Tiles, most_threads: int, margin: int) -> tuple[np.ndarra
     rows, whatever their length, so a narrow tile leaves no more lanes idle than a wide one.
     """
     extents = tiles.table[:, [ROWS, COLS]]
-    _, examples, kinds = np.unique(extents @ (TILE_COLS + 1, 1), True, True)
+    _, examples, kinds = np.unique(extents @ (1 << 32, 1), return_index=True, return_inverse=True)
     shapes = np.array([_shape(*one, most_threads, margin) for one in extents[examples].tolist()])
     cells = int((shapes + 2 * margin).prod(axis=1).max())
     threads = max(cells, MAX_SIDE + 1)  # `sample_patch` needs one for each word of a row
