@@ -15,10 +15,11 @@ from gpuped.devices import CPU
 from gpuped.errors import InputError
 from gpuped.samples import sample_paths
 from gpuped.stages.batch import Batch
-from gpuped.stages.boxes import fit_boxes
+from gpuped.stages.boxes import fit_boxes, window_boxes
 from gpuped.stages.boxes.fit import CELL_UNITS
-from gpuped.stages.cascade import Trees, cuda, scan_windows
+from gpuped.stages.cascade import Trees, cuda, passing_windows, scan_windows
 from gpuped.stages.cascade.trees import MINUS, PLUS, THRESHOLD, WIDE
+from gpuped.stages.channels import gradient_channels
 from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.pyramid.tiles import Tiles
 from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SUBPIXEL, X0
@@ -39,9 +40,10 @@ def sheet():
 
 
 def every_window(sheet, window=WHOLE):
-    """Return (row, col, window row, channel, window col)."""
-    cells = sheet.tiles.split(sheet.cells)[0].astype(int)
-    return sliding_window_view(cells, (window.rows, 10, window.cols))[:, 0]
+    """Return (row, col, window row, channel, window col), of a sheet or of an image's channels."""
+    is_image = isinstance(sheet, np.ndarray)
+    cells = sheet.swapaxes(0, 1) if is_image else sheet.tiles.split(sheet.cells)[0]
+    return sliding_window_view(cells.astype(int), (window.rows, 10, window.cols))[:, 0]
 
 
 def running_scores(sheet, splits, leaves, window=WHOLE):
@@ -103,6 +105,35 @@ def test_boxes_equal_the_linear_model(sheet):
     edges = edges.reshape(-1, 4).clip([0, 0, 5, 8], [3, 6, 9, 14])
     expected = (edges + hits.data[:, [2, 1, 2, 1]] + [30, 20, 30, 20]) * 4 * 1.5
     np.testing.assert_allclose(candidates.data[:, X0:PARTS] / SUBPIXEL, expected, atol=0.1)
+
+
+@pytest.mark.parametrize("on_gpu", [False, True])
+def test_the_public_functions_equal_brute_force_across_tiles(gpu, on_gpu):
+    device, image, scale = gpu if on_gpu else CPU, FRAME[300:348].copy(), 0.75
+    channels = gradient_channels(image, scale)
+    proposer = random_proposer(channels, 45)
+    trees, fit = proposer.trees, proposer.boxes
+    running = running_scores(channels, trees.splits, trees.leaves)
+    passed = (running >= trees.floors[:, None, None]).all(axis=0)
+    assert passed[:, :100].any() and passed[:, 200:].any()
+
+    places, scores = passing_windows(device.upload(image), trees, scale)
+    np.testing.assert_array_equal(device.download(places), np.argwhere(passed))
+    np.testing.assert_array_equal(device.download(scores), running[-1][passed])
+    sums = np.einsum("nrkc,erkc->ne", every_window(channels)[passed], fit.weights) + fit.biases
+    edges = (sums / CELL_UNITS).clip([0, 0, 5, 8], [3, 6, 9, 14])
+    expected = (edges + np.argwhere(passed)[:, [1, 0, 1, 0]]) * 4 * scale
+    boxes = window_boxes(device.upload(image), places, fit, scale)
+    np.testing.assert_allclose(device.download(boxes), expected, atol=0.1)
+
+
+def test_the_public_functions_on_an_image_that_no_window_fits(sheet):
+    proposer, image = random_proposer(sheet, 3), FRAME[:55, :99]
+    places, scores = passing_windows(image, proposer.trees)
+    assert (places.shape, scores.shape) == ((0, 2), (0,))
+    assert window_boxes(image, places, proposer.boxes).shape == (0, 4)
+    with pytest.raises(InputError, match="does not fit"):
+        window_boxes(image, np.array([[0, 0]]), proposer.boxes)
 
 
 def trace(model, images, device, **options):

@@ -9,8 +9,10 @@ from gpuped.detectors.channels import Channels
 from gpuped.devices import CPU
 from gpuped.errors import InputError
 from gpuped.stages.batch import Batch
+from gpuped.stages.channels import gradient_channels
 from gpuped.stages.integral import integral_image
 from gpuped.stages.pyramid import build_octaves
+from gpuped.stages.pyramid.patches import fit_patches
 from gpuped.stages.pyramid.tiles import TILE_COLS, Tiles
 
 
@@ -24,11 +26,6 @@ def sheet(images, device=CPU, **tiles):
     return Channels().sheet(build_octaves(batch), Tiles.cut(batch.sizes, **tiles))
 
 
-def cells_of(image, rows, cols):
-    made = sheet([image], source=0, scale=1, top=0, left=0, rows=rows, cols=cols)
-    return made.tiles.split(made.cells)[0].transpose(1, 0, 2)
-
-
 def pool(plane):
     return transform.downscale_local_mean(plane, 4)
 
@@ -37,7 +34,7 @@ def test_colour_channels_are_cell_means():
     image = texture(48, 76)
     luma = image @ [0.299, 0.587, 0.114]
     expected = [pool(luma), pool(image[..., 2] - luma + 128), pool(image[..., 0] - luma + 128)]
-    np.testing.assert_allclose(cells_of(image, 12, 19)[:3], expected, atol=1.5)
+    np.testing.assert_allclose(gradient_channels(image)[:3], expected, atol=1.5)
 
 
 def test_gradient_channels_are_a_normalised_soft_histogram():
@@ -50,7 +47,7 @@ def test_gradient_channels_are_a_normalised_soft_histogram():
         away = np.abs((angle - k * np.pi / 6) % np.pi - np.pi / 2)  # from the normal to k
         expected.append(270 * pool(size * np.sin(np.pi / 6 - away).clip(0)) / around)
     inner = np.s_[:, 2:-2, 2:-2]
-    cells = cells_of(np.dstack([grey] * 3), 16, 21)[3:]
+    cells = gradient_channels(np.dstack([grey] * 3))[3:]
     np.testing.assert_allclose(cells[inner], np.array(expected)[inner], atol=3, rtol=0.04)
 
 
@@ -90,6 +87,29 @@ def test_kernels_equal_twins(gpu):
             made.tiles.defined(gpu.download(getattr(made, name)), extra),
             made.tiles.defined(getattr(expected, name), extra),
         )
+
+
+@pytest.mark.parametrize(("size", "scale"), [((9, 1000), 1), ((70, 31), 1.7), ((3, 20), 1)])
+def test_a_whole_images_channels_are_the_same_on_a_gpu(gpu, size, scale):
+    image = texture(*size)
+    expected = gradient_channels(image, scale)
+    assert expected.shape == (10, *(round(side / scale) // 4 for side in size))
+    np.testing.assert_array_equal(
+        gpu.download(gradient_channels(gpu.upload(image), scale)), expected
+    )
+
+
+@pytest.mark.parametrize(("rows", "cols", "least"), [(20, 13, 0.7), (24, 13, 0.7), (90, 118, 0.75)])
+def test_patches_hold_each_cell_once_and_fill_their_blocks(rows, cols, least):
+    tiles = Tiles.cut([(9, 9)], source=0, scale=1, top=0, left=0, rows=rows, cols=cols)
+    patches, threads = fit_patches(tiles, 512, margin=1)
+    held = np.zeros((rows + 1, cols + 1), int)
+    for _, top, left, tall, wide in patches:
+        held[top : top + tall, left : left + wide] += 1
+        assert (tall + 2) * (wide + 2) <= threads
+    assert (held[:-1, :-1] == 1).all() and held.sum() == rows * cols > least * threads * len(
+        patches
+    )
 
 
 @pytest.mark.parametrize("size", [(1, 1), (7, 33), (70, 31)])

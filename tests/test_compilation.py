@@ -7,11 +7,15 @@ from pathlib import Path
 import pytest
 
 import gpuped
-from gpuped.devices.kernels import Kernels
+from gpuped.devices.kernels import MAX_SHARED, Kernels
+from gpuped.stages.cascade.cuda import MAX_COPY
+from gpuped.stages.deep_trees.trees import MAX_CORNERS
 
 PACKAGE = Path(gpuped.__file__).parent
 FILES = sorted(str(path.relative_to(PACKAGE)) for path in PACKAGE.rglob("*.cu"))
 OTHER_ARCHITECTURES = [pytest.param(number, marks=pytest.mark.slow) for number in (75, 80, 120)]
+# The most dynamic shared memory that each file's launches ask for, on top of the static.
+DYNAMIC_SHARED = {"cascade": MAX_COPY, "deep_trees": 2 * MAX_CORNERS}
 
 
 def sources_of(file):
@@ -37,6 +41,8 @@ def test_kernels_compile_cleanly(nvrtc, file, architecture):
         assert sorted(entries) == sorted(source.signatures), 'kernels must be extern "C"'
         spills = re.findall(r"(\d+) bytes spill", compiled.log)
         assert set(spills) == {"0"}, compiled.log
+        static = max(map(int, re.findall(r"(\d+) bytes smem", compiled.log)), default=0)
+        assert static + DYNAMIC_SHARED.get(source.path.parent.name, 0) <= MAX_SHARED
         assert b".f64" not in compiled.ptx
 
 

@@ -48,9 +48,7 @@ def test_bad_boxes_are_refused(boxes, scores, cause):
 
 
 def survivors(device, rows, sizes, capacity, span=6, penalty=3):
-    candidates, kept = Rows(device, 1, CANDIDATE_COLUMNS), Rows(device, capacity, CANDIDATE_COLUMNS)
-    candidates.data = device.upload(rows)
-    candidates.count = device.upload(np.array([len(rows)], np.int32))
+    candidates, kept = Rows.of(device, rows), Rows(device, capacity, CANDIDATE_COLUMNS)
     suppress_rows(candidates, kept, sizes, Overlap(0.4, 0.65, span, 0.3, penalty))
     return kept
 

@@ -32,6 +32,13 @@ class Rows:
         self.count = device.zeros(1, np.int32)
         self._extending = threading.Lock()
 
+    @classmethod
+    def of(cls, device: Device, host: np.ndarray) -> "Rows":
+        """Return a full list of the rows of an int32 array."""
+        rows = cls(device, 0, host.shape[1])
+        rows.data, rows.count = device.upload(host), device.upload(np.array([len(host)], np.int32))
+        return rows
+
     @property
     def capacity(self) -> int:
         return self.data.shape[0]

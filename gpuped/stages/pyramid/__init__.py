@@ -9,9 +9,9 @@ import numpy as np
 
 from gpuped.devices import Array, device_of, public
 from gpuped.errors import InputError
-from gpuped.stages.batch import Batch
+from gpuped.stages.batch import Batch, Size
 from gpuped.stages.pyramid import cpu, cuda, resample
-from gpuped.stages.pyramid.tiles import LUMA, SLACK, VIEW_COLUMNS, Tiles, octave_layout
+from gpuped.stages.pyramid.tiles import CELL, LUMA, SLACK, VIEW_COLUMNS, Tiles, octave_layout
 
 MIN_SCALE, MAX_SCALE = 1 / 8, 4096
 
@@ -35,6 +35,18 @@ def single_batch(image: Array) -> Batch:
     return Batch.of_rgb(image.reshape(-1), (image.shape[:2],))
 
 
+def level_cells(image: Array, scale: float) -> Size:
+    """Check the scale of a public stage function, and return how many whole cells it gives."""
+    _check_scale(scale)
+    rows, cols = (round(side / scale) // CELL for side in image.shape[:2])
+    return rows, cols
+
+
+def _check_scale(scale: float) -> None:
+    if not MIN_SCALE <= scale <= MAX_SCALE:
+        raise InputError(f"scale must lie in [{MIN_SCALE}, {MAX_SCALE}], not {scale}")
+
+
 @public
 def pyramid_level(image: Array, scale: float) -> Array:
     """Return the brightness of an image at one level of its pyramid.
@@ -56,8 +68,7 @@ def pyramid_level(image: Array, scale: float) -> Array:
     (40, 60)
     """
     batch = single_batch(image)
-    if not MIN_SCALE <= scale <= MAX_SCALE:
-        raise InputError(f"scale must lie in [{MIN_SCALE}, {MAX_SCALE}], not {scale}")
+    _check_scale(scale)
     tile = Tiles.cut(batch.sizes, source=0, scale=scale, top=0, left=0, rows=1, cols=1).table[0]
     height, width = (max(round(side / scale), 1) for side in image.shape[:2])
     level = device_of(image).empty((height, width), np.uint8)
