@@ -18,8 +18,8 @@ def random_scores(shape, spread):
 
 
 @pytest.mark.parametrize("stiffness", [(1, 1), (0, 3), (7, 2), (10**6, 1)])
-@pytest.mark.parametrize("spread", [4, 300, 2**31])  # from many ties to the ends of int32
-@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (11, 1), (13, 17)])
+@pytest.mark.parametrize("spread", [0, 4, 300, 2**31])  # from many ties to the ends of int32
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (11, 1), (13, 17), (19, 35)])
 def test_every_place_equals_brute_force(shape, spread, stiffness):
     scores = random_scores(shape, spread)
     best, argmax = distance_transform(scores, stiffness=stiffness)

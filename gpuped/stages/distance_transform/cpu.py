@@ -120,7 +120,7 @@ def _try_nearby(
         value = load(values, first + q * lines + line, 16)
         lowest, highest = min(lowest, value), max(highest, value)
     spread = cast(highest, np.int64) - cast(lowest, np.int64)
-    if bits(spread > min(stiffness * NEARBY**2, 2**29)) or bits(lowest >= -(2**29)) != 0xFFFF:
+    if bits(spread >= min(stiffness * NEARBY**2, 2**29)) or bits(lowest >= -(2**29)) != 0xFFFF:
         return False
     reach = 0
     while reach < NEARBY and bits(spread >= stiffness * (reach + 1) * (reach + 1)):

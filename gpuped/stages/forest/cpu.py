@@ -3,13 +3,13 @@
 import numpy as np
 
 from gpuped.devices.jit import inline, jit
-from gpuped.devices.simd import fill, item, load, store, where
+from gpuped.devices.simd import cast, fill, item, load, store, where
 from gpuped.devices.threads import parallel_range
 from gpuped.stages.forest.trees import CLASSES, MAX_FEATURES, SKIPPED, Forest
 
 Table = np.ndarray
-GROUP = 64  # rows that go down a tree together
-SHALLOW = 5  # levels with so few nodes that it is quicker to ask every row about each
+GROUP = 128  # rows that go down a tree together
+SHALLOW = 6  # levels with so few nodes that it is quicker to ask every row about each
 
 
 def evaluate(
@@ -42,8 +42,8 @@ def _evaluate(
 ) -> None:
     """Score groups of `places`, each of which is `band · len(features) + row`."""
     count, width = features.shape
-    x = np.zeros((MAX_FEATURES, GROUP), np.int32)
-    at = np.zeros((1, GROUP), np.int32)
+    x = np.zeros((MAX_FEATURES, GROUP), np.int16)
+    at = np.zeros((1, GROUP), np.int16)
     sums = np.zeros((GROUP, CLASSES), np.int16)
     for first in range(start * GROUP, stop * GROUP, GROUP):
         members = min(GROUP, len(places) - first)
@@ -52,7 +52,7 @@ def _evaluate(
             for column in range(width):
                 x[column, member] = item(features, place % count * width + column)
             x[width, member] = item(heights, place // count)
-        store(sums, 0, fill(0, np.int16, 256))
+        store(sums, 0, fill(0, np.int16, 512))
         for tree in range(len(nodes)):
             first_node = tree * nodes.shape[1]
             _descend_together(nodes, first_node, min(depth, SHALLOW), x, at)
@@ -69,14 +69,16 @@ def _evaluate(
 @inline
 def _descend_together(nodes: Table, first_node: int, levels: int, x: Table, at: Table) -> None:
     """Leave in `at` the node that each row has reached after the first `levels`."""
-    reached = fill(0, np.int32, 64)
+    reached = fill(0, np.int16, 128)
     for level in range(levels):
         children = reached + reached + 1
+        on_yes = children + 1
         for number in range((1 << level) - 1, (2 << level) - 1):
             node = item(nodes, first_node + number)
-            difference = load(x, (node & 255) * GROUP, 64) - load(x, (node >> 8 & 255) * GROUP, 64)
-            says_yes = (reached == number) & (difference > node >> 16)
-            children = where(says_yes, children + 1, children)
+            first = cast(load(x, (node & 255) * GROUP, 128), np.int32)
+            second = cast(load(x, (node >> 8 & 255) * GROUP, 128), np.int32)
+            difference = cast(min(max(first - second, -(2**15)), 2**15 - 1), np.int16)  # saturates
+            children = where((reached == number) & (difference > node >> 16), on_yes, children)
         reached = children
     store(at, 0, reached)
 

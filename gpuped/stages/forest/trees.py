@@ -32,6 +32,8 @@ class Forest:
         asked = max((self.nodes & 255).max(), (self.nodes >> 8 & 255).max())
         if not asked <= self.features < MAX_FEATURES:
             raise ValueError("a node of the forest asks for a feature that does not exist")
+        if (self.nodes >> 16).max() == 2**15 - 1:  # a saturated difference would not exceed it
+            raise ValueError("a threshold of the forest is out of range")
         if np.abs(self.leaves.astype(np.int64)).max(axis=1).sum(axis=0).max() >= -SKIPPED:
             raise ValueError("the forest's scores could overflow 16 bits")
 

@@ -22,7 +22,6 @@ from gpuped.devices.threads import parallel_range
 from gpuped.stages.forest.trees import CLASSES, SKIPPED
 from gpuped.stages.part_maps.layout import (
     CHANNELS,
-    CODES,
     FIRST_FACING,
     GAINS,
     LINK_SHIFT,
@@ -41,6 +40,7 @@ from gpuped.stages.planes import (
     FIRST_CELL,
     FIRST_ROW,
     FRAME,
+    ROWS,
     Planes,
 )
 from gpuped.stages.regions import FIRST_PIXEL, HEIGHT, WIDTH, Regions
@@ -155,10 +155,11 @@ def first_past(index: int, cell: int, size: int) -> int:
 
 
 @inline
-def _share_pixels(cell: int, size: int, shares: Table) -> None:
-    """Give each pixel of a row or column its weight in the cell at the end of its gap."""
-    for gap in range((size * CELL_ONE + cell // 2) // cell + 1):
-        for pixel in range(first_past(gap - 1, cell, size), first_past(gap, cell, size)):
+def _lay_gaps(cell: int, edges: Table, shares: Table) -> None:
+    """List the pixel at which each gap starts, and each pixel's weight in the cell at its end."""
+    for gap in range(len(edges) - 1):
+        edges[gap + 1] = first_past(gap, cell, len(shares))
+        for pixel in range(edges[gap], edges[gap + 1]):
             place = ((2 * pixel + 1) * CELL_ONE + cell << WEIGHT_BITS - 1) // cell
             shares[pixel] = place - WEIGHT * gap
 
@@ -190,10 +191,15 @@ def _pool(
         shift = 0  # keeps the sums of large cells within 31 bits
         while cell > 4 * CELL_ONE << (shift >> 1):
             shift += 2
+        edges = np.zeros(max(plane[ROWS], columns) + 2, np.int32)
         shares = np.zeros(max(height, width), np.int32)
-        _share_pixels(cell, len(shares), shares)
+        _lay_gaps(cell, edges, shares)
         from_above = np.zeros(width * CHANNELS, np.int32)
+        sums = np.zeros((columns + 1) * CHANNELS, np.int32)
         is_needed = np.zeros(columns + 2, np.int32)  # in the row above a gap or below it
+        labels, codes, table, gains = sources
+        first, band = frame[FIRST_PIXEL], plane[BAND]
+        inputs = labels[first:], codes[first:], table[band], gains[band]
 
         for down in range(top, bottom + 1):
             above = first_cell + max(down - 1, top) * columns
@@ -202,24 +208,24 @@ def _pool(
                 continue
             for x in range(columns):
                 is_needed[np.uint64(x + 1)] = item(wanted, above + x) | item(wanted, below + x)
-            span = first_past(down - 1, cell, height), first_past(down, cell, height)
+            span = min(edges[down], height), min(edges[down + 1], height)
             from_left = fill(0, np.int32, 16)
             for across in range(columns + 1):
                 if not item(is_needed, across) | item(is_needed, across + 1):
                     continue
                 whole = onward = fill(0, np.int32, 16)
-                for x in range(
-                    first_past(across - 1, cell, width), first_past(across, cell, width)
-                ):
-                    pixel = frame[FIRST_PIXEL] + x
-                    upper, lower = _sum_column(sources, plane[BAND], pixel, width, span, shares)
+                for x in range(item(edges, across), min(item(edges, across + 1), width)):
+                    upper, lower = _sum_column(inputs, x, width, span, shares)
                     column = load(from_above, x * CHANNELS, 16) + upper >> shift
                     store(from_above, x * CHANNELS, lower)
                     whole, onward = whole + column, onward + column * item(shares, x)
-                if down > top and across and item(wanted, above + across - 1):
-                    sums = from_left + whole * WEIGHT - onward
-                    store(maps, (above + across - 1) * CHANNELS, finish_cell(sums, cell))
+                store(sums, across * CHANNELS, from_left + whole * WEIGHT - onward)
                 from_left = onward
+            # In a loop of their own, the cells' long chains of arithmetic overlap.
+            for x in range(columns if down > top else 0):
+                if item(wanted, above + x):
+                    finished = finish_cell(load(sums, (x + 1) * CHANNELS, 16), cell)
+                    store(maps, (above + x) * CHANNELS, finished)
 
 
 @inline
@@ -232,15 +238,15 @@ def _is_any(mask: Table, start: int, stop: int) -> bool:
 
 @inline
 def _sum_column(
-    sources: Sources, band: int, first: int, width: int, span: tuple[int, int], shares: Table
+    sources: Sources, x: int, width: int, span: tuple[int, int], shares: Table
 ) -> tuple[Lanes, Lanes]:
     """Return what a span of a column of pixels adds to the cells above it, and to those below."""
     labels, codes, table, gains = sources
     whole = lower = fill(0, np.int32, 16)
     for y in range(span[0], span[1]):
-        pixel = first + y * width
-        adds = load(table, (band * CODES + item(codes, pixel)) * CHANNELS, 16)
-        verdict = fill(item(gains, band * gains.shape[1] + item(labels, pixel)), np.uint32, 4)
+        pixel = y * width + x
+        adds = load(table, item(codes, pixel) * CHANNELS, 16)
+        verdict = fill(item(gains, item(labels, pixel)), np.uint32, 4)
         gain = lookup(view(verdict, np.uint8), load(GAIN_OF, 0, 16)) | load(UNGAINED, 0, 16)
         product = cast(cast(adds, np.uint16) * cast(gain, np.uint16), np.int32)
         whole, lower = whole + product, lower + product * item(shares, y)

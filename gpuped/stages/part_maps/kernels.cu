@@ -110,15 +110,17 @@ __device__ Cell finish_cell(const int (&sums)[CHANNELS], int cell, const i8* roo
 // A block fills a tile of cells. A thread walks down one column of pixels, so that a warp reads
 // along rows, and shares each pixel between the rows of cells above and below it. Whenever a row's
 // columns are complete, a thread for each cell adds up its own.
-extern "C" __global__ void pool(const i64* planes, const i64* first_blocks,
-                                const i64* tiles,  // (count, 2): a tile's rows and columns
-                                int count, const i64* frames, const i32* labels, const u16* codes,
-                                const u8* table,  // (bands, CODES, CHANNELS)
-                                const u8* gains,  // (bands, slots, GAINS)
-                                int slots, const i8* roots,
-                                const u8* wanted,  // (cells), or null for all
-                                i8* maps) {        // (cells, CHANNELS)
+extern "C" __global__ void __launch_bounds__(POOL_THREADS, 3)
+    pool(const i64* planes, const i64* first_blocks,
+         const i64* tiles,  // (count, 2): a tile's rows and columns
+         int count, const i64* frames, const i32* labels, const u16* codes,
+         const u8* table,  // (bands, CODES, CHANNELS)
+         const u8* gains,  // (bands, slots, GAINS)
+         int slots, const i8* roots,
+         const u8* wanted,  // (cells), or null for all
+         i8* maps) {        // (cells, CHANNELS)
   __shared__ Staged staged[POOL_THREADS];
+  __shared__ int unfinished[CHANNELS];  // the sums of a cell that is wider than the block
   __shared__ u8 row_shares[MAX_TILE_HEIGHT];
   const int index = find_row(first_blocks, count, blockIdx.x), own = threadIdx.x;
   const i64* plane = planes + index * PLANE_COLUMNS;
@@ -157,8 +159,8 @@ extern "C" __global__ void pool(const i64* planes, const i64* first_blocks,
   const int rise = first_past(left + own - 1, cell, width),
             peak = first_past(left + own, cell, width),
             fall = first_past(left + own + 1, cell, width);
-  int sums[CHANNELS] = {};
-  for (int start = first_past(left - 1, cell, width); start < end_x; start += POOL_THREADS) {
+  const int first_x = first_past(left - 1, cell, width);
+  for (int start = first_x; start < end_x; start += POOL_THREADS) {
     const int x = start + own;
     staged[own].share = share_of(x, cell, gap_of(x, left));
     Column upper;
@@ -176,6 +178,12 @@ extern "C" __global__ void pool(const i64* planes, const i64* first_blocks,
         for (int c = 0; c < CHANNELS; ++c) staged[own].sums[c] = upper[c] >> shift;
         __syncthreads();
         if (own < filled) {
+          int sums[CHANNELS] = {};
+          if (start > first_x) {
+#pragma unroll
+            for (int c = 0; c < CHANNELS; ++c) sums[c] = unfinished[c];
+          }
+#pragma unroll 1
           for (int u = max(rise, start); u < min(fall, start + POOL_THREADS); ++u) {
             const Staged& column = staged[u - start];
             const int weight = u < peak ? column.share : WEIGHT - column.share;
@@ -184,8 +192,9 @@ extern "C" __global__ void pool(const i64* planes, const i64* first_blocks,
           }
           if (start + POOL_THREADS >= end_x) {
             ((Cell*)maps)[cell_at(gap - 1)] = finish_cell(sums, cell, roots);
+          } else {
 #pragma unroll
-            for (int c = 0; c < CHANNELS; ++c) sums[c] = 0;
+            for (int c = 0; c < CHANNELS; ++c) unfinished[c] = sums[c];
           }
         }
         __syncthreads();

@@ -25,7 +25,7 @@ def segment(pixels: Array, tiling: np.ndarray, thresholds: np.ndarray, regions: 
     images, tiles = len(tiling) - 1, int(tiling[-1, FIRST_TILE])
     nodes = tiles * TILE_REGIONS
     tables = device.upload(tiling), device.upload(regions.frames)
-    graph = device.zeros(4 * nodes, np.uint64), device.zeros((tiles * TILE_EDGES, 2), np.uint32)
+    graph = device.zeros((nodes, 4), np.uint64), device.zeros((tiles * TILE_EDGES, 2), np.uint32)
     KERNELS.launch("merge_tiles", tiles, THREADS, pixels, *tables, images, labels, *graph)
     finest = device.empty(nodes, np.int32)
     KERNELS.launch(

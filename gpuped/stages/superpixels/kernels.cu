@@ -1,22 +1,25 @@
 #include "superpixels/ward.cuh"
 
 constexpr int TILE_NODES = TILE * TILE, IMAGE_RECENT = 4096;
+constexpr int PIXEL_EDGES = 2 * TILE * (TILE - 1);  // in a tile; those downwards come last
 
 // A block merges one tile, from its pixels to at most TILE_REGIONS nodes of the image's graph.
-extern "C" __global__ void merge_tiles(const u8* pixels,   // packed RGB images
-                                       const i64* tiling,  // (images + 1, TILING_COLUMNS)
-                                       const i64* frames,  // (images + 1, FRAME_COLUMNS)
-                                       int images,
-                                       i32* labels,       // (pixels): nodes, within the image
-                                       u64* all_sums,     // (4, nodes) for each image; zeroed
-                                       u32* all_edges) {  // (tiles, TILE_EDGES, 2); zeroed
-  __shared__ u32 sums[4 * TILE_NODES];
-  __shared__ Mean means[TILE_NODES];
+extern "C" __global__ void __launch_bounds__(THREADS, 6)
+    merge_tiles(const u8* pixels,   // packed RGB images
+                const i64* tiling,  // (images + 1, TILING_COLUMNS)
+                const i64* frames,  // (images + 1, FRAME_COLUMNS)
+                int images,
+                i32* labels,       // (pixels): nodes, within the image
+                u64* all_sums,     // (tiles, TILE_REGIONS, 4); zeroed
+                u32* all_edges) {  // (tiles, TILE_EDGES, 2); zeroed
+  // On sm_90, six blocks fit a multiprocessor with under 200 bytes to spare.
+  __shared__ TileNodes nodes;
   __shared__ u64 picks[TILE_NODES];
-  __shared__ u16 parents[TILE_NODES], members[TILE_NODES];
+  __shared__ u16 parents[TILE_NODES];
   __shared__ __align__(4) u16 targets[TILE_NODES];
-  __shared__ Edge<u16> edges[2 * TILE_NODES];
-  __shared__ int written;
+  __shared__ u8 members[TILE_NODES];
+  __shared__ Edge<u16> edges[PIXEL_EDGES];
+  __shared__ int live, written;
 
   int image = find_row(tiling + FIRST_TILE, images, blockIdx.x, TILING_COLUMNS);
   const i64 *source = tiling + image * TILING_COLUMNS, *frame = frames + image * FRAME_COLUMNS;
@@ -25,10 +28,10 @@ extern "C" __global__ void merge_tiles(const u8* pixels,   // packed RGB images
   int top = number / across * TILE, left = number % across * TILE;
   int rows = min(TILE, height - top), columns = min(TILE, width - left);
 
-  constexpr int WARP_EDGES = 2 * TILE_NODES / (THREADS / 32);
+  constexpr int WARP_EDGES = PIXEL_EDGES / (THREADS / 32);
   const WarpList<Edge<u16>> own_edges = {edges + threadIdx.x / 32 * WARP_EDGES, WARP_EDGES};
-  Graph<u32, u16, TILE_NODES / 2> graph = {
-      TILE_NODES, sums, means, picks, parents, targets, (u32*)targets, own_edges, TILE_THRESHOLD};
+  Graph<TileNodes, u32, u16, u8, TILE_NODES / 2> graph = {
+      nodes, picks, parents, targets, (u32*)targets, &live, own_edges, TILE_THRESHOLD};
   for (int node = threadIdx.x; node < TILE_NODES; node += THREADS) {
     int y = node / TILE, x = node % TILE, rgb[3] = {};
     bool inside = y < rows && x < columns;
@@ -41,18 +44,15 @@ extern "C" __global__ void merge_tiles(const u8* pixels,   // packed RGB images
         rgb[c] = corner[c] + corner[right + c] + corner[below + c] + corner[below + right + c];
       }
     }
-    Mean mean = {{(u16)((rgb[0] + 2 * rgb[1] + rgb[2]) >> 2), (u16)(CHROMA_ZERO + rgb[0] - rgb[1]),
-                  (u16)(CHROMA_ZERO + ((rgb[0] + rgb[1]) >> 1) - rgb[2])},
-                 inside};
-    for (int c = 0; c < 3; ++c) graph.sum(c, node) = mean.colour[c];
-    graph.sum(3, node) = inside;
-    means[node] = mean;
-    picks[node] = NO_PICK;
-    parents[node] = node;
-    edges[node] = {(u16)node, (u16)(node + (inside && x + 1 < columns))};
-    edges[TILE_NODES + node] = {(u16)node, (u16)(node + TILE * (inside && y + 1 < rows))};
+    const u32 colour[3] = {(u32)(rgb[0] + 2 * rgb[1] + rgb[2]) >> 2,
+                           (u32)(CHROMA_ZERO + rgb[0] - rgb[1]),
+                           (u32)(CHROMA_ZERO + ((rgb[0] + rgb[1]) >> 1) - rgb[2])};
+    nodes.set_pixel(node, colour, inside);
+    if (x + 1 < TILE) edges[node - y] = {(u16)node, (u16)(node + (inside && x + 1 < columns))};
+    if (y + 1 < TILE)
+      edges[PIXEL_EDGES / 2 + node] = {(u16)node, (u16)(node + TILE * (inside && y + 1 < rows))};
   }
-  graph.enlist(members);
+  graph.enlist(TILE_NODES, members);
   graph.merge(TILE_REGIONS);
   u32* touching = (u32*)picks;  // which are spent; a bit for each pair of regions
   for (int word = threadIdx.x; word < TILE_REGIONS * TILE_REGIONS / 32; word += THREADS) {
@@ -62,15 +62,16 @@ extern "C" __global__ void merge_tiles(const u8* pixels,   // packed RGB images
   graph.rank();
 
   u32 first_node = number * TILE_REGIONS;
-  i64 nodes = (source[TILING_COLUMNS + FIRST_TILE] - source[FIRST_TILE]) * TILE_REGIONS;
-  u64* image_sums = all_sums + source[FIRST_TILE] * TILE_REGIONS * 4;
+  graph.for_each_live([&](u32 node) {
+    u64* sums = all_sums + ((i64)blockIdx.x * TILE_REGIONS + targets[node]) * 4;
+    for (int c = 0; c < 3; ++c) sums[c] = nodes.sum(c, node);
+    sums[3] = nodes.size(node);
+  });
   for (int node = threadIdx.x; node < TILE_NODES; node += THREADS) {
     int y = node / TILE, x = node % TILE;
     if (y >= rows || x >= columns) continue;
-    u32 region = first_node + targets[graph.root(node)];
-    labels[frame[FIRST_PIXEL] + (i64)(top + y) * width + left + x] = region;
-    if (!means[node].weight) continue;
-    for (int c = 0; c < 4; ++c) image_sums[c * nodes + region] = graph.sum(c, node);
+    labels[frame[FIRST_PIXEL] + (i64)(top + y) * width + left + x] =
+        first_node + targets[graph.root(node)];
   }
   Edge<u32>* kept = (Edge<u32>*)all_edges + (i64)blockIdx.x * TILE_EDGES;
   graph.edges.for_each([&](Edge<u16> edge) {
@@ -83,7 +84,7 @@ extern "C" __global__ void merge_tiles(const u8* pixels,   // packed RGB images
 }
 
 // A block merges one image's graph, and notes its regions at each level.
-extern "C" __global__ void __launch_bounds__(IMAGE_THREADS)
+extern "C" __global__ void __launch_bounds__(IMAGE_THREADS, 1)
     merge_images(const i64* tiling, const i64* frames,
                  const i64* starts,      // (images, levels + 1)
                  const i64* thresholds,  // (levels)
@@ -93,6 +94,7 @@ extern "C" __global__ void __launch_bounds__(IMAGE_THREADS)
                  i32* finest,       // (nodes): the slot of each node's finest region
                  i32* ancestors) {  // (slots, levels); zeroed
   __shared__ u64 recent[IMAGE_RECENT];
+  __shared__ int live;
   const i64* frame = frames + blockIdx.x * FRAME_COLUMNS;
   i64 first_tile = tiling[blockIdx.x * TILING_COLUMNS + FIRST_TILE];
   int tiles = tiling[(blockIdx.x + 1) * TILING_COLUMNS + FIRST_TILE] - first_tile;
@@ -114,21 +116,12 @@ extern "C" __global__ void __launch_bounds__(IMAGE_THREADS)
   static_assert(TILE_EDGES % (IMAGE_THREADS / 32) == 0, "every warp takes as many edges");
   int share = tiles * (TILE_EDGES / (IMAGE_THREADS / 32));
   i64 first = first_tile * TILE_REGIONS;
-  Graph<u64, u32, IMAGE_RECENT> graph = {tiles * TILE_REGIONS,
-                                         sums + 4 * first,
-                                         (Mean*)means + first,
-                                         picks + first,
-                                         parents + first,
-                                         targets + first,
-                                         recent,
-                                         {edges + (i64)(threadIdx.x / 32) * share, share},
-                                         0};
-  for (int node = threadIdx.x; node < graph.nodes; node += IMAGE_THREADS) {
-    graph.set_mean(node);
-    graph.picks[node] = NO_PICK;
-    graph.parents[node] = node;
-  }
-  graph.enlist(members + first);
+  ImageNodes nodes = {sums + 4 * first, means + first};
+  const WarpList<Edge<u32>> own_edges = {edges + (i64)(threadIdx.x / 32) * share, share};
+  Graph<ImageNodes, u64, u32, u32, IMAGE_RECENT> graph = {
+      nodes, picks + first, parents + first, targets + first, recent, &live, own_edges, 0};
+  graph.enlist(tiles * TILE_REGIONS, members + first);
+  graph.for_each_live([&](u32 node) { nodes.update_mean(node); });
 
   int end = 0;  // of the finest regions' slots
   for (int level = 0; level < levels; ++level) {
@@ -137,11 +130,11 @@ extern "C" __global__ void __launch_bounds__(IMAGE_THREADS)
     graph.rank();
     if (level == 0) {
       end = starts[0] + graph.live;
-      for (int node = threadIdx.x; node < graph.nodes; node += IMAGE_THREADS) {
-        if (!graph.sum(3, node)) continue;
+      for (int node = threadIdx.x; node < tiles * TILE_REGIONS; node += IMAGE_THREADS) {
+        if (!nodes.size(node)) continue;
         int slot = starts[0] + graph.targets[graph.root(node)];
         finest[first + node] = slot;
-        if (graph.means[node].weight) founders[slot] = node;
+        if (graph.parents[node] == node) founders[slot] = node;
       }
       __syncthreads();
     }
