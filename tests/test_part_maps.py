@@ -113,6 +113,20 @@ def test_planes_of_several_tiles_on_the_gpu(fast_gpu, size, steps):
     assert maps(CPU).std(axis=0)[:3].all() and np.array_equal(maps(fast_gpu), maps(CPU))
 
 
+def test_rows_that_overhang_a_map_are_empty_and_move_no_others(gpu):
+    def maps(device, overhang):
+        regions = segment(Batch.pack([PHOTO], device), Hierarchy())
+        planes = Planes.over(SIZE, [0, 11], 2, overhang)
+        gains = device.upload(np.full((len(planes.bands), regions.slots, GAINS), 99, np.uint8))
+        return planes.split(
+            device.download(pool_maps(regions, planes, trace_outlines(regions), gains))
+        )
+
+    for plain, longer, on_gpu in zip(maps(CPU, 0), maps(CPU, 4), maps(gpu, 4), strict=True):
+        assert np.array_equal(longer[:-4], plain) and not longer[-3:].any()
+        assert np.array_equal(on_gpu, longer)
+
+
 PLANES = Planes.over(np.array([[37, 21], [15, 4]]), [0, 5], 2)
 
 

@@ -1,10 +1,16 @@
 """The RRR detector and its two recipes, on drawn figures and with the shipped model."""
 
 import dataclasses
+import os
+import platform
+import subprocess
+import sys
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
+from llvmlite.binding import get_host_cpu_features
 from PIL import Image, ImageDraw
 from skimage.measure import label
 
@@ -18,6 +24,7 @@ from gpuped.errors import InputError
 from gpuped.evaluation import evaluate, silent
 from gpuped.evaluation.matching import iou
 from gpuped.io.datasets import Example
+from gpuped.io.datasets.example import no_boxes
 from gpuped.io.images import as_rgb
 from gpuped.io.model_file import write_model
 from gpuped.samples import sample_paths
@@ -26,7 +33,9 @@ from gpuped.stages.look_up import EVIDENCE_COLUMNS, best_poses, find_sites
 from gpuped.stages.rows import CANDIDATE_COLUMNS, IMAGE, PARTS, SCORE, SUBPIXEL, X0, Rows
 from gpuped.stages.superpixels import superpixels
 from gpuped.training import rrr as recipe
+from gpuped.training.calibration import balance
 from gpuped.training.rrr import paper as rrr_paper
+from gpuped.training.rrr.body import MappedScene
 from gpuped.training.rrr.scenes import plan_scenes
 
 STREET = as_rgb(sample_paths()[0])[250:430, 40:200].copy()
@@ -122,15 +131,45 @@ def test_recipes_refuse_a_base_and_empty_masks(module):
         fit(module, 3, examples=[empty])
 
 
+@pytest.mark.parametrize("module", [recipe, rrr_paper])
+def test_people_without_masks_are_taken_beside_some_with(module):
+    boxed = [dataclasses.replace(example, read_masks=None, dataset="b") for example in TRAINING[3:]]
+    model = fit(module, 3, examples=[*TRAINING[:3], *boxed])
+    assert evaluate(gpuped.Detector(model, CPU), TESTS, min_height=85, max_height=115).ap50 > 0.5
+
+
+def test_bystanders_are_not_mined_as_mistakes():
+    # The labelled person, a piece of them, and somewhere else.
+    boxes = np.float32([[0, 0, 41, 100], [9, 50, 29, 99], [99, 0, 140, 100]])
+    scene = MappedScene(None, None, boxes[:1], no_boxes(), has_bystanders=False)
+    assert scene.is_background(boxes).tolist() == [False, True, True]
+    crowded = dataclasses.replace(scene, has_bystanders=True)
+    assert crowded.is_background(boxes).tolist() == [False, True, False]
+
+
+def test_crowds_do_not_outweigh_the_other_datasets_in_calibration():
+    def images(dataset, count, people):
+        boxes = TRAINING[0].boxes.repeat(people, axis=0)
+        return [
+            dataclasses.replace(TRAINING[0], dataset=dataset, boxes=boxes) for _ in range(count)
+        ]
+
+    streets, crowds = images("streets", 150, 2), images("crowds", 60, 30)
+    assert balance(streets + crowds) == streets + crowds[::6]
+    assert balance(crowds) == crowds
+
+
 def test_scenes_keep_boxes_on_their_masks():
     portraits = [drawn(seed, (125, 70)) for seed in range(3)]
     makers = plan_scenes([*TRAINING, *portraits], [], 18, np.random.default_rng(0))
     scenes = [make() for make in makers]
     assert max(len(scene.boxes) for scene in scenes) > 1  # portraits were pasted in
+    assert any((scene.boxes[:, 3] > len(scene.masks) + 5).any() for scene in scenes)  # cut off
     for scene in scenes:
-        ys, xs = np.nonzero(scene.masks == len(scene.boxes))
-        box = [xs.min(), ys.min(), xs.max() + 1, ys.max() + 1]
-        assert box == pytest.approx(scene.boxes[-1], abs=2)
+        if len(scene.boxes) and scene.boxes[-1, 3] <= len(scene.masks):
+            ys, xs = np.nonzero(scene.masks == len(scene.boxes))
+            box = [xs.min(), ys.min(), xs.max() + 1, ys.max() + 1]
+            assert box == pytest.approx(scene.boxes[-1], abs=2)
 
 
 def test_a_person_is_found_in_a_region_map_without_pixels(gpu):
@@ -157,6 +196,38 @@ def test_a_region_map_equals_its_relabelled_form(labels):
     found = detector.detect_regions(labels, **ALL)
     tidy = label(labels - labels.min() + 1, connectivity=1)
     assert len(found) and found == detector.detect_regions(tidy, **ALL)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it names x86 processors")
+@pytest.mark.parametrize("processor, features", [("x86-64", ""), ("x86-64-v3", "+ssse3,+avx2")])
+def test_narrower_vectors_give_the_same_boxes(processor, features):
+    if features and "+avx2" not in get_host_cpu_features().flatten().split(","):
+        pytest.skip("this processor has no AVX2")
+    check = (
+        "from tests.pinned import FOLDER, boxes_of, read_boxes;"
+        "path = FOLDER / 'version-1' / 'rrr.safetensors';"
+        "assert boxes_of(path) == read_boxes(path.with_suffix('.json'))"
+    )
+    target = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features}
+    root = Path(__file__).parents[1]
+    subprocess.run([sys.executable, "-c", check], env=os.environ | target, cwd=root, check=True)
+
+
+@pytest.mark.parametrize("grain", [0, 2, 8])
+@pytest.mark.parametrize("ground", [np.s_[440:, :60], np.s_[440:, 300:360], np.s_[:1, :1]])
+def test_blank_ground_up_to_the_top_edge_gets_no_box(ground, grain):
+    patch = Image.fromarray(as_rgb(sample_paths()[0])[ground]).resize((320, 240))
+    noise = np.random.default_rng(0).normal(0, grain, (240, 320, 1))
+    image = (np.array(patch) + noise).clip(0, 255).astype(np.uint8)
+    assert not len(gpuped.Detector(shipped(), CPU).detect(image))
+
+
+def test_a_person_whose_legs_are_cut_off_is_found():
+    left, top, right, bottom = PERSON
+    end = bottom - (bottom - top) * 35 // 100
+    found = gpuped.Detector(shipped(), CPU).detect(STREET[:end], **ALL)
+    assert iou(found.xyxy[0], np.array([left, top, right, end])) > 0.6
 
 
 def test_too_many_regions_are_refused(monkeypatch):

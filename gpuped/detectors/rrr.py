@@ -17,6 +17,7 @@ from gpuped.stages.look_up import EVIDENCE_COLUMNS, best_poses, find_sites, mark
 from gpuped.stages.part_maps import pool_maps, trace_outlines
 from gpuped.stages.part_scores import part_scores
 from gpuped.stages.planes import CELLS_PER_HEIGHT, LAST_STEP, Planes, nearest_step, step_height
+from gpuped.stages.poses.body import MAX_OFFSET
 from gpuped.stages.rays import rays_of
 from gpuped.stages.regions import FIRST_PIXEL, Regions, frame_table
 from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
@@ -41,6 +42,7 @@ class Rrr(Model):
     classifier: Classifier
     body: poses.Body
     steps: tuple[int, ...] = (0, LAST_STEP)  # the first and last heights that it can search
+    overhang: int = 0  # rows of cells below the image, for the legs of people whom it cuts off
 
     def __post_init__(self) -> None:
         if self.classifier.parts != self.body.parts:
@@ -48,6 +50,8 @@ class Rrr(Model):
         first, last = self.steps
         if not (isinstance(first + last, int) and 0 <= first <= last <= LAST_STEP):
             raise ValueError("its range of heights is out of order or out of range")
+        if not 0 <= self.overhang <= MAX_OFFSET:
+            raise ValueError("its overhang is out of range")
 
     def find(self, batch: Batch, run: Run) -> Rows:
         return self._find(self.segmenter.segment(batch), batch.sizes, run)
@@ -120,7 +124,9 @@ class Rrr(Model):
         tallest = math.inf if search.max_height is None else search.max_height
         first = max(nearest_step(search.min_height), self.steps[0])
         last = min(nearest_step(tallest), self.steps[1])
-        return Planes.over(frames[:-1, :FIRST_PIXEL], range(first, last + 1), self.segmenter.shrink)
+        return Planes.over(
+            frames[:-1, :FIRST_PIXEL], range(first, last + 1), self.segmenter.shrink, self.overhang
+        )
 
     @property
     def part_count(self) -> int:

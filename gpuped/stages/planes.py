@@ -57,12 +57,18 @@ class Planes:
         return self.table[:-1, ROWS : COLUMNS + 1]
 
     @classmethod
-    def over(cls, sizes: np.ndarray, steps: Iterable[int], shrink: int) -> "Planes":
-        """Lay grids over label maps of (N, 2) `sizes`, at each step at which a person fits."""
+    def over(
+        cls, sizes: np.ndarray, steps: Iterable[int], shrink: int, overhang: int = 0
+    ) -> "Planes":
+        """Lay grids over label maps of (N, 2) `sizes`, at each step at which a person fits.
+
+        Each goes on for `overhang` empty rows below its map.
+        """
         ladder = np.array(list(steps), np.int64)
         heights = np.array([step_height(step) for step in ladder.tolist()])
         sides = np.rint(heights * CELL_ONE / (CELLS_PER_HEIGHT * shrink)).astype(np.int64)
         shapes = (sizes[:, None] * CELL_ONE + sides[:, None] // 2) // sides[:, None]
+        shapes[..., 0] += overhang
         frame, rung = np.nonzero((shapes >= (MIN_ROWS, MIN_COLUMNS)).all(axis=2))
         return cls._pack(frame, ladder[rung], sides[rung], *shapes[frame, rung].T, shrink=shrink)
 

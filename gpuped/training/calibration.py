@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ from gpuped.io.datasets.example import Example, no_boxes
 
 # Half of the 0.1 that is promised, which leaves room for the luck of a sample of 200 images.
 FALSE_PER_NEGATIVE = 0.05
+ENOUGH_PEOPLE = 200  # to fit a sigmoid to
 BOXES_PER_PERSON = 3  # the sigmoid is fitted to the best boxes, not to the many hopeless ones
 
 
@@ -52,6 +54,20 @@ def calibrate(
     ]
     calibration, figures = fit_calibration(examples, found[: len(examples)], found[len(examples) :])
     return dataclasses.replace(model, calibration=calibration), figures
+
+
+def balance(examples: Sequence[Example]) -> list[Example]:
+    """Thin out a dataset of crowds, until it has about as many people as all others together."""
+    scenes = [example for example in examples if not example.is_portrait]
+    people: Counter[str] = Counter()
+    for example in scenes:
+        people[example.dataset] += len(example.boxes)
+    if len(people) < 2:
+        return list(examples)
+    [(largest, most)] = people.most_common(1)
+    step = max(round(most / max(people.total() - most, ENOUGH_PEOPLE)), 1)
+    crowds = [example for example in scenes if example.dataset == largest]
+    return [example for example in scenes if example.dataset != largest] + crowds[::step]
 
 
 def search_height(examples: Sequence[Example]) -> float:

@@ -19,7 +19,7 @@ from gpuped.evaluation import Progress, silent
 from gpuped.io.datasets import Data, Example, Location, read_datasets, read_negatives
 from gpuped.io.model_file import write_model
 from gpuped.io.targets import check_target
-from gpuped.training.calibration import calibrate, search_height
+from gpuped.training.calibration import balance, calibrate, search_height
 from gpuped.training.chunked import map_with_progress
 from gpuped.training.likeness import thumbnail
 from gpuped.training.split import hold_out
@@ -33,6 +33,7 @@ class Recipe:
     module: str  # in gpuped.training; it holds `fit`
     makes: str  # the `Model.method` of its result
     needs_masks: bool = False
+    balances: bool = False  # its scores mean other odds in a crowd, so crowds must not set them
     combines: bool = False  # its `fit` takes other models as `using`, and weighs them on `held`
 
 
@@ -40,7 +41,7 @@ RECIPES = {
     "cascade": Recipe("cascade", "cascade"),
     "hot-haar": Recipe("hot_haar", "hot-haar", combines=True),
     "fused": Recipe("fused", "fused", combines=True),
-    "rrr": Recipe("rrr", "rrr", needs_masks=True),
+    "rrr": Recipe("rrr", "rrr", needs_masks=True, balances=True),
     "rrr-paper": Recipe("rrr.paper", "rrr", needs_masks=True),
 }
 
@@ -131,7 +132,8 @@ def train(
     if start:
         _check_enough(examples)
 
-    held = split.held_examples, split.held_negatives
+    held_examples = balance(split.held_examples) if recipe.balances else split.held_examples
+    held = held_examples, split.held_negatives
     if recipe.combines:
         extra["held"] = held
     model = import_module(f"gpuped.training.{recipe.module}").fit(
@@ -248,12 +250,12 @@ def _check_files(
 ) -> dict[Example, np.ndarray]:
     """Read everything once, so that a bad file stops the run at its start. Return thumbnails."""
     needs_masks = RECIPES[method].needs_masks
-    for example in examples:
-        if needs_masks and len(example.boxes) and example.read_masks is None:
-            raise InputError(
-                f"{example.name}: its people have boxes but no masks, which {method} needs; "
-                "label outlines, or train cascade"
-            )
+    labelled = [example for example in examples if len(example.boxes)]
+    if needs_masks and labelled and not any(example.read_masks for example in labelled):
+        raise InputError(
+            f"{labelled[0].name}: its people have boxes but no masks, which {method} needs for "
+            "some images; label outlines, add a dataset that has them, or train cascade"
+        )
 
     def read(example: Example) -> np.ndarray:
         if needs_masks and example.read_masks:

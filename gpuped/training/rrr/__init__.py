@@ -28,10 +28,13 @@ from gpuped.training.rrr.labels import (
     label_regions,
     learn_layout,
     refuse_adaptation,
+    with_masks,
 )
 from gpuped.training.rrr.scenes import HEIGHTS, MaskedScene, plan_scenes
 
 SLACK = 2  # the filters are softened by their penalty, so the springs are softened to match
+OVERHANG = 4  # a body then fits with its root on the last row of the image
+FOREST_COLLAGES = 0.35  # of its scenes; more than the filters have, since masks are scarce
 SINGLE_LEVEL_SHARE = 0.08  # of scenes that have no hierarchy, like a user's own region map
 
 
@@ -39,9 +42,9 @@ SINGLE_LEVEL_SHARE = 0.08  # of scenes that have no hierarchy, like a user's own
 class Settings:
     parts: int = 3
     trees: int = 48
-    forest_scenes: int = 400
-    body_scenes: int = 1000  # fresh ones, on which the forest is no surer than it will be in use
-    mining_rounds: int = 2
+    forest_scenes: int = 700
+    body_scenes: int = 2000  # fresh ones, on which the forest is no surer than it will be in use
+    mining_rounds: int = 3
 
 
 def fit(
@@ -54,26 +57,35 @@ def fit(
     base: Model | None = None,
     settings: Settings | None = None,
 ) -> Rrr:
-    """Fit the forest, the Gaussian part model and the part filters to people with masks."""
+    """Fit the forest, the Gaussian part model and the part filters.
+
+    Only the filters can learn from people who have no mask.
+    """
     refuse_adaptation(base)
     settings, rng = settings or Settings(), np.random.default_rng(seed)
 
     def over_scenes(
-        work: Callable[[MaskedScene, Regions], Any], count: int, step: str
+        work: Callable[[MaskedScene, Regions], Any],
+        plan: list[Callable[[], MaskedScene]],
+        step: str,
     ) -> list[Any]:
         def run(job: tuple[Callable[[], MaskedScene], Hierarchy]) -> Any:
             make, hierarchy = job
             scene = make()
             return work(scene, segment(Batch.pack([scene.image], device), hierarchy))
 
-        jobs = [(make, _hierarchy(rng)) for make in plan_scenes(examples, negatives, count, rng)]
+        jobs = [(make, _hierarchy(rng)) for make in plan]
         return map_with_progress(run, jobs, step, progress)
 
     label = partial(label_regions, parts=settings.parts)
-    labelled = over_scenes(label, settings.forest_scenes, "labelling regions")
+    plan = plan_scenes(
+        with_masks(examples), negatives, settings.forest_scenes, rng, FOREST_COLLAGES
+    )
+    labelled = over_scenes(label, plan, "labelling regions")
     layout = learn_layout(labelled, SLACK)
     classifier = fit_classifier(labelled, settings.parts, settings.trees, rng, progress)
-    mapped = over_scenes(partial(_map_scene, classifier), settings.body_scenes, "making part maps")
+    plan = plan_scenes(examples, negatives, settings.body_scenes, rng)
+    mapped = over_scenes(partial(_map_scene, classifier), plan, "making part maps")
     scenes = [scene for scene in mapped if scene is not None]
     with threadpool_limits(1):  # BLAS adds in another order on another number of threads
         body = fit_body(scenes, layout, settings.mining_rounds, device, rng, progress)
@@ -81,6 +93,7 @@ def fit(
         segmenter=Segmenter(),
         classifier=classifier,
         body=body,
+        overhang=OVERHANG,
         calibration=Calibration(slope=1 / SCORE_ONE),
     )
 
@@ -95,9 +108,9 @@ def _hierarchy(rng: np.random.Generator) -> Hierarchy:
 
 def _map_scene(classifier: Classifier, scene: MaskedScene, regions: Regions) -> MappedScene | None:
     steps = range(nearest_step(HEIGHTS[0]), LAST_STEP + 1)
-    planes = Planes.over(regions.frames[:-1, :FIRST_PIXEL], steps, SHRINK)
+    planes = Planes.over(regions.frames[:-1, :FIRST_PIXEL], steps, SHRINK, OVERHANG)
     if not len(planes):
         return None
     gains = classifier.mix(regions, classifier.judge(rays_of(regions), planes))
     maps = regions.device.download(pool_maps(regions, planes, trace_outlines(regions), gains))
-    return MappedScene(planes, maps, scene.boxes, scene.ignore)
+    return MappedScene(planes, maps, scene.boxes, scene.ignore, scene.has_bystanders)

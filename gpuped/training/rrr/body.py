@@ -12,7 +12,7 @@ from gpuped.devices import Device
 from gpuped.devices.threads import parallel_map
 from gpuped.errors import InputError
 from gpuped.evaluation import Progress
-from gpuped.evaluation.matching import iou, reshape
+from gpuped.evaluation.matching import iou, reshape, share_inside
 from gpuped.stages import poses
 from gpuped.stages.look_up import EVIDENCE_COLUMNS, best_poses, find_sites
 from gpuped.stages.part_maps.layout import CHANNELS, MIRRORED
@@ -36,7 +36,12 @@ UNIT = 128  # of a map's bytes, so that features are near 1
 STRENGTH = 0.03  # the inverse of the filters' L2 penalty
 RIDGE = 100
 NEGATIVES_PER_ROUND = 12_000
-MAX_NEGATIVES = 24_000
+MAX_NEGATIVES = 30_000
+MINED_SURPLUS = 3  # a scene offers this many times its share, and the worst of all are kept
+LEAST_MISTAKE = -2 * SCORE_ONE  # lower peaks are many, and teach nothing
+PEAKS_PER_PERSON = 8  # that are expected to outrank the mistakes
+HOPELESS_SHARE = 0.2  # of people: hidden or merged with the background, they only blur the filters
+PEOPLE_PER_SCENE = 6  # so that a few crowds do not outweigh all else
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class MappedScene:
     maps: np.ndarray
     boxes: np.ndarray
     ignore: np.ndarray
+    has_bystanders: bool
 
     @property
     def sides(self) -> np.ndarray:
@@ -64,7 +70,10 @@ class MappedScene:
         return windows
 
     def people(self, octaves: float) -> tuple[np.ndarray, np.ndarray]:
-        """Pair each person whose centre is in view with every plane this near their height."""
+        """Pair each person whose centre is in view with every plane this near their height.
+
+        Of a crowd, only the tallest count.
+        """
         heights = np.maximum(self.boxes[:, 3:] - self.boxes[:, 1:2], 1)
         near = np.abs(np.log2(heights / (CELLS_PER_HEIGHT * self.sides))) <= octaves
         centres = (
@@ -72,8 +81,22 @@ class MappedScene:
         )
         margin = np.array([0.4 * CELLS_PER_HEIGHT, 1])
         seen = ((centres >= margin) & (centres <= self.planes.shapes - margin)).all(axis=2)
-        person, plane = np.nonzero(near & seen)
-        return self.boxes[person], plane
+        usable = np.flatnonzero((near & seen).any(axis=1))
+        tallest = usable[np.argsort(-heights[usable, 0], kind="stable")[:PEOPLE_PER_SCENE]]
+        person, plane = np.nonzero((near & seen)[tallest])
+        return self.boxes[tallest[person]], plane
+
+    def is_background(self, boxes: np.ndarray) -> np.ndarray:
+        """Say which boxes surely hold no person. Among bystanders, only pieces of people do."""
+        people, boxes = reshape(self.boxes), reshape(boxes)[:, None]
+        is_clear = (
+            (iou(boxes, people).max(axis=1, initial=0) < 0.3)
+            & (iou(boxes, self.ignore).max(axis=1, initial=0) < 0.2)
+            & (share_inside(boxes, self.ignore).max(axis=1, initial=0) < 0.5)
+        )
+        if self.has_bystanders:
+            is_clear &= share_inside(boxes, self.boxes).max(axis=1, initial=0) >= 0.7
+        return is_clear
 
 
 @dataclass(frozen=True)
@@ -81,7 +104,9 @@ class Harvest:
     """Windows from one scene."""
 
     positives: np.ndarray
+    positive_scores: np.ndarray
     negatives: np.ndarray
+    negative_scores: np.ndarray
     nearby: np.ndarray  # people, at their own height and the next ones
     edges: np.ndarray  # (nearby, 4): their boxes in cells, about the mean of the parts
 
@@ -103,7 +128,7 @@ def fit_body(
     if not len(positives) or not len(negatives):
         raise InputError("rrr needs whole people over 40 px tall, and some background without any")
     parts = len(layout.offsets)
-    learner = LogisticRegression(C=STRENGTH, tol=1e-3, max_iter=300, warm_start=True)
+    learner = LogisticRegression(C=STRENGTH, tol=2e-4, max_iter=300, warm_start=True)
     for done in range(rounds + 1):
         progress("fitting the part filters", done, rounds + 1)
         features = _fold(np.concatenate([positives, negatives]))
@@ -117,11 +142,23 @@ def fit_body(
             break
         hardest = np.argsort(-learner.decision_function(features[len(positives) :]), kind="stable")
         del features
-        crop = parallel_map(partial(_harvest, body=body, most=each, device=device), scenes)
-        positives = np.concatenate([harvest.positives for harvest in crop])
+        crop = parallel_map(
+            partial(_harvest, body=body, most=MINED_SURPLUS * each, device=device), scenes
+        )
+        found = sum(len(harvest.positives) for harvest in crop)
+        people = [(harvest.positives, harvest.positive_scores) for harvest in crop]
+        positives = _best(people, found - int(HOPELESS_SHARE * found))
+        mistakes = [(harvest.negatives, harvest.negative_scores) for harvest in crop]
+        mined = _best(mistakes, NEGATIVES_PER_ROUND)
         negatives = negatives[hardest[: MAX_NEGATIVES - NEGATIVES_PER_ROUND]]
-        negatives = np.concatenate([negatives, *(harvest.negatives for harvest in crop)])
+        negatives = np.concatenate([negatives, mined])
     return _fit_box(body, crop)
+
+
+def _best(scored: Sequence[tuple[np.ndarray, np.ndarray]], count: int) -> np.ndarray:
+    """Return the `count` windows with the highest scores, from pairs of windows and scores."""
+    windows, scores = map(np.concatenate, zip(*scored, strict=True))
+    return windows[np.argsort(-scores, kind="stable")[:count]]
 
 
 def _fold(windows: np.ndarray, sign: int = 1) -> np.ndarray:
@@ -137,13 +174,6 @@ def _unfold(weights: np.ndarray, parts: int, sign: int = 1) -> np.ndarray:
     return np.concatenate([left, sign * left[..., ::-1, MIRRORED]], axis=-2)
 
 
-def _is_background(scene: MappedScene, boxes: np.ndarray) -> np.ndarray:
-    people, boxes = reshape(scene.boxes), reshape(boxes)[:, None]
-    return (iou(boxes, people).max(axis=1, initial=0) < 0.3) & (
-        iou(boxes, scene.ignore).max(axis=1, initial=0) < 0.1
-    )
-
-
 def _at_rest(
     scene: MappedScene, layout: PartSprings, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -154,7 +184,7 @@ def _at_rest(
     plane = rng.integers(len(scene.planes), size=count)
     roots = rng.integers(0, scene.planes.shapes[plane])
     boxes = (np.tile(roots[:, ::-1], 2) + layout.box / EDGE_ONE) * scene.sides[plane, None]
-    clear = _is_background(scene, boxes)
+    clear = scene.is_background(boxes)
     return positives, scene.windows(plane[clear], roots[clear, None] + layout.offsets)
 
 
@@ -170,10 +200,11 @@ def _harvest(scene: MappedScene, body: Body, most: int, device: Device) -> Harve
         return np.rint(points / (SUBPIXEL * scene.sides[plane, None, None])).astype(int)
 
     peaks = Rows(device, planes.cells // 3, CANDIDATE_COLUMNS)  # peaks are never neighbours
-    poses.find_peaks(response, body, body.floor, peaks)
-    rows = peaks.download()
-    rows = rows[_is_background(scene, rows[:, X0:PARTS] / SUBPIXEL)]
-    rows = rows[np.argsort(-rows[:, SCORE], kind="stable")[:most]]
+    poses.find_peaks(response, body, LEAST_MISTAKE, peaks)
+    rows, labels = peaks.download(), len(scene.boxes) + len(scene.ignore)
+    rows = rows[np.argsort(-rows[:, SCORE], kind="stable")[: most + PEAKS_PER_PERSON * labels]]
+    rows = rows[scene.is_background(rows[:, X0:PARTS] / SUBPIXEL)][:most]
+    scores = rows[:, SCORE]
     negatives = scene.windows(rows[:, IMAGE], cells_of(rows[:, PARTS:], rows[:, IMAGE]))
 
     boxes, plane = scene.people(1 / 4)
@@ -183,11 +214,12 @@ def _harvest(scene: MappedScene, body: Body, most: int, device: Device) -> Harve
     asked.data, asked.count = device.upload(rows), device.upload(np.array([len(rows)], np.int32))
     evidence = device.zeros((len(rows), EVIDENCE_COLUMNS), np.int32)
     best_poses(planes, maps, body, find_sites(planes, planes, body, asked), evidence)
-    cells = cells_of(device.download(evidence)[:, 1:], plane)
+    posed = device.download(evidence)
+    cells = cells_of(posed[:, 1:], plane)
     nearby = scene.windows(plane, cells)
     edges = boxes / scene.sides[plane, None] - np.tile(cells.mean(axis=1)[:, ::-1], 2)
     own_height = np.abs(np.log2((edges[:, 3] - edges[:, 1]) / CELLS_PER_HEIGHT)) <= 1 / 8
-    return Harvest(nearby[own_height], negatives, nearby, edges)
+    return Harvest(nearby[own_height], posed[own_height, 0], negatives, scores, nearby, edges)
 
 
 def _fit_box(body: Body, crop: Sequence[Harvest]) -> Body:

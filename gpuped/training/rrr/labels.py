@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuped.detectors.model import Model
 from gpuped.errors import InputError
+from gpuped.io.datasets import Example
 from gpuped.stages.part_scores import Filters
 from gpuped.stages.planes import CELLS_PER_HEIGHT
 from gpuped.stages.poses.body import EDGE_ONE, MAX_NUDGE, MAX_OFFSET, SCORE_ONE, Body, root_last
@@ -15,6 +16,7 @@ from gpuped.stages.regions import Regions
 from gpuped.training.rrr.scenes import MaskedScene
 
 FLOOR = -7 * SCORE_ONE  # odds of one in a thousand
+LEASH = 2  # cells; limbs seldom go further
 GRID_VARIANCE = 1 / 6  # cells²: a limb and the root are each rounded to the grid
 
 
@@ -32,6 +34,11 @@ class LabelledRegions:
 def refuse_adaptation(base: Model | None) -> None:
     if base is not None:
         raise InputError("an rrr model cannot be adapted; train it anew, or adapt cascade")
+
+
+def with_masks(examples: Sequence[Example]) -> list[Example]:
+    """Return the examples that can label regions: those with masks, and those with nobody."""
+    return [example for example in examples if example.read_masks or not len(example.boxes)]
 
 
 def label_regions(scene: MaskedScene, regions: Regions, parts: int) -> LabelledRegions:
@@ -62,7 +69,7 @@ def label_regions(scene: MaskedScene, regions: Regions, parts: int) -> LabelledR
     counts, *sums = (np.bincount(owner, w, len(tall) * parts) for w in (None, y, x))
     centroids = (np.stack(sums, axis=1) / counts.clip(1)[:, None]).reshape(-1, parts, 2)
     skeletons = np.hstack([centroids, scene.boxes.reshape(-1, 2, 2)[..., ::-1]])
-    whole = counts.reshape(-1, parts).all(axis=1)
+    whole = counts.reshape(-1, parts).all(axis=1) & (scene.boxes[:, 3] < len(scene.masks) + 2)
     return LabelledRegions(features[keep], areas[keep], part[keep], heights[keep], skeletons[whole])
 
 
@@ -78,7 +85,7 @@ class PartSprings:
         """Return a body whose box is always the mean one."""
         nudges = Filters(np.zeros((4, *filters.weights.shape), np.int8), 1)
         edges = np.stack([self.box, np.zeros_like(self.box)])
-        return Body(filters, self.offsets, self.stiffness, bias, FLOOR, edges, nudges)
+        return Body(filters, self.offsets, self.stiffness, bias, FLOOR, edges, nudges, LEASH)
 
 
 def learn_layout(images: Sequence[LabelledRegions], slack: float = 1) -> PartSprings:

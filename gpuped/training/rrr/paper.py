@@ -26,6 +26,7 @@ from gpuped.training.rrr.labels import (
     label_regions,
     learn_layout,
     refuse_adaptation,
+    with_masks,
 )
 from gpuped.training.rrr.scenes import MaskedScene
 from gpuped.training.rrr.sklearn_trees import differences, export_trees
@@ -54,7 +55,7 @@ def fit(
     refuse_adaptation(base)
     images = map_with_progress(
         lambda example: label_example(example, SEGMENTER, device, parts),
-        [*examples, *negatives],
+        [*with_masks(examples), *negatives],
         "labelling regions",
         progress,
     )
