@@ -71,6 +71,14 @@ def test_looks_tell_who_turned_back_while_hidden():
     assert ends(seeing) == [(100, 100), (540, 540)] != ends(blind)
 
 
+def test_whoever_comes_in_after_someone_left_is_someone_new():
+    people = [walk((0, 460, 300), (2, 620, 300)), walk((4, 620, 300), (6, 460, 300))]
+    records = film(people, seconds(6.1), [RED, RED])
+    assert ends(tracked(records, THRESHOLD)) == [(460, 620), (620, 460)]
+    wider = [record._replace(width=2000) for record in records]
+    assert ends(tracked(wider, THRESHOLD)) == [(460, 460)]
+
+
 def test_faint_boxes_keep_a_person_but_show_no_one_new():
     fading = walk((0, 100, 300), (20, 100, 300), confidence=lambda time: 0.9 if time < 1 else 0.2)
     poster = walk((0, 400, 300), (20, 400, 300), confidence=0.3)

@@ -25,6 +25,7 @@ _TINT_SCALE = (256 * 1.6 * (TINTS - 1) * STEPS / (np.arange(256) + 30)).astype(n
 
 EVEN_DISTANCE = 0.09  # at which two looks are as likely to be of one person as of two
 SAME_DISTANCE = 0.03  # nearer than this proves no more
+TRUST = 5.0  # the score for each factor of e in the distance
 
 
 def describe_rgb(pixels: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
@@ -122,4 +123,4 @@ def likeness(look: np.ndarray, other: np.ndarray) -> float:
         step = np.int32(look[index]) - np.int32(other[index])
         total = np.int32(total + step * step)
     distance = total / (8 * 255**2)  # from 0 to 1, since each of the four histograms has length 255
-    return math.log(EVEN_DISTANCE / max(distance, SAME_DISTANCE))
+    return TRUST * math.log(EVEN_DISTANCE / max(distance, SAME_DISTANCE))

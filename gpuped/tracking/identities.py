@@ -16,9 +16,7 @@ from gpuped.tracking.motion import HEIGHT, bridge
 MEMORY = 5.0  # seconds for which a lost person can be found again
 OVERLAP = 0.5  # seconds for which a person may have had both tracks
 PROOF = 0.15  # the evidence that makes a track a person
-REJOIN = 0.0  # the score of any pair, before the evidence
-REJOIN_STALE = 0.5  # taken off for each second between them
-REJOIN_LOOKS = 5.0  # the weight of likeness
+RETURN = 8.0  # taken off for someone who was walking out of the frame
 
 
 @inline
@@ -48,11 +46,11 @@ def _gain(tracks: np.ndarray, axes: np.ndarray, old: int, young: int) -> float:
     if not (lost.identity and -OVERLAP < gap <= MEMORY and lost.seen < found.seen):
         return -math.inf
     height = (axes[old, HEIGHT].at + axes[young, HEIGHT].at) / 2
-    gain = REJOIN - REJOIN_STALE * abs(gap)
+    gain = -RETURN if lost.is_leaving and gap > 0 else 0.0
     for which in range(3):
         gain += bridge(axes[old, which], axes[young, which], which, found.first[which], gap, height)
     if lost.look_weight and found.look_weight:
-        gain += REJOIN_LOOKS * likeness(lost.mean_look, found.mean_look)
+        gain += likeness(lost.mean_look, found.mean_look)
     return gain
 
 

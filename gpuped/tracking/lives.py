@@ -34,13 +34,14 @@ def advance(
     time: float,
     step: float,  # seconds since the frame before
     threshold: float,
+    width: float,  # of the frame
 ) -> tuple[int, int]:
     """Give each box to its track, or to a new one. Return the new `count` and `rows`."""
     weight, doubt = min(max(step, SHORTEST_BOX), LONGEST_BOX), DOUBT * threshold
     for box in range(len(boxes)):
         index, confidence = owners[box], boxes[box, CONFIDENCE]
         if index >= 0:
-            move(tracks[index], axes[index], boxes[box], time)
+            move(tracks[index], axes[index], boxes[box], time, width)
         elif confidence >= BIRTH * threshold:
             index, count = count, count + 1
             start(tracks[index], axes[index], boxes[box], time)

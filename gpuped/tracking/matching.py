@@ -14,10 +14,8 @@ CHOICES = 4  # the most boxes that one track may choose from
 FAINTEST = 0.3  # of the threshold: the least confidence of a box that is of any use
 FOLLOW = 1.0  # seconds without a box after which only `identities` can find a person again
 REACH = 5.0  # standard deviations within which boxes are tried
-MATCH = -1.5  # the score of any pair, before the evidence
+MATCH = -2.0  # the score of any pair, before the evidence
 YOUNG = 0.6  # the share of its gain that a track gets while it may not be a person
-STALE = 1.0  # taken off for each second without a box
-LOOKS = 4.0  # the weight of likeness
 UNSURE = 3.0  # seconds for which faint boxes keep a person that they do not look like
 
 
@@ -38,13 +36,11 @@ def list_pairs(
     for index in range(len(tracks)):
         track, first = tracks[index], count
         elapsed, height = time - track.seen, axes[index, HEIGHT].at
-        missed = before - track.seen
-        if missed > FOLLOW:
+        if before - track.seen > FOLLOW:
             continue
         x, x_variance = expect(axes[index, X], X, elapsed, height)
         top, top_variance = expect(axes[index, TOP], TOP, elapsed, height)
         tall, tall_variance = expect(axes[index, HEIGHT], HEIGHT, elapsed, height)
-        prior = MATCH - STALE * missed
         reach = REACH * math.sqrt(x_variance)
         for place in range(_first_from(boxes, order, x - reach), len(order)):
             box = order[place]
@@ -58,7 +54,7 @@ def list_pairs(
             alike = likeness(track.mean_look, looks[box]) if has_looks else 0.0
             if boxes[box, 4] < threshold and time - track.sure > UNSURE and alike <= 0:
                 continue
-            gain = prior + LOOKS * alike + math.log(max(boxes[box, 4], 0.01))
+            gain = MATCH + alike + math.log(max(boxes[box, 4], 0.01))
             gain += fit(X, box_x - x, x_variance, height)
             gain += fit(TOP, box_top - top, top_variance, height)
             gain += fit(HEIGHT, box_height - tall, tall_variance, height)

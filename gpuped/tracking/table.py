@@ -40,7 +40,7 @@ class TrackTable:
         self._tracks, self._axes = np.zeros(0, TRACK), np.zeros((0, 3), AXIS)
         self._pairs, self._history = np.zeros(0, PAIR), np.zeros((0, BOX + PARTS))
 
-    def add(self, found: Detections, time: float, looks: np.ndarray | None) -> None:
+    def add(self, found: Detections, time: float, looks: np.ndarray | None, width: float) -> None:
         """Match the boxes of the next frame, which is no earlier than the last."""
         boxes, looks = _as_rows(found), _NO_LOOKS if looks is None else looks
         before = self.time if self._added else time
@@ -64,6 +64,7 @@ class TrackTable:
             time,
             time - before,
             self.threshold,
+            float(width),
         )
         self.time, self._added = time, self._added + 1
         self.review(self.patience)

@@ -65,8 +65,11 @@ class Tracker:
             The frame itself, in RGB. Their colours tell people apart where their paths cross.
         """
         self._time = time = next_time(time, self._time)
-        looks = None if image is None else describe_rgb(as_rgb(image), found.xyxy)
-        self._table.add(found, time, looks)
+        if image is None:
+            self._table.add(found, time, None, math.inf)
+        else:
+            pixels = as_rgb(image)
+            self._table.add(found, time, describe_rgb(pixels, found.xyxy), pixels.shape[1])
         return self._table.take(time)
 
 
@@ -82,7 +85,7 @@ class RecordTracker:
         """Take the next record, and return those that are ready."""
         assert record.frame is not None and record.time is not None
         time = max(record.time, self.table.time)
-        self.table.add(record.found, time, record.appearance)
+        self.table.add(record.found, time, record.appearance, record.width)
         self._held.append((record.width, record.height, record.frame, time))
         return self._release(time - self._lag)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuped.devices.jit import inline
 from gpuped.tracking.appearance import LOOK_BYTES
-from gpuped.tracking.motion import HEIGHT, begin, correct, measure
+from gpuped.tracking.motion import HEIGHT, X, begin, correct, measure
 
 TRACK = np.dtype(
     [
@@ -19,6 +19,7 @@ TRACK = np.dtype(
         ("sure", "f8"),  # of its last box that was not faint
         ("evidence", "f8"),  # that it is a person, in seconds of certain boxes
         ("is_proven", "?"),  # by that evidence
+        ("is_leaving", "?"),  # the frame, as of its last box
         ("first", "f8", 3),  # the first box's X, TOP and HEIGHT
         ("look_weight", "f8"),  # 0 without pixels
         ("mean_look", "f4", LOOK_BYTES),
@@ -30,6 +31,8 @@ TRACK = np.dtype(
 )
 
 LOOK_MEMORY = 2.0  # seconds
+LEAVING = 0.5  # seconds within which a box that is leaving will have reached the frame's side
+SLOW = 0.1  # body heights a second
 
 
 @inline
@@ -39,7 +42,7 @@ def start(track: Any, axes: np.ndarray, box: np.ndarray, time: float) -> None:
         begin(axes[which], which, values[which], values[HEIGHT])
         track.first[which] = values[which]
     track.identity, track.evidence, track.look_weight = 0, 0.0, 0.0
-    track.is_proven = False
+    track.is_proven = track.is_leaving = False
     track.born = track.seen = track.sure = time
     for index in range(LOOK_BYTES):
         track.mean_look[index] = 0
@@ -47,12 +50,15 @@ def start(track: Any, axes: np.ndarray, box: np.ndarray, time: float) -> None:
 
 
 @inline
-def move(track: Any, axes: np.ndarray, box: np.ndarray, time: float) -> None:
+def move(track: Any, axes: np.ndarray, box: np.ndarray, time: float, width: float) -> None:
+    """Take in a track's next box, in a frame of that `width`."""
     values, height = measure(box), axes[HEIGHT].at
     for which in range(3):
         correct(axes[which], which, values[which], time - track.seen, height)
     axes[HEIGHT].at = max(axes[HEIGHT].at, 1.0)
-    track.seen = time
+    track.seen, speed = time, axes[X].speed
+    room = width - box[2] if speed > 0 else box[0]
+    track.is_leaving = abs(speed) > SLOW * height and room < LEAVING * abs(speed)
 
 
 @inline
