@@ -27,6 +27,7 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     "integral.cell_integrals": lambda k: 2 * k.cells,
     # A rectangle is four corners and three sums; a node, of four words, compares and steps.
     "cascade.scan_windows": lambda k: k.visits.nodes / 4 * (3 + 2),
+    "changes.stirred_hits": lambda k: k.hits,
     "boxes.fit_boxes": lambda k: k.visits.weights,
     "cutouts.cut_out": lambda k: 5 * k.boxes,
     "descriptor.describe": lambda k: k.visits.integrals + 4 * k.features,

@@ -15,6 +15,7 @@ def load(
     memory_budget: int | None = None,
     ignore: Places = (),
     scene: bool = True,
+    full_search: bool = False,
 ) -> Detector:
     """Return a detector.
 
@@ -31,5 +32,8 @@ def load(
         pixels, and a path names a LabelMe file.
     scene : bool
         False sets aside the scene that a camera's model has learned.
+    full_search : bool
+        A camera's model searches a video only where it has changed. True searches all of the scene
+        in every frame.
     """
-    return Detector(limited(load_model(model), ignore, scene), device, memory_budget)
+    return Detector(limited(load_model(model), ignore, scene), device, memory_budget, full_search)

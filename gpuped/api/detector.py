@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from numbers import Real
 from typing import Any
@@ -48,15 +49,22 @@ class Detector:
         About how many bytes of working buffers to use; the boxes do not depend on it. By default,
         256 MiB for each image in progress on the CPU, and on a GPU a quarter of its free memory,
         up to 16 GiB.
+    full_search : bool
+        Search all of every frame of a video, even with a camera's model.
     """
 
     def __init__(
-        self, model: Model, device: str | Device = "auto", memory_budget: int | None = None
+        self,
+        model: Model,
+        device: str | Device = "auto",
+        memory_budget: int | None = None,
+        full_search: bool = False,
     ) -> None:
         if memory_budget is not None and not _is_between(memory_budget, 1, 2**62):
             raise InputError(f"memory_budget must be a number of bytes, not {memory_budget!r}")
         self.model = model
         self.memory_budget = memory_budget and int(memory_budget)
+        self.full_search = full_search
         self._requested = device
         self._check_size = lru_cache(1024)(partial(check_search, model))
         self._working_bytes = lru_cache(1024)(model.working_bytes)
@@ -73,12 +81,17 @@ class Detector:
         """The plans and buffers that it keeps on a GPU."""
         return self._place()[1]
 
+    @property
+    def skips_unchanged(self) -> bool:
+        """Whether it searches a video only where that has changed, as with a camera's model."""
+        return bool(self.model.scene and self.model.scene.heights) and not self.full_search
+
     def __repr__(self) -> str:
         return f"<Detector: {self.model.method} on {self.device.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         name = self._requested if isinstance(self._requested, str) else self._requested.name
-        return Detector, (self.model, name, self.memory_budget)
+        return Detector, (self.model, name, self.memory_budget, self.full_search)
 
     def detect(
         self,
@@ -124,8 +137,19 @@ class Detector:
         and its copy and upload overlap this one's kernels. Leave the images unchanged until then.
         The CPU does its work before this returns.
         """
+        return self.submit_changed(images, None, min_height, max_height, threshold)
+
+    def submit_changed(
+        self,
+        images: Iterable[Any],
+        changes: Sequence[np.ndarray] | None,
+        min_height: float | None = None,
+        max_height: float | None = None,
+        threshold: float | None = None,
+    ) -> Pending:
+        """`submit`, for the video loop: frames on the host, and where each has changed."""
         search, threshold = self.search(min_height, max_height, threshold)
-        finish = self._start(images, search)
+        finish = self._start(images, search, changes)
         return Pending(lambda: to_detections(*finish(), self.model, threshold))
 
     def batch_size(
@@ -228,34 +252,47 @@ class Detector:
     def _find(self, images: Iterable[Any], search: Search) -> Found:
         return self._start(images, search)()
 
-    def _start(self, images: Iterable[Any], search: Search) -> Callable[[], Found]:
+    def _start(
+        self, images: Iterable[Any], search: Search, changes: Sequence[np.ndarray] | None = None
+    ) -> Callable[[], Found]:
         """Begin a search; return the function that waits for it."""
         workspace = self._place()[1]
         check = partial(self._check_size, search=search)
         checked = as_images(images, check)
         if not workspace:
-            found = self._find_on_cpu(checked, search, check)
+            found = self._find_on_cpu(checked, search, check, changes)
             return lambda: found
         cost = partial(self._working_bytes, search=search)
         blocks: list[np.ndarray] = []
         sizes: list[Size] = []
         flights: list[Flight] = []
         for stacks in gpu_groups(checked, workspace.gpu, check):
+            if changes:
+                stacks[:] = [
+                    replace(stack, changes=changes[at])
+                    for at, stack in enumerate(stacks, len(sizes))
+                ]
             earlier, flights = flights, workspace.submit(stacks, len(sizes), search, cost)
             blocks += workspace.collect(earlier)  # so that their pixels can go
             for stack in stacks:
                 sizes += [stack.size] * stack.count
         return lambda: (_sorted(blocks + workspace.collect(flights)), sizes)
 
-    def _find_on_cpu(self, images: Any, search: Search, check: SizeCheck) -> Found:
-        def find(image: Any) -> tuple[np.ndarray, Size]:
+    def _find_on_cpu(
+        self, images: Any, search: Search, check: SizeCheck, changes: Sequence[np.ndarray] | None
+    ) -> Found:
+        def find(numbered: tuple[int, Any]) -> tuple[np.ndarray, Size]:
+            number, image = numbered
             batch = Batch.pack([on_host(image, check)], CPU)
+            if changes:
+                batch = replace(batch, changes=changes[number][None])
             run = Run(CPU, search, self.memory_budget or MEMORY_BUDGET)
             return self.model.find(batch, run).data, batch.sizes[0]
 
         blocks: list[np.ndarray] = []
         sizes: list[Size] = []
-        for group in host_groups(images):
+        for some in host_groups(images):
+            group = list(enumerate(some, len(sizes)))
             # A thread takes a whole image, but all share each of the few that are left over.
             even = len(group) - len(group) % get_threads()
             for rows, size in (*parallel_map(find, group[:even]), *map(find, group[even:])):

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import groupby, islice
+from functools import lru_cache, partial
+from itertools import groupby, islice, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from gpuped.api.changes import Watch, search_changes
 from gpuped.detections import Detections
 from gpuped.devices.threads import get_threads
 from gpuped.errors import InputError
@@ -21,7 +22,6 @@ from gpuped.io.video import Decoder
 if TYPE_CHECKING:
     from gpuped.api.detector import Detector
 
-RUN_FRAMES = 50  # a segment is searched in runs of so many; nothing is carried from one to the next
 CODEC_THREADS = 4  # for a video that is not split
 STREAM_FRAMES = 8  # that may wait for the detector, which takes as many as have come
 TASKS_PER_LANE = 4  # that may be planned, running or finished, but not yet read
@@ -60,7 +60,7 @@ class Searcher:
     def search_video(self, decoder: Decoder, skip: int = 0) -> Generator[Searched, None, None]:
         """Yield a segment's frames and people. Good frames come before any `InputError`.
 
-        The first `skip` frames, which must be a whole number of runs, are passed over.
+        The first `skip` frames, which must be a multiple of `RUN_FRAMES`, are passed over.
         """
         is_whole = not (decoder.start or decoder.end)  # so its overlap has to come from within
         decoder.check = self.batch_size
@@ -78,8 +78,14 @@ class Searcher:
                     stack.enter_context(closing(frames))
                 yield from self.search_frames(batches, overlap=self.detector.device.is_gpu)
 
-    def search_frames(self, batches: Iterable[list[Frame]], overlap: bool) -> Iterator[Searched]:
-        """With `overlap`, each batch is decoded and sent while the one before is being searched."""
+    def search_frames(
+        self, batches: Iterable[list[Frame]], overlap: bool, watches: Iterable[Watch] = ()
+    ) -> Iterator[Searched]:
+        """With `overlap`, each batch is decoded and sent while the one before is being searched.
+
+        The frames are a video's, in order; or else `watches` has the camera of each.
+        """
+        watches = iter(watches or repeat(Watch()))
         sent: list[tuple[list[Frame], Any]] = []
 
         def finish() -> Searched:
@@ -89,7 +95,11 @@ class Searcher:
         try:
             for detector, frames in self._by_detector(batches):
                 images = [frame.image for frame in frames]
-                sent.append((frames, detector.submit(images, **self.options)))
+                if detector.skips_unchanged:
+                    submit = partial(detector.submit_changed, **self.options)
+                    sent.append((frames, search_changes(submit, images, watches)))
+                else:
+                    sent.append((frames, detector.submit(images, **self.options)))
                 if len(sent) > overlap:
                     yield finish()
         except InputError:
@@ -134,7 +144,7 @@ class Searcher:
 def _stretched(detector: "Detector", stretch: tuple[float, float]) -> "Detector":
     scene = detector.model.scene
     model = replace(detector.model, scene=scene and scene.stretched(stretch))
-    return type(detector)(model, detector.device, detector.memory_budget)
+    return type(detector)(model, detector.device, detector.memory_budget, detector.full_search)
 
 
 def lane_count(detectors: Iterable["Detector"]) -> int:

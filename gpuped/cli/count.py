@@ -19,6 +19,7 @@ from gpuped.cli.detect import (
     run_command,
 )
 from gpuped.cli.options import (
+    FullSearchOption,
     IgnoreOption,
     MaxHeightOption,
     MinHeightOption,
@@ -83,6 +84,7 @@ def count(
     threshold: NewPersonOption = None,
     ignore: IgnoreOption = None,
     no_scene: NoSceneOption = False,
+    full_search: FullSearchOption = False,
     fps: FpsOption = None,
     frame_rate: FrameRateOption = None,
     live: LiveOption = False,

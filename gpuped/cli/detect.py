@@ -9,6 +9,7 @@ import typer
 from typer import Option
 
 from gpuped.cli.options import (
+    FullSearchOption,
     IgnoreOption,
     MaxHeightOption,
     MinHeightOption,
@@ -93,6 +94,7 @@ def detect(
     threshold: ThresholdOption = None,
     ignore: IgnoreOption = None,
     no_scene: NoSceneOption = False,
+    full_search: FullSearchOption = False,
     fps: FpsOption = None,
     frame_rate: FrameRateOption = None,
     live: LiveOption = False,

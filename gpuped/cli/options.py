@@ -34,6 +34,13 @@ IgnoreOption = Annotated[
 NoSceneOption = Annotated[
     bool, Option("--no-scene", help="Set aside the scene that a camera's model has learned.")
 ]
+FullSearchOption = Annotated[
+    bool,
+    Option(
+        "--full-search",
+        help="With a camera's model, search all of every frame, and not only what has changed.",
+    ),
+]
 ThresholdOption = Annotated[
     float | None,
     Option(

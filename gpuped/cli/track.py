@@ -21,6 +21,7 @@ from gpuped.cli.detect import (
     run_command,
 )
 from gpuped.cli.options import (
+    FullSearchOption,
     IgnoreOption,
     MaxHeightOption,
     MinHeightOption,
@@ -61,6 +62,7 @@ def track(
     threshold: NewPersonOption = None,
     ignore: IgnoreOption = None,
     no_scene: NoSceneOption = False,
+    full_search: FullSearchOption = False,
     fps: FpsOption = None,
     frame_rate: FrameRateOption = None,
     live: LiveOption = False,

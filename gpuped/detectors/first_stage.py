@@ -1,7 +1,7 @@
 """The coarse search: a few windows slide over one pyramid of channels, and propose boxes."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 from gpuped.detectors.channels import Channels
 from gpuped.detectors.levels import Levels, Sweep
@@ -10,6 +10,8 @@ from gpuped.devices import Array
 from gpuped.stages.batch import Size
 from gpuped.stages.boxes import BoxFit, fit_boxes
 from gpuped.stages.cascade import Trees, scan_windows
+from gpuped.stages.changes import stirred_hits
+from gpuped.stages.changes.narrowing import Narrower
 from gpuped.stages.pyramid.tiles import PITCH
 from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
 from gpuped.stages.suppression import Overlap, suppress_rows
@@ -72,8 +74,18 @@ class FirstStage:
         lists = LIST_BYTES * CANDIDATES * _squares(size, search)
         return self.levels.rows(size, search) * self.channels.row_bytes(PITCH) + round(lists)
 
-    def propose(self, octaves: Array, sizes: tuple[Size, ...], run: Run, least: int) -> Rows:
-        """Return the boxes of windows that score `least` or more, and survive suppression."""
+    def propose(
+        self,
+        octaves: Array,
+        sizes: tuple[Size, ...],
+        run: Run,
+        least: int,
+        changes: Array | None = None,
+    ) -> Rows:
+        """Return the boxes of windows that score `least` or more, and survive suppression.
+
+        With a batch's `changes`, only the windows that those stir count.
+        """
         squares = sum(_squares(size, run.search) for size in sizes)
         room = SPARE_CANDIDATES + round(CANDIDATES * squares)
         candidates = run.rows("candidates", room, CANDIDATE_COLUMNS)
@@ -85,16 +97,28 @@ class FirstStage:
             for proposer, tiles in zip(self.proposers, sweep.reaches, strict=True):
                 if len(tiles):
                     hits = scan_windows(sheet.integrals, tiles, proposer.trees, least, run.rows)
+                    if changes is not None:
+                        hits = stirred_hits(hits, tiles, proposer.window, changes, run.rows)
                     run.note("cascade", hits)
                     fit_boxes(sheet.cells, tiles, hits, proposer.boxes, candidates)
 
         row_bytes = self.channels.row_bytes(PITCH)
         most = run.memory_budget // row_bytes
         preferred = most if run.is_serial else CPU_SHEET_BYTES // row_bytes
-        run.each(slide, self.levels.sweeps(sizes, run.search, most, preferred))
+        if changes is None or run.device.is_gpu:
+            run.each(slide, self.levels.sweeps(sizes, run.search, most, preferred))
+        else:
+            narrower = _narrower(self.levels, sizes, run.search, most)
+            run.each(slide, [Sweep(*sheet) for sheet in narrower.sheets(changes, most, preferred)])
         run.note("boxes", candidates)
         room = SPARE_PROPOSALS + round(PROPOSALS * squares)
         proposals = run.rows("proposals", room, CANDIDATE_COLUMNS)
         suppress_rows(candidates, proposals, sizes, self.overlap)
         run.note("proposals", proposals)
         return proposals
+
+
+@lru_cache(32)
+def _narrower(levels: Levels, sizes: tuple[Size, ...], search: Search, most_rows: int) -> Narrower:
+    sweeps = levels.sweeps(sizes, search, most_rows, most_rows)
+    return Narrower(levels.windows, [(sweep.tiles, sweep.reaches) for sweep in sweeps])

@@ -38,7 +38,7 @@ class TwoStage(Model):
         """`find`, for a caller that needs the batch's octaves too."""
         run.note("pyramid", octaves, lambda host: host[:-SLACK])
         least, *bars = self._least_scores(run.search)
-        boxes = self.first.propose(octaves, batch.sizes, run, least)
+        boxes = self.first.propose(octaves, batch.sizes, run, least, batch.changes)
         room = ceil(JUDGED * boxes.capacity)
         for number, (judge, bar) in enumerate(zip(self.judges, bars, strict=True), 1):
             opinions = judge.examine(octaves, batch.sizes, boxes, run)

@@ -119,6 +119,7 @@ def _lasting_options(
     if not saved:
         options["model"] = model_digest(job.model)
     places = {"ignore": [repr(polygon) for polygon in job.ignore], "no_scene": not job.scene}
+    options["full_search"] = job.full_search
     return job.search | places | {"fps": job.fps, "frame_rate": job.frame_rate} | options
 
 

@@ -96,12 +96,14 @@ def _run(job: Job, digest: str, needs: Needs, task: Task) -> list[Step]:
         if not (item.source.problem or Path(item.source.name).exists()):  # no fault of the file's
             raise GpupedError(f"a worker cannot see {item.source.name}; all need the same paths")
     device = device_of_worker(job.devices[0])
-    detector = _detector(job.model, digest, device, job.ignore, job.scene)
+    detector = _detector(job.model, digest, device, job.ignore, job.scene, job.full_search)
     return list(Worker(job, Searcher(detector, job.search), needs).run(task))
 
 
 @lru_cache(maxsize=4)
-def _detector(model: str, digest: str, device: str, ignore: Places, scene: bool) -> Any:
+def _detector(
+    model: str, digest: str, device: str, ignore: Places, scene: bool, full_search: bool
+) -> Any:
     if model_digest(model) != digest:
         raise ModelError(f"a worker's copy of the model {model} differs from this one")
-    return load(model, device, ignore=ignore, scene=scene)
+    return load(model, device, ignore=ignore, scene=scene, full_search=full_search)

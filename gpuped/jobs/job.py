@@ -23,6 +23,7 @@ class Job:
     threshold: float | None = None
     ignore: tuple[Polygon, ...] = ()
     scene: bool = True
+    full_search: bool = False
     fps: float | None = None
     frame_rate: float | None = None
     live: bool = False

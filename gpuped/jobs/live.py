@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from gpuped.api.changes import Watch
 from gpuped.api.videos import CODEC_THREADS
 from gpuped.errors import InputError
 from gpuped.io.ahead import join_threads, start_thread
@@ -15,7 +16,6 @@ from gpuped.io.frames import Frame, Size
 from gpuped.io.live import Camera, LiveDecoder
 from gpuped.jobs.tasks import Item, Step
 from gpuped.jobs.worker import Worker
-from gpuped.yuv import Yuv
 
 HEARTBEAT = 0.5  # seconds after which there is a step, if only an empty one, for the job to save
 BATCH_SECONDS = 0.1  # that a batch should take at most, as its first frame waits for its last
@@ -34,6 +34,7 @@ def watch(worker: Worker, items: Sequence[Item]) -> Iterator[Step]:
         turns.append((item, Camera(settings, change, item.source.shown)))
     threads = [start_thread(camera.watch, stop) for _, camera in turns]
     sizes: dict[int, Size] = {}
+    watches = {item.index: Watch() for item in items}
     most = 1  # frames in a batch
     try:
         while turns:
@@ -44,7 +45,10 @@ def watch(worker: Worker, items: Sequence[Item]) -> Iterator[Step]:
             if not taken:
                 continue
             frames, began = [frame for *_, frame in taken], time.monotonic()
-            found = [one for _, some in searcher.search_frames([frames], False) for one in some]
+            searched = searcher.search_frames(
+                [frames], False, [watches[i.index] for i, *_ in taken]
+            )
+            found = [one for _, some in searched for one in some]
             in_time = int(len(frames) * BATCH_SECONDS / (time.monotonic() - began + 1e-6))
             most = max(min(in_time, searcher.batch_size(frames[0].geometry.shown_size)), 1)
             for (item, camera, frame), one in zip(taken, found, strict=True):
@@ -83,6 +87,8 @@ def _take_turns(
 
 def _warm_up(worker: Worker) -> None:
     """Load or compile the detector's code now, or the first frames would be seconds late."""
-    luma, chroma = np.zeros((240, 320), np.uint8), np.zeros((120, 160), np.uint8)
-    with suppress(InputError):  # a camera's model may refuse this size
-        worker.searcher.detector.detect(Yuv((luma, chroma, chroma)), **worker.searcher.options)
+    scene = worker.searcher.detector.model.scene
+    size = scene.heights.size if scene and scene.heights else (240, 320)
+    frames = [Frame.still(np.full((*size, 3), level, np.uint8)) for level in (0, 255)]
+    with suppress(InputError):  # places to ignore may have been drawn on another shape
+        list(worker.searcher.search_frames([[frame] for frame in frames], False))

@@ -34,7 +34,8 @@ def runner(job: Job, sources: Sequence[Source], needs: Needs, stack: ExitStack) 
     Detector(model, "cpu").search(**job.search)
     if job.scheduler is None:
         idle = stack.enter_context(closing(IdleVideos()))
-        searchers = [Searcher(Detector(model, name), job.search) for name in job.devices]
+        detectors = [Detector(model, name, full_search=job.full_search) for name in job.devices]
+        searchers = [Searcher(detector, job.search) for detector in detectors]
         return partial(_run_here, [Worker(job, searcher, needs, idle) for searcher in searchers])
     if any(source.is_stream for source in sources):
         raise InputError("a stream cannot be shared among workers; leave out --scheduler")

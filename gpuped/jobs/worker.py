@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuped.api.videos import RUN_FRAMES, Searcher
+from gpuped.api.changes import RUN_FRAMES
+from gpuped.api.videos import Searcher
 from gpuped.detections import Detections
 from gpuped.errors import InputError
 from gpuped.io.containers import IdleVideos, shown_name

@@ -1,0 +1,96 @@
+"""Find where a frame has changed: on the host and in integers, so for every device alike.
+
+The brightness of each patch of 8×8 pixels is compared with what it was when the patch last counted
+as changed, and not with the frame before. So a change adds up, however slowly it comes.
+"""
+
+import numpy as np
+
+from gpuped.devices.addresses import load_before
+from gpuped.devices.jit import inline, jit
+from gpuped.devices.simd import bits, fill, item, load, store, view, where
+from gpuped.stages.batch import Size
+from gpuped.stages.changes.grid import LEAST_SIDE, SIDE, everywhere
+from gpuped.stages.pyramid.resample import sum_fours
+
+PATCH = 1 << LEAST_SIDE
+LINES = 4  # of a patch that are read: every other one
+LEVEL = LINES * PATCH  # what one grey level adds to a patch's sum
+LEAST_CHANGE, SURE_CHANGE = 4 * LEVEL, 12 * LEVEL  # between these, the frame's noise decides
+NOISE_MARGIN = 6  # standard deviations, roughly
+NOISE_STEP = 3  # noise is judged from one patch in so many, down and across
+LANES = 32
+RUN = 2 * LANES  # pixels that are summed at once
+
+
+class Memory:
+    """What each patch of a video looked like when it was last searched."""
+
+    def __init__(self, luma: np.ndarray) -> None:
+        self.size: Size = luma.shape
+        self._unchanged = everywhere(self.size)
+        self._unchanged[:SIDE] = 0
+        rows, cols = (side // PATCH for side in self.size)
+        self._sums = np.zeros((2, rows, cols + LANES), np.int16)  # remembered, and latest
+        self.changes(luma)
+        self._sums[0] = self._sums[1]
+
+    def changes(self, luma: np.ndarray) -> np.ndarray | None:
+        """Return where an (H, W) uint8 frame has changed, if anywhere, and remember those parts."""
+        lines, changes = luma[1::2], self._unchanged.copy()
+        if lines.strides[1] != 1:
+            lines = lines.copy()
+        start, step = lines.ctypes.data, lines.strides[0]
+        return changes if _compare(start, step, self._sums, changes) else None
+
+
+@inline
+def _sum_patches(start: int, step: int, cols: int, sums: np.ndarray) -> None:
+    """Lines begin at the address `start`, and are `step` bytes apart."""
+    for y in range(len(sums)):
+        for x in range(0, cols * PATCH, RUN):
+            pairs = fill(0, np.uint16, LANES)
+            for line in range(y * LINES, (y + 1) * LINES):
+                at = start + line * step
+                pixels = view(load_before(at + x, RUN, at + cols * PATCH), np.uint16)
+                pairs += (pixels & 255) + (pixels >> 8)
+            store(sums, y * sums.shape[1] + x // PATCH, view(sum_fours(pairs), np.int16))
+        store(sums, y * sums.shape[1] + cols, fill(0, np.int16, LANES))
+
+
+@inline
+def _noise(old: np.ndarray, new: np.ndarray, cols: int, counts: np.ndarray) -> int:
+    """Return the median gap between the changes of neighbours, which even light does not move."""
+    total = 0
+    for y in range(0, len(new), NOISE_STEP):
+        for at in range(y * new.shape[1], y * new.shape[1] + cols - 1, NOISE_STEP):
+            gap = item(new, at) - item(old, at) - item(new, at + 1) + item(old, at + 1)
+            counts[min(abs(gap), len(counts) - 1)] += 1
+            total += 1
+    median, below = 0, counts[0]
+    while 2 * below < total:
+        median += 1
+        below += counts[median]
+    return median
+
+
+@jit
+def _compare(start: int, step: int, sums: np.ndarray, changes: np.ndarray) -> bool:
+    old, new, pitch = sums[0], sums[1], sums.shape[2]
+    cols, shift = pitch - LANES, changes[SIDE] - LEAST_SIDE
+    _sum_patches(start, step, cols, new)
+    noise = _noise(old, new, cols, np.zeros(SURE_CHANGE // NOISE_MARGIN + 2, np.int32))
+    limit = min(max(NOISE_MARGIN * noise, LEAST_CHANGE), SURE_CHANGE)
+    has_changed = False
+    for y in range(len(new)):
+        for x in range(0, cols, LANES):
+            before, now = load(old, y * pitch + x, LANES), load(new, y * pitch + x, LANES)
+            is_new = abs(now - before) > limit
+            lanes = bits(is_new)
+            if lanes:
+                has_changed = True
+                store(old, y * pitch + x, where(is_new, now, before))
+                for lane in range(LANES):
+                    if lanes >> lane & 1:
+                        changes[y >> shift] |= 1 << ((x + lane) >> shift)
+    return has_changed
