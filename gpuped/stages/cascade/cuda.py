@@ -9,7 +9,7 @@ from gpuped.devices import Array, device_of
 from gpuped.devices.kernels import MAX_SHARED, Kernels
 from gpuped.stages.cascade.trees import DEPTH, LEAVES, NODES, Trees, pack_splits
 from gpuped.stages.integral.cuda import RUN
-from gpuped.stages.pyramid.patches import cover
+from gpuped.stages.pyramid.patches import lay_patches
 from gpuped.stages.pyramid.tiles import COLS, GEOMETRY, PITCH, ROWS, Tiles
 from gpuped.stages.rows import Rows
 
@@ -29,7 +29,7 @@ KERNELS = Kernels(
 
 def scan_windows(integrals: Array, tiles: Tiles, trees: Trees, min_score: int, hits: Rows) -> None:
     device, window = device_of(integrals), (trees.rows, trees.cols)
-    patches = cover(tiles.table[:, [ROWS, COLS]] - window + 1, (PATCH_ROWS, PATCH_COLS))
+    patches = lay_patches(tiles.table[:, [ROWS, COLS]] - window + 1, (PATCH_ROWS, PATCH_COLS))
     lines = (PATCH_ROWS + trees.rows) * trees.channels
     copy_pitch = -(-(PATCH_COLS + trees.cols) // RUN) * RUN
     if 2 * lines * copy_pitch > MAX_COPY:

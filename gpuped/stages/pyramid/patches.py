@@ -11,7 +11,7 @@ from gpuped.stages.pyramid.tiles import COLS, ROWS, Tiles
 MAX_SIDE = 48  # cells along a fitted patch, with its margins
 
 
-def cover(extents: np.ndarray, shapes: ArrayLike) -> np.ndarray:
+def lay_patches(extents: np.ndarray, shapes: ArrayLike) -> np.ndarray:
     """Cover each tile's (rows, columns) with patches of its shape, cut short at the far edges.
 
     Return (patches, 5) int32: the tile, the top and left in it, and the rows and columns.
@@ -37,7 +37,7 @@ def fit_patches(tiles: Tiles, most_threads: int, margin: int) -> tuple[np.ndarra
     shapes = np.array([_shape(*one, most_threads, margin) for one in extents[examples].tolist()])
     cells = int((shapes + 2 * margin).prod(axis=1).max())
     threads = max(cells, MAX_SIDE + 1)  # `sample_patch` needs one for each word of a row
-    return cover(extents, shapes[kinds]), -(-threads // 32) * 32
+    return lay_patches(extents, shapes[kinds]), -(-threads // 32) * 32
 
 
 @cache

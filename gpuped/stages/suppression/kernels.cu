@@ -98,19 +98,22 @@ struct Share {
   }
 };
 
+// Puts a box in a place that many contend for, unless a better one holds it.
+__device__ void challenge(const i32* rows, int me, int* place) {
+  int holder = *(volatile int*)place;
+  while (!holder || beats(rows, me, holder)) {
+    const int seen = atomicCAS(place, holder, me);
+    if (seen == holder) break;
+    holder = seen;
+  }
+}
+
 // The block fills `winners` with the box, if any, that is the best in each of its buckets.
 __device__ void find_winners(const Share& own, int side, int* best, int* winners) {
   for (int i = threadIdx.x; i < BUCKETS * BUCKETS; i += THREADS) best[i] = winners[i] = 0;
   __syncthreads();
   own.for_each(own.undecided, [&](int me, const i32* row) {
-    for_buckets(row, side, [&](int bucket) {
-      int holder = *(volatile int*)&best[bucket];
-      while (!holder || beats(own.rows, me, holder)) {
-        const int seen = atomicCAS(&best[bucket], holder, me);
-        if (seen == holder) break;
-        holder = seen;
-      }
-    });
+    for_buckets(row, side, [&](int bucket) { challenge(own.rows, me, best + bucket); });
   });
   __syncthreads();
   own.for_each(own.undecided, [&](int me, const i32* row) {
@@ -123,16 +126,17 @@ __device__ void find_winners(const Share& own, int side, int* best, int* winners
 
 // Every thread gets the best undecided box of the block, or 0.
 __device__ int find_best(const Share& own) {
-  // A key has a box's score above its name, so that only ties need their rows.
-  const auto better = [&](u64 a, u64 b) {
-    if (a && b && a >> 32 == b >> 32) return beats(own.rows, (int)a, (int)b) ? a : b;
-    return max(a, b);
-  };
-  u64 best = 0;
+  __shared__ int top_score, best;
+  __syncthreads();  // the previous call's readers are done
+  if (threadIdx.x == 0) top_score = -0x7FFFFFFF - 1, best = 0;
+  __syncthreads();
+  own.for_each(own.undecided, [&](int, const i32* row) { atomicMax(&top_score, row[SCORE]); });
+  __syncthreads();
   own.for_each(own.undecided, [&](int me, const i32* row) {
-    best = better(best, (u64)(row[SCORE] ^ 0x80000000u) << 32 | me);
+    if (row[SCORE] == top_score) challenge(own.rows, me, &best);
   });
-  return (int)warp_reduce(share_between_warps(warp_reduce(best, better), (u64)0), better);
+  __syncthreads();
+  return best;
 }
 
 constexpr int WEIGHT = TALLY_COLUMNS - 1;  // of a kept box's votes, after each edge's shift
