@@ -36,7 +36,8 @@ from gpuped.tracking.tracker import RecordTracker
 from gpuped.tracking.videos import detected_records
 
 MIN_HEIGHT = 50
-BYTETRACK_THRESHOLDS = (0.3, 0.5, 0.7)  # it is given the best of these on each row
+# It is given the best of these on each row: the confidence that starts a track, and the least.
+BYTETRACK_SETTINGS = [(start, least) for start in (0.5, 0.7, 0.9) for least in (0.1, 0.4)]
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def as_saved(records: Sequence[Record], threshold: float) -> list[Record]:
     ]
 
 
-def byte_tracked(records: Sequence[Record], threshold: float) -> list[Record]:
+def byte_tracked(records: Sequence[Record], threshold: float, least: float) -> list[Record]:
     from trackers import ByteTrackTracker
 
     tracker = ByteTrackTracker(
@@ -99,7 +100,7 @@ def byte_tracked(records: Sequence[Record], threshold: float) -> list[Record]:
     )
     results = []
     for record in records:
-        found = record.found[record.found.confidence >= 0.1].to_supervision()
+        found = record.found[record.found.confidence >= least].to_supervision()
         people = tracker.update(found, timestamp=record.time)
         ids = people.tracker_id if len(people) else np.zeros(0, int)
         found = Detections(people.xyxy, np.ones(len(people)), tracker_id=ids + (ids >= 0))
@@ -171,7 +172,7 @@ def accuracy(data: Path, detector: Detector) -> list[Row]:
             "saved results": tracked(as_saved(records, threshold), threshold),
         }
         if find_spec("trackers"):
-            tries = [byte_tracked(records, level) for level in BYTETRACK_THRESHOLDS]
+            tries = [byte_tracked(records, *setting) for setting in BYTETRACK_SETTINGS]
             results["ByteTrack"] = max(tries, key=lambda one: checked_idf1(truth, one, clip.first))
         for name, people in results.items():
             rows.append({"Clip": clip.name, "Tracker": name} | figures(clip, truth, people, period))
@@ -229,7 +230,7 @@ def speed(data: Path, detector: Detector) -> list[Row]:
         row |= {"Both, µs": tracking + counting, "For each person": (tracking + counting) / people}
         row["Looks, µs"] = _least(partial(describe_yuv, planes, boxes))
         if find_spec("trackers"):
-            row["ByteTrack, µs"] = _least(partial(byte_tracked, records[:30], 0.5), 1) / 30
+            row["ByteTrack, µs"] = _least(partial(byte_tracked, records[:30], 0.5, 0.1), 1) / 30
         rows.append(row)
     return rows
 

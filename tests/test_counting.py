@@ -181,13 +181,13 @@ def test_places_keep_their_place_when_a_camera_changes_size():
 def test_what_the_report_needs_does_not_grow_with_time():
     survey = Survey([], 60, Clock(), 0.0, live=True)
     nobody, someone = film([walk((1, 99, 300), (1, 99, 300))], [0, 1], ids=True)
-    for second in range(8000):
-        survey.push((nobody if second % 7 else someone)._replace(frame=second, time=float(second)))
+    for second in range(12_000):
+        survey.push((nobody if second % 11 else someone)._replace(frame=second, time=float(second)))
     survey.finish(0.0)
     bars = survey.overview.bars()
     assert len(bars) <= MOST_BARS and len(survey.overview.stretches) <= MOST_STRETCHES
-    assert sum(bar.watched for bar in bars) == pytest.approx(8000)
-    assert sum(bar.tallies["frame"].inward for bar in bars) == len(range(0, 8000, 7))
+    assert sum(bar.watched for bar in bars) == pytest.approx(12_000)
+    assert sum(bar.tallies["frame"].inward for bar in bars) == len(range(0, 12_000, 11))
 
 
 def test_the_frame_by_frame_counter():

@@ -79,6 +79,12 @@ def test_whoever_comes_in_after_someone_left_is_someone_new():
     assert ends(tracked(wider, THRESHOLD)) == [(460, 460)]
 
 
+def test_a_track_outlasts_a_change_of_light():
+    person = walk(*ACROSS)
+    records = film([person], seconds(6), [RED])[:30] + film([person], seconds(6), [(70,) * 3])[30:]
+    assert len(paths(tracked(records, THRESHOLD))) == 1
+
+
 def test_faint_boxes_keep_a_person_but_show_no_one_new():
     fading = walk((0, 100, 300), (20, 100, 300), confidence=lambda time: 0.9 if time < 1 else 0.2)
     poster = walk((0, 400, 300), (20, 400, 300), confidence=0.3)
@@ -90,7 +96,7 @@ def test_faint_boxes_keep_a_person_but_show_no_one_new():
 
 @pytest.mark.parametrize(
     ("gap", "live", "people", "filled"),
-    [(2, False, 1, 19), (2, True, 1, 0), (4, False, 1, 0), (8, False, 2, 0)],
+    [(2, False, 1, 19), (2, True, 1, 0), (4, False, 1, 0), (9, False, 2, 0)],
 )
 def test_only_a_recordings_short_gaps_are_filled(gap, live, people, filled):
     person = walk((0, 100, 300), (12, 220, 300), hidden=(2, 2 + gap))
@@ -166,7 +172,7 @@ def test_the_frame_by_frame_tracker_answers_at_once():
     records = film([walk(*ACROSS)], seconds(1))
     found = [tracker.update(record.found, record.time, image) for record in records]
     assert not len(found[0])
-    assert found[3:] == [replace(one.found, tracker_id=np.array([1])) for one in records[3:]]
+    assert found[4:] == [replace(one.found, tracker_id=np.array([1])) for one in records[4:]]
     for time in (0.5, float("nan")):
         with pytest.raises(InputError, match=r"no earlier than the last frame's 0\.9"):
             tracker.update(records[0].found, time)

@@ -13,9 +13,9 @@ from gpuped.tracking.appearance import likeness
 from gpuped.tracking.history import NEXT, TIME, extend
 from gpuped.tracking.motion import HEIGHT, bridge
 
-MEMORY = 5.0  # seconds for which a lost person can be found again
+MEMORY = 8.0  # seconds for which a lost person can be found again
 OVERLAP = 0.5  # seconds for which a person may have had both tracks
-PROOF = 0.15  # the evidence that makes a track a person
+PROOF = 0.3  # the evidence that makes a track a person
 RETURN = 8.0  # taken off for someone who was walking out of the frame
 
 

@@ -51,7 +51,7 @@ def advance(
         track.evidence += weight * (confidence - doubt) / (1 - doubt)
         if confidence >= threshold:
             track.sure = time
-            track.is_proven |= track.evidence >= PROOF and (time > track.born or step >= SPARSE)
+            track.is_proven |= (track.evidence >= PROOF and time > track.born) or step >= SPARSE
         if len(looks):
             remember(track, looks[box], weight * max(confidence, 0.01))
         record(track, history, rows, serial, time, boxes[box])

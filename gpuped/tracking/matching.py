@@ -15,6 +15,7 @@ FAINTEST = 0.3  # of the threshold: the least confidence of a box that is of any
 FOLLOW = 1.0  # seconds without a box after which only `identities` can find a person again
 REACH = 5.0  # standard deviations within which boxes are tried
 MATCH = -2.0  # the score of any pair, before the evidence
+UNLIKE = 5.0  # the most that looks take off, so that a track outlasts a change of light
 YOUNG = 0.6  # the share of its gain that a track gets while it may not be a person
 UNSURE = 3.0  # seconds for which faint boxes keep a person that they do not look like
 
@@ -54,7 +55,7 @@ def list_pairs(
             alike = likeness(track.mean_look, looks[box]) if has_looks else 0.0
             if boxes[box, 4] < threshold and time - track.sure > UNSURE and alike <= 0:
                 continue
-            gain = MATCH + alike + math.log(max(boxes[box, 4], 0.01))
+            gain = MATCH + max(alike, -UNLIKE) + math.log(max(boxes[box, 4], 0.01))
             gain += fit(X, box_x - x, x_variance, height)
             gain += fit(TOP, box_top - top, top_variance, height)
             gain += fit(HEIGHT, box_height - tall, tall_variance, height)

@@ -24,13 +24,14 @@ from gpuped.io.sources import Source
 from gpuped.io.video import Decoder
 from gpuped.jobs import Job
 from gpuped.stages.batch import Size
+from gpuped.tracking.identities import MEMORY
 
 if TYPE_CHECKING:
     from gpuped.io.datasets.saved import SavedFrame
 
 SUFFIXES = (".jsonl", ".ndjson", ".csv", ".json", ".txt")
 CHUNK_FRAMES = 256
-LONGEST_EMPTY = 10.0  # seconds of empty frames that are put back; by then everyone is forgotten
+LONGEST_EMPTY = MEMORY + 2  # seconds of empty frames that are put back; by then all are forgotten
 
 _Row = tuple[int, float, Size | None, Detections]  # frame, time, size, people
 
