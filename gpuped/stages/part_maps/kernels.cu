@@ -107,10 +107,17 @@ __device__ Cell finish_cell(const int (&sums)[CHANNELS], int cell, const i8* roo
   return result;
 }
 
+// On a multiprocessor. From sm_100 on, the registers that three would leave are too few.
+#if __CUDA_ARCH__ >= 1000
+constexpr int POOL_BLOCKS = 2;
+#else
+constexpr int POOL_BLOCKS = 3;
+#endif
+
 // A block fills a tile of cells. A thread walks down one column of pixels, so that a warp reads
 // along rows, and shares each pixel between the rows of cells above and below it. Whenever a row's
 // columns are complete, a thread for each cell adds up its own.
-extern "C" __global__ void __launch_bounds__(POOL_THREADS, 3)
+extern "C" __global__ void __launch_bounds__(POOL_THREADS, POOL_BLOCKS)
     pool(const i64* planes, const i64* first_blocks,
          const i64* tiles,  // (count, 2): a tile's rows and columns
          int count, const i64* frames, const i32* labels, const u16* codes,
