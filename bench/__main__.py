@@ -1,89 +1,75 @@
-"""Measure every speed figure in the docs.
+"""Measure speed and memory, at default settings.
 
-    python -m bench [SOURCE...] [--output bench.json] [--docs docs/benchmarks.md]
+    python -m bench [DATA] [--network XML] [--camera MODEL VIDEO] [--only SECTION]... [--docs]
 
-Frames come from the sources (images, folders or video), or else from the bundled samples.
+DATA holds the datasets as docs/evaluation.md lays them out. Without it, frames are made from the
+bundled samples. The sections for tuning run only when --only names them.
 """
 
 import argparse
-import json
 import sys
 import time
 from pathlib import Path
 
-from bench import floors, functions, peers, processes, speed
-from bench.frames import Frames
-from bench.report import Row, markdown, update_docs
-from bench.suite import NOT_MEASURED, QUICK, Scope, Suite
+from bench import camera, card, floors, functions, pages, processes, speed, tuning
+from bench.frames import Footage
+from bench.record import Record, add_shared_options
+from bench.report import markdown
+from bench.rivals import load_rivals
+from bench.suite import QUICK, Scope, Suite
 from gpuped.devices import CPU, get_device
 from gpuped.devices.gpu import Gpu
 from gpuped.devices.selection import is_card
-from gpuped.diagnostics.frames import first_frames
 from gpuped.diagnostics.machine import describe, versions
 from gpuped.errors import GpupedError
-from gpuped.io.targets import check_target
 from tests import stand_in
 
-SECTIONS = {
-    section.__name__: section
-    for section in (
-        *(peers.peers, speed.latency, speed.batches, speed.sizes, speed.threads, speed.stages),
-        *(
-            speed.odd_pictures,
-            functions.functions,
-            floors.floors,
-            processes.start,
-            processes.memory,
-        ),
-    )
-}
-SOURCE_FRAMES = 256
+DOCUMENTED = (
+    *(speed.one_thread, speed.two_threads, camera.camera, camera.still),
+    *(card.latency, card.batches, card.sizes),
+    *(processes.start, processes.memory, processes.long_jobs),
+)
+FOR_TUNING = (tuning.stages, tuning.odd_pictures, functions.functions, floors.floors)
+SECTIONS = {section.__name__: section for section in (*DOCUMENTED, *FOR_TUNING)}
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
-    parser.add_argument("sources", nargs="*")
+    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--camera", type=Path, nargs=2, metavar=("MODEL", "VIDEO"))
     parser.add_argument("--device", default="auto", help="the GPU side; cpu for none")
-    parser.add_argument("--onnx", metavar="FILE", help="a detector to time as a peer")
     parser.add_argument("--only", action="append", choices=SECTIONS, help="may be repeated")
     parser.add_argument("--quick", action="store_true", help="tiny frames, to try the suite itself")
-    parser.add_argument("--output", type=Path, default=Path("bench.json"))
-    parser.add_argument("--overwrite", action="store_true", help="replace the output")
-    parser.add_argument("--docs", type=Path, metavar="FILE", help="put the tables in this page")
+    add_shared_options(parser)
     options = parser.parse_args(arguments)
     device = get_device(options.device)
-    is_simulated = device.is_gpu and (not is_card(device) or stand_in.is_installed())
-    if options.docs and (options.quick or is_simulated):
-        parser.error("--docs takes only real measurements: not --quick, and not the simulator")
-    for path in filter(None, (options.docs, options.onnx)):
-        if not Path(path).is_file():
-            parser.error(f"{path} is not a file")
-    check_target(options.output, options.overwrite)
-
-    pictures = first_frames(options.sources, SOURCE_FRAMES)
     gpu = device if isinstance(device, Gpu) else None
-    suite = Suite(QUICK if options.quick else Scope(), Frames(pictures), gpu, options.onnx)
-    origin = ", ".join(Path(source).name for source in options.sources) or "the bundled samples"
-    machine = {
-        "CPU": describe(CPU),
-        "GPU": describe(gpu) if gpu else NOT_MEASURED,
-        "frames": f"cut from {len(pictures)} of {origin}",
-        "software": ", ".join(f"{name} {version}" for name, version in versions().items()),
-    }
-    tables: dict[str, list[Row]] = {
-        "machine": [{"": key, " ": text} for key, text in machine.items()]
-    }
-    report = {"hardware": machine, "versions": versions(), "quick": options.quick}
-    seconds: dict[str, float] = {}
-    for name in options.only or SECTIONS:
+    is_simulated = gpu and (not is_card(gpu) or stand_in.is_installed())
+    is_recorded = options.data and not (options.quick or is_simulated)
+    if options.docs and not is_recorded:
+        parser.error("--docs takes only real measurements: on DATA, and not quick or simulated")
+    for path in options.camera or ():
+        if not path.is_file():
+            parser.error(f"{path} is not a file")
+
+    record = Record.read(options.output)
+    machine = {"CPU": describe(CPU), **({"GPU": describe(gpu)} if gpu else {}), **versions()}
+    if machine != record.machine:
+        record.machine, record.speed = machine, {}
+    footage = Footage.read(options.data) if options.data else Footage.bundled()
+    scope, rivals = QUICK if options.quick else Scope(), load_rivals(options.network)
+    suite = Suite(scope, footage, gpu, rivals, options.camera)
+    for name in options.only or [section.__name__ for section in DOCUMENTED]:
         start = time.perf_counter()
-        tables[name] = list(SECTIONS[name](suite))
-        seconds[name] = round(time.perf_counter() - start, 1)
-        print(f"## {name} ({seconds[name]} s)\n\n{markdown(tables[name])}", flush=True)
-        so_far = report | {"seconds": seconds, "tables": {key: tables[key] for key in seconds}}
-        options.output.write_text(json.dumps(so_far, indent=1, default=float) + "\n")
+        if rows := list(SECTIONS[name](suite)):
+            record.speed[name] = rows
+            about = (SECTIONS[name].__doc__ or "").partition("\n")[0]
+            print(f"## {name} ({time.perf_counter() - start:.0f} s)\n\n{about}\n")
+            print(markdown(rows), flush=True)
+        if is_recorded:
+            record.write(options.output)
     if options.docs:
-        update_docs(options.docs, tables)
+        pages.write_docs(record)
 
 
 if __name__ == "__main__":

@@ -1,174 +1,209 @@
-"""Measure every accuracy figure in the docs, apart from the papers' own.
+"""Measure the accuracy figures in the docs, apart from the papers' own.
 
-    python -m bench.accuracy DATA [--model M]... [--row R]... [--output FILE]
+    python -m bench.accuracy DATA [--network XML] [--model M]... [--trial T]... [--docs]
 
-DATA holds the datasets as docs/evaluation.md lays them out.
+DATA holds the datasets as docs/evaluation.md lays them out. The rivals do not change, so their
+figures in the record are kept, unless --model names them.
 """
 
 import argparse
-import io
-import json
+import sys
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 import gpuped
-from bench.results import INRIA, NEGATIVES, PENN_FUDAN, PETS, save_json
-from gpuped.cli.terminal import print_table, progress_bar, say
-from gpuped.defaults import DEFAULT_MIN_HEIGHT
+from bench import copies, pages
+from bench.record import Record, add_shared_options
+from bench.report import markdown
+from bench.results import (
+    ADL,
+    EVERYDAY_NEGATIVES,
+    FACTORY,
+    INRIA,
+    NEGATIVES,
+    PENN_FUDAN,
+    PETS,
+    PRW,
+    SHANGHAI,
+    Table,
+)
+from bench.rivals import TITLES, load_rivals, use_threads
+from gpuped.cli.terminal import say
 from gpuped.detectors import shipped_models
-from gpuped.devices.threads import get_threads, set_threads
-from gpuped.evaluation import Figures, Progress, evaluate
-from gpuped.evaluation.matching import iou, reshape
-from gpuped.evaluation.protocols import rescaled
+from gpuped.devices.threads import get_threads, parallel_map
+from gpuped.errors import GpupedError
+from gpuped.evaluation import Figures, default_threshold, score
 from gpuped.io.datasets import Example, read_dataset, read_negatives
 from gpuped.training.driver import trained_on
-from gpuped.training.samples import augment
 from gpuped.training.split import held_negatives
 
-COLUMNS = {
-    "ap50": "AP50",
-    "miss_rate": "MR",
-    "recall": "found",
-    "false_per_image": "false/image",
-    "calibration_error": "ECE",
-    "mean_iou": "IoU",
-    "fixed_aspect_iou": "fixed IoU",
-}
+Copier = Callable[[Sequence[Example]], list[Example]]
+Detectors = Mapping[str, Any]
 
-
-def jpeg(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Heavy compression, which training never applies."""
-    Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=int(rng.integers(5, 11)))
-    return np.array(Image.open(file))
-
-
-def degraded(degrade: augment.Degradation, examples: list[Example]) -> list[Example]:
-    """Spoil each image with a seed of its own, so that every detector sees the same copies."""
-
-    def read(seed: int) -> np.ndarray:
-        return degrade(examples[seed].read_image(), np.random.default_rng(seed))
-
-    return [replace(e, read_image=partial(read, seed)) for seed, e in enumerate(examples)]
+CHUNK = 16  # images in memory at a time
 
 
 @dataclass(frozen=True)
-class Row:
+class Trial:
+    """Every `step`th image of a dataset, at the default settings unless it has a `min_height`.
+
+    A model that was trained on the dataset gets no figures.
+    """
+
     folder: str
-    min_height: float = 100
-    prepare: Callable[[list[Example]], list[Example]] = list
-    how: str = "test"  # or "negatives" or "adapt"
+    step: int = 1
+    min_height: float | None = None
+    prepare: Copier = list
+    # Each gives one more figure: of the people found, the share still found in these copies.
+    spoilers: Mapping[str, Copier] = field(default_factory=dict)
+
+    def __call__(self, data: Path, detectors: Detectors) -> Table:
+        examples = self.prepare(_read(data / self.folder)[:: self.step])
+        unseen = {
+            name: detector
+            for name, detector in detectors.items()
+            if name in TITLES or examples[0].dataset not in trained_on(detector.model)
+        }
+        search = {"min_height": self.min_height} if self.min_height else {}
+        clean = score_all(unseen, examples, **search)
+        table = {name: summary(clean[name]) if name in clean else {} for name in detectors}
+        for kind, spoil in self.spoilers.items():
+            for name, figures in score_all(unseen, spoil(examples), **search).items():
+                table[name][kind] = share_kept(clean[name], figures)
+        return table
 
 
-ROWS = {
-    "inria": Row(INRIA),
-    "inria-default": Row(INRIA, DEFAULT_MIN_HEIGHT),
-    "negatives": Row(NEGATIVES, DEFAULT_MIN_HEIGHT, how="negatives"),
-    "penn-fudan": Row(PENN_FUDAN),
-    "penn-fudan-default": Row(PENN_FUDAN, DEFAULT_MIN_HEIGHT),
-    "penn-fudan-rescaled": Row(PENN_FUDAN, prepare=rescaled),
-    "grey": Row(INRIA, prepare=partial(degraded, augment.grey)),
-    "fog": Row(INRIA, prepare=partial(degraded, augment.fade)),
-    "dark": Row(INRIA, prepare=partial(degraded, augment.dark)),
-    "noise": Row(INRIA, prepare=partial(degraded, augment.noise)),
-    "inverted": Row(INRIA, prepare=partial(degraded, augment.invert)),
-    "jpeg": Row(INRIA, prepare=partial(degraded, jpeg)),
-    "pets": Row(PETS, 50, lambda frames: frames[::10]),
-    "pets-last-300": Row(PETS, 50, lambda frames: frames[-300:]),
-    "pets-adapted": Row(PETS, 50, lambda frames: frames[-300:], how="adapt"),
+def negatives(data: Path, detectors: Detectors) -> Table:
+    """Each model gets the negatives that its training held out; a rival gets a like draw."""
+    usual = held_negatives(read_negatives([data / NEGATIVES, data / EVERYDAY_NEGATIVES]), seed=0)
+    table = {}
+    for name, detector in detectors.items():
+        if held := usual if name in TITLES else held_out(data, detector.model.provenance):
+            table[name] = summary(score_all({name: detector}, held)[name])
+        else:
+            say(f"warning: the negatives that {name} held out cannot be found in {data}")
+    return table
+
+
+def bare_ground(_: Path, detectors: Detectors) -> Table:
+    scored = score_all(detectors, copies.bare_ground())
+    return {name: summary(figures) for name, figures in scored.items()}
+
+
+TRIALS: dict[str, Callable[[Path, Detectors], Table]] = {
+    "shanghai": Trial(SHANGHAI),
+    "factory": Trial(FACTORY),
+    "prw": Trial(PRW),
+    "adl-rundle-6": Trial(ADL, step=5),
+    "inria": Trial(INRIA),
+    "inria-100": Trial(INRIA, min_height=100),
+    "penn-fudan-100": Trial(PENN_FUDAN, min_height=100),
+    "pets-50": Trial(PETS, step=10, min_height=50),
+    "cropped": Trial(PENN_FUDAN, prepare=copies.cropped),
+    "spoilt": Trial(
+        INRIA,
+        step=3,
+        spoilers={"leaning": copies.leaning, "night": partial(copies.degraded, copies.night)},
+    ),
+    "negatives": negatives,
+    "bare-ground": bare_ground,
 }
-
-
-@dataclass(frozen=True)
-class Bench:
-    data: Path
-    device: str
-    progress: Progress
-
-    def measure(self, name: str, row: Row) -> dict[str, float] | None:
-        """Return one detector's figures, or None where the row does not apply to it."""
-        search: dict[str, Any] = {"min_height": row.min_height, "progress": self.progress}
-        detector = self._load(name)
-        model, more = getattr(detector, "model", None), {}
-        if row.how != "test" and not model:
-            return None
-        if row.how == "negatives":
-            seed = detector.model.provenance.get("seed", 0)
-            held = held_negatives(read_negatives(self.data / row.folder), seed)
-            rate = evaluate(detector, held, **search).false_per_image
-            return {"images": len(held), "false_per_image": rate}
-        examples = row.prepare(_read(self.data / row.folder))
-        if model and examples[0].dataset in trained_on(model):
-            return None
-        if row.how == "adapt":
-            if detector.model.method != "cascade":
-                return None
-            start, frames = time.perf_counter(), _read(self.data / row.folder)[:400:4]
-            adapted = gpuped.train(frames, base=name, device=self.device, progress=self.progress)
-            more["training_seconds"] = round(time.perf_counter() - start, 1)
-            detector = gpuped.Detector(adapted, self.device)
-        return _summary(evaluate(detector, examples, **search)) | more
-
-    def _load(self, name: str) -> Any:
-        if name != "hog":
-            return gpuped.load(name, self.device)
-        import cv2
-
-        from bench.hog import Hog
-
-        cv2.setNumThreads(get_threads())
-        return Hog()
-
 
 _read = cache(read_dataset)
 
 
-def fixed_aspect_iou(figures: Figures) -> float:
-    """Return the mean IoU of the correct boxes if all had the one aspect that suits them best."""
-    found = np.concatenate([image.found.xyxy[image.correct] for image in figures.matches])
-    people = np.concatenate([m.example.boxes[m.person[m.correct]] for m in figures.matches])
-    sums = [iou(reshape(found, aspect), people).sum() for aspect in np.arange(0.2, 0.7, 0.005)]
-    return float(max(sums)) / max(len(found), 1)
+def score_all(
+    detectors: Detectors, examples: Sequence[Example], **search: Any
+) -> dict[str, Figures]:
+    """Score each detector, reading each image once for them all."""
+    found: dict[str, list[gpuped.Detections]] = {name: [] for name in detectors}
+    for start in range(0, len(examples) if detectors else 0, CHUNK):
+        chunk = examples[start : start + CHUNK]
+        each = map if chunk[0].video else parallel_map  # a video is best read in order
+        images = list(each(lambda example: example.read_image(), chunk))
+        for name, detector in detectors.items():
+            found[name] += detector.detect_batch(images, threshold=0, **search)
+    return {
+        name: score(examples, found[name], default_threshold(detector))
+        for name, detector in detectors.items()
+    }
 
 
-def _summary(figures: Figures) -> dict[str, float]:
-    return figures.summary() | {"fixed_aspect_iou": round(fixed_aspect_iou(figures), 4)}
+def summary(figures: Figures) -> dict[str, float]:
+    """Like `Figures.summary`, without COCO's AP, which is slow on crowds."""
+    names = "people ap50 miss_rate mean_iou calibration_error recall false_per_image"
+    return {name: round(getattr(figures, name), 4) for name in names.split()}
+
+
+def share_kept(clean: Figures, spoilt: Figures) -> float:
+    """Of the people found at the threshold in some images, the share found in their copies."""
+
+    def people_found(figures: Figures) -> set[tuple[int, int]]:
+        return {
+            (image, person)
+            for image, matches in enumerate(figures.matches)
+            for person in matches.person[
+                matches.correct & (matches.found.confidence >= np.float32(figures.threshold))
+            ]
+        }
+
+    before = people_found(clean)
+    return round(len(before & people_found(spoilt)) / max(len(before), 1), 4)
+
+
+def held_out(data: Path, provenance: Mapping[str, Any]) -> list[Example]:
+    """Draw the negatives again as training did. Return none if the rest are not those it used."""
+    used, drawn_from = provenance.get("negatives", {}), []
+    for name in filter(lambda name: (data / name).is_dir(), used):
+        if name in provenance["data"]:  # training counts a dataset's empty images as negatives
+            drawn_from += [example for example in _read(data / name) if not example.is_occupied]
+        else:
+            drawn_from += read_negatives(data / name)
+    held = held_negatives(drawn_from, provenance.get("seed", 0))
+    rest = Counter(example.dataset for example in set(drawn_from) - set(held))
+    return held if rest == used else []
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.accuracy", description=__doc__)
+    parser = argparse.ArgumentParser("python -m bench.accuracy", description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--model", action="append", help="a model, or hog; by default all")
-    parser.add_argument("--row", action="append", choices=ROWS, help="by default all")
-    parser.add_argument("--output", type=Path, help="a JSON file to add the figures to")
+    parser.add_argument("--model", action="append", help=f"or {', '.join(TITLES)}; by default all")
+    parser.add_argument("--trial", action="append", choices=TRIALS, help="by default all")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--threads", type=int)
+    parser.add_argument("--threads", type=int, default=get_threads())
+    add_shared_options(parser)
     options = parser.parse_args(arguments)
-    set_threads(options.threads)
-    output = options.output
-    results = json.loads(output.read_text()) if output and output.exists() else {}
-    with progress_bar() as progress:
-        bench = Bench(options.data, options.device, progress)
-        for row in options.row or ROWS:
-            for name in options.model or [*shipped_models(), "hog"]:
-                if figures := bench.measure(name, ROWS[row]):
-                    results.setdefault(row, {})[Path(name).stem] = figures
-                    say(f"{row}, {name}: {figures}")
-                if figures and output:
-                    save_json(output, results)
-    rows = [
-        [row, name, *(f"{figures[field]:.3f}" if field in figures else "" for field in COLUMNS)]
-        for row in ROWS
-        for name, figures in results.get(row, {}).items()
-    ]
-    print_table(["row", "detector", *COLUMNS.values()], rows)
+    record, rivals = Record.read(options.output), load_rivals(options.network)
+    use_threads(options.threads)
+    detectors = {}
+    for name in options.model or [*shipped_models(), *rivals]:
+        if name in TITLES and name not in rivals:
+            parser.error(f"{name} needs the extra `bench`, and a network needs --network too")
+        detectors[name] = rivals.get(name) or gpuped.load(name, options.device)
+
+    for trial in options.trial or TRIALS:
+        start, earlier = time.perf_counter(), record.accuracy.get(trial, {})
+        kept = () if options.model else earlier.keys() & TITLES
+        due = {name: detector for name, detector in detectors.items() if name not in kept}
+        others = {name: figures for name, figures in earlier.items() if name not in due}
+        record.accuracy[trial] = others | TRIALS[trial](options.data, due)
+        record.write(options.output)
+        say(f"{trial}: {time.perf_counter() - start:.0f} s")
+    for rows in pages.accuracy_tables(record, detectors).values():
+        print(markdown(rows))
+    if options.docs:
+        pages.write_docs(record)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except GpupedError as error:
+        sys.exit(f"error: {error}")

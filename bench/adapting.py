@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image
 
 import gpuped
-from bench.footage import run_command
+from bench.processes import run_command
 from bench.results import PETS, Table, save_json, show
 from gpuped.devices.threads import get_threads, set_threads
 from gpuped.io.datasets import Example, read_dataset

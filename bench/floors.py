@@ -15,7 +15,7 @@ import numpy as np
 
 from bench.operations import OPERATIONS
 from bench.report import Row
-from bench.suite import MIN_HEIGHT, NOT_MEASURED, Suite
+from bench.suite import Suite
 from gpuped.devices.array import DeviceArray
 from gpuped.devices.driver import Copy, Launch, Operation
 from gpuped.devices.gpu import Gpu
@@ -55,7 +55,7 @@ def floors(suite: Suite) -> Iterator[Row]:
     if reason := missing_tools():
         yield {"model": f"skipped: {reason}"}
         return
-    frames = suite.frames.take(suite.scope.base, min(TIMED_FRAMES, suite.scope.batches[-1]))
+    frames = suite.footage.street.take(suite.scope.base, min(TIMED_FRAMES, suite.scope.batches[-1]))
     ceilings = measure_ceilings(suite.gpu) if suite.gpu else H100
     simulator, listed = Gpu("cuda-sim", Simulator()), set[object]()
     for title, job, timed in _jobs(suite, frames):
@@ -73,23 +73,24 @@ def floors(suite: Suite) -> Iterator[Row]:
                 "operations": total["operations"] / ceilings.operations_per_second,
             }
             floor = max(times.values())
-            yield {
+            row: Row = {
                 "model": title,
                 "kernel": name,
                 "kB": total["bytes"] / 1e3,
                 "k operations": total["operations"] / 1e3,
                 "floor, ns": 1e9 * floor,
                 "bound by": max(times, key=times.__getitem__),
-                "GPU ns": 1e9 * measured[name] if suite.gpu else NOT_MEASURED,
-                "× floor": measured[name] / floor if suite.gpu and floor else NOT_MEASURED,
             }
+            if suite.gpu and floor:
+                row |= {"GPU ns": 1e9 * measured[name], "× floor": measured[name] / floor}
+            yield row
 
 
 def _jobs(suite: Suite, frames: Frames) -> Iterator[tuple[str, Job, Frames]]:
     """Yield each job's title, the job, and the frames to time it on."""
     for name in sorted(suite.detectors, key="fused".__eq__):  # last, as it is made of the others
         cpu, _ = suite.detectors[name]
-        search, _ = cpu.search(MIN_HEIGHT, None, None)
+        search, _ = cpu.search(None, None, None)
         yield name, partial(operations_of, cpu.model, search=search), frames
     yield "none (one call)", lone_operations, frames[:1]
 

@@ -1,15 +1,21 @@
 """Real, distinct frames of any size: crops and mosaics, never enlargements."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import chain, cycle
+from pathlib import Path
 
 import numpy as np
 
-from gpuped import Detector
+from bench.results import ADL, FACTORY, PETS, PRW, SHANGHAI
+from gpuped import load
+from gpuped.diagnostics.frames import first_frames
 from gpuped.stages.batch import Size
 
 CROWD_TILE = (160, 64)
+PICTURES = 12  # from each dataset
+SCORED_PICTURES = 2  # from each of the four cameras
+KEY_FRAME_EVERY = 50
 
 
 @dataclass(frozen=True)
@@ -20,22 +26,6 @@ class Frames:
         """Return frames that differ in their picture, their offset or their mirroring."""
         return [self._frame(size, index) for index in range(count)]
 
-    def crowd(self, size: Size, detector: Detector) -> np.ndarray:
-        """Return a mosaic of the people that a detector finds, shoulder to shoulder."""
-        pictures, (height, width), tiles = (
-            self.pictures[:: len(self.pictures) // 8 + 1],
-            CROWD_TILE,
-            [],
-        )
-        for picture, found in zip(pictures, detector.detect_batch(pictures, 90, 150), strict=True):
-            for x, y in (found.xyxy.reshape(-1, 2, 2).mean(axis=1) - (width / 2, height / 2)).clip(
-                0
-            ):
-                tiles.append(picture[int(y) :, int(x) :][:height, :width])
-        if not tiles:
-            raise SystemExit("a crowd needs frames with people 90 to 150 pixels tall")
-        return mosaic(tiles, size)
-
     def _frame(self, size: Size, index: int) -> np.ndarray:
         lap, first = divmod(index, len(self.pictures))
         pictures = [*self.pictures[first:], *self.pictures[:first]]
@@ -43,6 +33,41 @@ class Frames:
         top, left = (np.array([37, 61]) * index + spare // 2) % spare
         frame = mosaic(pictures, (top + size[0], left + size[1]))[top:, left:]
         return np.ascontiguousarray(frame[:, :: -1 if lap % 2 else 1])
+
+
+@dataclass(frozen=True)
+class Footage:
+    street: Frames
+    crowd: Frames
+    cameras: Sequence[np.ndarray] = ()  # whole frames of the four on which accuracy is measured
+
+    @classmethod
+    def read(cls, data: Path) -> "Footage":
+        from gpuped.io.datasets import read_dataset
+
+        pictures = {}
+        for folder in (PETS, SHANGHAI, PRW, ADL, FACTORY):
+            examples = read_dataset(data / folder)
+            spread = examples[:: max(len(examples) // PICTURES, 1)][:PICTURES]
+            pictures[folder] = [example.read_image() for example in spread]
+        street = chain.from_iterable(
+            zip(pictures[PETS], pictures[PRW], pictures[ADL], strict=False)
+        )
+        step = PICTURES // SCORED_PICTURES
+        cameras = [
+            each for name in (SHANGHAI, PRW, ADL, FACTORY) for each in pictures[name][::step]
+        ]
+        return cls(Frames(list(street)), Frames(pictures[SHANGHAI]), cameras)
+
+    @classmethod
+    def bundled(cls) -> "Footage":
+        """The samples, and for a crowd their people shoulder to shoulder."""
+        pictures, (height, width), people = first_frames([], PICTURES), CROWD_TILE, []
+        for picture in pictures:
+            centres = load(device="cpu").detect(picture).xyxy.reshape(-1, 2, 2).mean(axis=1)
+            for left, top in (centres - (width / 2, height / 2)).clip(0).astype(int):
+                people.append(picture[top:, left:][:height, :width])
+        return cls(Frames(pictures), Frames(people))
 
 
 def mosaic(pictures: Sequence[np.ndarray], size: Size) -> np.ndarray:
@@ -65,3 +90,16 @@ def patterns(height: int, width: int) -> dict[str, np.ndarray]:
     noise = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
     ramp = np.linspace(0, 255, width).astype(np.uint8) + np.zeros((height, 1), np.uint8)
     return {"dots": dots, "noise": noise, "ramp": ramp}
+
+
+def save_video(path: Path, pictures: Iterable[np.ndarray]) -> None:
+    """Encode RGB pictures of one size as H.264."""
+    import av
+
+    with av.open(str(path), "w") as output:
+        stream = output.add_stream("libx264", 25, {"preset": "veryfast", "g": str(KEY_FRAME_EVERY)})
+        for index, pixels in enumerate(pictures):
+            if index == 0:
+                stream.height, stream.width = (side // 2 * 2 for side in pixels.shape[:2])
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        output.mux(stream.encode(None))

@@ -13,7 +13,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
 from bench.report import Row
-from bench.suite import NOT_MEASURED, Suite, label, require
+from bench.suite import Suite, label, require
 from gpuped.devices.gpu import Gpu
 from gpuped.devices.selection import is_card
 from gpuped.devices.threads import get_threads
@@ -52,13 +52,11 @@ def functions(suite: Suite) -> Iterator[Row]:
         ours = {"gpuped": partial(case.function, case.array)}
         cpu = suite.race(ours | case.cpu_peers)
         gpu = _on_gpu(suite, suite.gpu, case, expected) if suite.gpu and case.has_kernel else {}
-        for who in cpu | dict.fromkeys(case.gpu_peers):
+        for who in {**cpu, **gpu}:
             row: Row = {"function": case.name, "input": case.input, "by": who}
-            for side, times, takes_part in (
-                ("CPU", cpu, who in cpu),
-                ("GPU", gpu, who in case.gpu_peers or (who == "gpuped" and case.has_kernel)),
-            ):
-                seconds = times.get(who, NOT_MEASURED if takes_part else "")
+            for side, times in (("CPU", cpu), ("GPU", gpu)):
+                if (seconds := times.get(who)) is None:
+                    continue
                 row[f"{side} ms"] = seconds if isinstance(seconds, str) else 1000 * seconds
                 if who != "gpuped" and not isinstance(seconds, str):
                     row["gpuped is faster by"] = seconds / float(times["gpuped"])
@@ -91,7 +89,7 @@ def _on_gpu(suite: Suite, gpu: Gpu, case: Case, expected: Any) -> dict[str, floa
 
 
 def _cases(suite: Suite) -> Iterator[Case]:
-    (image,), size = suite.frames.take(suite.scope.base, 1), label(suite.scope.base)
+    (image,), size = suite.footage.street.take(suite.scope.base, 1), label(suite.scope.base)
     grey, labels = pyramid_level(image, 1), superpixels(image)[1]
     count = int(labels.max()) + 1
     yield Case(

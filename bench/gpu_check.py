@@ -81,10 +81,10 @@ def checks(is_real: bool) -> list[Step]:
     return steps
 
 
-def timings(is_real: bool, scratch: Path) -> list[Step]:
+def timings(is_real: bool) -> list[Step]:
     quick = [] if is_real else ["--quick"]
     kernels = [sys.executable, "-m", "bench.kernels", *quick]
-    tables = [sys.executable, "-m", "bench", "--device", "cuda", "--output", str(scratch / "json")]
+    tables = [sys.executable, "-m", "bench", "--device", "cuda"]
     tables += [*(f"--only={table}" for table in TABLES), *quick]
     return [
         Step("The time of each kernel", kernels, prints_markdown=True),
@@ -149,8 +149,7 @@ def main() -> int:
 
     with ThreadPoolExecutor(max(min(get_threads() // 2, 6), 2)) as pool:
         outcomes = list(pool.map(lambda step: run(step, start + CHECKS_END), checks(is_real)))
-    with tempfile.TemporaryDirectory() as scratch:
-        outcomes += [run(step, start + TIMINGS_END) for step in timings(is_real, Path(scratch))]
+    outcomes += [run(step, start + TIMINGS_END) for step in timings(is_real)]
     with atomic_path(output) as draft:
         draft.write_text(report(machine, outcomes, is_real), "utf-8")
     print(f"The report is in {output}.")

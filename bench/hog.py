@@ -1,4 +1,4 @@
-"""OpenCV's HOG people detector, the peer in every comparison, behind gpuped's interface."""
+"""OpenCV's HOG people detector, behind gpuped's interface."""
 
 import math
 from collections.abc import Iterable
@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from gpuped import Detections
+from gpuped.defaults import DEFAULT_MIN_HEIGHT
 from gpuped.evaluation.matching import share_inside
 from gpuped.io.images import as_rgb
 
@@ -33,7 +34,7 @@ class Hog:
     def detect(
         self,
         image: Any,
-        min_height: float = PERSON,
+        min_height: float = DEFAULT_MIN_HEIGHT,
         max_height: float | None = None,
         threshold: float | None = None,
     ) -> Detections:

@@ -9,13 +9,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bench.frames import Frames
+from bench.frames import Footage
 from bench.report import Row, markdown
-from bench.suite import MIN_HEIGHT, QUICK, Scope, label
+from bench.suite import QUICK, Scope, label
 from gpuped import load
 from gpuped.detectors import shipped_models
 from gpuped.devices.selection import get_card
-from gpuped.diagnostics.frames import first_frames
 from gpuped.diagnostics.profile import operation_seconds, operations_of, stage_of
 
 FRAMES = 64
@@ -25,7 +24,7 @@ def kernel_times(frames: Sequence[np.ndarray]) -> Iterator[Row]:
     gpu = get_card(0)
     for name in shipped_models():
         detector = load(name, "cpu")
-        search, _ = detector.search(MIN_HEIGHT, None, None)
+        search, _ = detector.search(None, None, None)
         operations = operations_of(detector.model, gpu, frames, search)
         totals: dict[tuple[str, str], float] = defaultdict(float)
         for work, seconds in zip(operations, operation_seconds(gpu, operations), strict=True):
@@ -38,8 +37,8 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.kernels", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one tiny frame, to try the script")
     size, count = (QUICK.base, 1) if parser.parse_args().quick else (Scope().base, FRAMES)
-    frames = Frames(first_frames([], FRAMES)).take(size, count)
-    print(f"In a batch of {count} at {label(size)}, for people from {MIN_HEIGHT} px.\n")
+    frames = Footage.bundled().street.take(size, count)
+    print(f"In a batch of {count} at {label(size)}, at default settings.\n")
     print(markdown(list(kernel_times(frames))))
 
 

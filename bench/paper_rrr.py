@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 import gpuped
-from bench.accuracy import degraded
 from bench.blind import Blind
+from bench.copies import degraded
 from bench.hog import Hog
 from bench.results import CCP, NEGATIVES, PENN_FUDAN, Table, save_json, save_plot, show, start
 from gpuped.cli.terminal import progress_bar

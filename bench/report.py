@@ -1,6 +1,7 @@
 """The suite's tables as Markdown, and their places in the docs."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from gpuped.atomic import atomic_path
@@ -15,13 +16,16 @@ def markdown(rows: list[Row]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def update_docs(path: Path, tables: dict[str, list[Row]]) -> None:
-    """Replace what stands between `<!-- NAME -->` and `<!-- end -->` for each table."""
+def update_docs(path: Path, tables: Mapping[str, list[Row] | str]) -> None:
+    """Replace what stands between `<!-- NAME -->` and `<!-- end -->` for each table or text."""
 
     def fill(match: re.Match[str]) -> str:
         name = match[1]
+        if name not in tables:
+            return match[0]
+        table = tables[name]
         return (
-            f"<!-- {name} -->\n{markdown(tables[name])}<!-- end -->" if name in tables else match[0]
+            f"<!-- {name} -->\n{table if isinstance(table, str) else markdown(table)}<!-- end -->"
         )
 
     text = re.sub(r"(?s)<!-- (\w+) -->.*?<!-- end -->", fill, path.read_text("utf-8"))

@@ -4,18 +4,21 @@ import argparse
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING, Any
 
 from gpuped.atomic import atomic_path
 from gpuped.cli.terminal import print_table
 from gpuped.devices.threads import set_threads
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 Table = dict[str, dict[str, float]]  # by row, then by column
 
 INRIA_TRAIN, INRIA, NEGATIVES = "inria/train", "inria/test", "inria/train-negatives"
 PENN_FUDAN, CCP, PETS = "PennFudanPed", "ccp", "pets2009"
+SHANGHAI, FACTORY, PRW, ADL = "shanghai/val", "factory", "prw", "adl-rundle-6"
+EVERYDAY_NEGATIVES = "everyday-negatives"
 
 
 def start(module: str, description: str, arguments: list[str] | None) -> tuple[Path, Path]:
@@ -39,7 +42,7 @@ def save_json(path: Path, figures: Mapping[str, Any]) -> None:
         draft.write_text(json.dumps(figures, indent=1) + "\n")
 
 
-def save_plot(path: Path, figure: Figure) -> None:
+def save_plot(path: Path, figure: "Figure") -> None:
     with atomic_path(path) as draft:
         figure.savefig(draft, format="png", dpi=80)
 

@@ -1,21 +1,21 @@
 """What every section of the speed suite works with."""
 
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
-from bench.frames import Frames
+from bench.frames import Footage
 from gpuped import Detector
 from gpuped.detectors import load_model, shipped_models
 from gpuped.devices.gpu import Gpu
 from gpuped.stages.batch import Size
 
-NOT_MEASURED = "not measured"
-MIN_HEIGHT = 100  # unless a table says otherwise
-TURNS = 3  # the fewest for each side of a ratio
+Name = TypeVar("Name", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -24,24 +24,41 @@ class Scope:
 
     base: Size = (480, 640)
     large: Size = (1080, 1920)
-    other_sizes: tuple[Size, ...] = ((240, 320), (2160, 3840))
-    huge: tuple[Size, ...] = ((2160, 3840), (8660, 11548))  # for memory
-    heights: tuple[int, ...] = (100, 64, 50)
+    other_sizes: tuple[Size, ...] = ((240, 320), (2160, 3840))  # for a card
+    huge: tuple[Size, ...] = ((2160, 3840), (6000, 8000))  # for memory
+    frames: int = 12  # of the base size, in a turn; a quarter as many large ones
+    video_frames: int = 300
+    job: int = 500  # frames or files in a short job
     batches: tuple[int, ...] = (1, 4, 32, 256)
     rows: int = 2000  # of features, for the forest and the SVM
-    seconds: float = 0.3  # the least for each timing
+    turns: int = 3  # the fewest for each contender
+    seconds: float = 0.7  # the least for each timing
     cold_start: bool = True
 
 
-QUICK = Scope((144, 96), (160, 128), (), ((160, 128),), (100,), (1, 2), 100, 0, False)
+QUICK = Scope(
+    base=(144, 96),
+    large=(160, 128),
+    other_sizes=(),
+    huge=((160, 128),),
+    frames=4,
+    video_frames=3,
+    job=2,
+    batches=(1, 2),
+    rows=100,
+    turns=1,
+    seconds=0,
+    cold_start=False,
+)
 
 
 @dataclass(frozen=True)
 class Suite:
     scope: Scope
-    frames: Frames
-    gpu: Gpu | None
-    onnx: str | None = None
+    footage: Footage
+    gpu: Gpu | None = None
+    rivals: Mapping[str, Any] = field(default_factory=dict)
+    camera: tuple[Path, Path] | None = None  # a camera's model, and its video
 
     @cached_property
     def detectors(self) -> dict[str, tuple[Detector, Detector | None]]:
@@ -49,20 +66,24 @@ class Suite:
         pairs = {}
         for name in shipped_models():
             cpu = Detector(load_model(name), "cpu")
-            cpu.detect(self.frames.take(self.scope.base, 1)[0], MIN_HEIGHT, threshold=0)
+            cpu.detect(self.footage.street.take(self.scope.base, 1)[0], threshold=0)
             pairs[name] = cpu, Detector(cpu.model, self.gpu) if self.gpu else None
         return pairs
 
-    def race(self, calls: Mapping[str, Callable[[], object]]) -> dict[str, float]:
-        """Return each call's median seconds. They take turns, so that noise falls on all alike."""
-        spent: dict[str, list[float]] = {name: [] for name in calls}
-        start = time.perf_counter()
-        for turn in range(10_000):
-            if turn >= TURNS and time.perf_counter() - start > self.scope.seconds * len(calls):
-                break
-            for name, call in calls.items():
+    def race(self, calls: Mapping[Name, Callable[[], object]]) -> dict[Name, float]:
+        """Return each call's median seconds. They take turns, so that noise falls on all alike.
+
+        A slow call drops out once it has had its turns and its time.
+        """
+        spent: dict[Name, list[float]] = {name: [] for name in calls}
+        while running := [
+            name
+            for name, seconds in spent.items()
+            if len(seconds) < self.scope.turns or sum(seconds) < self.scope.seconds
+        ]:
+            for name in running:
                 before = time.perf_counter()
-                call()
+                calls[name]()
                 spent[name].append(time.perf_counter() - before)
         return {name: float(np.median(seconds)) for name, seconds in spent.items()}
 

@@ -21,7 +21,7 @@ from gpuped.samples import sample_paths
 PACKAGES = (
     *("gpuped", "numpy", "numba", "pillow", "av", "scikit-image", "scikit-learn"),
     *("cupy", "cupy-cuda12x", "cupy-cuda13x", "cucim-cu12", "cucim-cu13", "distributed"),
-    *("opencv-python", "opencv-python-headless", "onnxruntime", "onnxruntime-gpu"),
+    *("opencv-python", "opencv-python-headless", "openvino"),
 )
 ONE_PERSON = (slice(270, 414), slice(84, 164))  # of the first sample
 
