@@ -73,13 +73,14 @@ class Suite:
     def race(self, calls: Mapping[Name, Callable[[], object]]) -> dict[Name, float]:
         """Return each call's median seconds. They take turns, so that noise falls on all alike.
 
-        A slow call drops out once it has had its turns and its time.
+        A slow call drops out once it has had its turns and its time. A first turn may include
+        compiling, which the median leaves out.
         """
         spent: dict[Name, list[float]] = {name: [] for name in calls}
         while running := [
             name
             for name, seconds in spent.items()
-            if len(seconds) < self.scope.turns or sum(seconds) < self.scope.seconds
+            if len(seconds) < self.scope.turns or len(seconds) * min(seconds) < self.scope.seconds
         ]:
             for name in running:
                 before = time.perf_counter()
