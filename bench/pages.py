@@ -1,7 +1,7 @@
 """The tables and the chart in the docs, made from the record."""
 
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from statistics import mean
 
 from bench.record import Record
@@ -13,7 +13,7 @@ from gpuped.detectors import shipped_models
 
 ROOT = Path(__file__).parents[1]
 PAGES = "README.md", "docs/benchmarks.md", "docs/models.md"
-CHART = "docs/images/speed-and-accuracy.png"
+CHART = PurePosixPath("docs/images/speed-and-accuracy.png")
 
 STREET_TRIALS = "shanghai", "prw", "adl-rundle-6"
 CAMERA_TRIALS = (*STREET_TRIALS, "factory")
@@ -89,6 +89,7 @@ def write_docs(record: Record, root: Path = ROOT) -> None:
 
         blocks["headline"] = list(_headline(record, points))
         save_chart(root / CHART, points)
+        blocks["chart"] = f"![Speed against accuracy]({CHART.relative_to('docs')})\n"
     for page in PAGES:
         update_docs(root / page, blocks)
 
