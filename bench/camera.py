@@ -21,6 +21,7 @@ from gpuped.defaults import DEFAULT_MODEL
 from gpuped.io.video import read_frames
 
 CAMERA_MODEL, DECODING = "The camera's model", "Decoding alone"
+FULL_SEARCH = "The same, skipping nothing"
 STILL_LENGTH = 3  # times that of the real video, since it goes by much faster
 GRAIN, GRAIN_FRAMES = 2, 17  # a sensor's noise, in grey levels, and how soon it repeats
 
@@ -33,6 +34,7 @@ def camera(suite: Suite) -> Iterator[Row]:
     count = sum(1 for _ in islice(read_frames(video), suite.scope.video_frames))
     passes: dict[str, Callable[[], Iterable[Any]]] = {
         CAMERA_MODEL: partial(load(model, "cpu").detect_video, video),
+        FULL_SEARCH: partial(load(model, "cpu", full_search=True).detect_video, video),
         DEFAULT_MODEL: partial(load(DEFAULT_MODEL, "cpu").detect_video, video),
     }
     for name, rival in suite.rivals.items():

@@ -11,7 +11,7 @@ from bench.results import save_plot
 from bench.rivals import TITLES
 
 OURS, THEIRS = "#0b62a4", "#b3541e"
-NEAR = 0.15, 0.09  # shares of the axes' width and height within which two labels would collide
+NEAR = 0.08, 0.09  # shares of the axes' width and height within which two labels would collide
 
 
 def save_chart(path: Path, points: Mapping[str, tuple[float, float]]) -> None:
