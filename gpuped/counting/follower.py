@@ -131,10 +131,12 @@ class Counting(Follower):
 
     def flush(self) -> None:
         self._write_rows()
-        for clip in self._open.values():
-            if time.monotonic() - clip.refreshed > REFRESH:
-                self._refresh([clip])  # one at a time, so that live cameras never wait long
-                break
+        now = time.monotonic()
+        due = [clip for clip in self._open.values() if now - clip.refreshed > REFRESH]
+        if len(due) > 1:  # one at a time, so that live cameras never wait long
+            self._write_section(due[0])
+        elif due:
+            self._refresh(due)
 
     def save(self) -> dict[str, Any]:
         self._write_rows()
