@@ -171,6 +171,19 @@ def test_a_live_jobs_results_are_counted_by_the_clock(command):
     assert [row["watched"] for row in rows("out/totals.csv")] == ["4.0"]
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "it has no results"),
+        ("0 0.5 0.5 0.1 0.2 0.9\n", "which video"),
+        ("1,-1,10,10,40,100,0.9\n", "--frame-rate"),
+    ],
+)
+def test_saved_results_that_cannot_be_tracked(text, message, command):
+    Path("r.txt").write_text(text)
+    assert message in command("track", "r.txt").err
+
+
 def test_the_search_options_apply_to_saved_results(command):
     save_results("r.jsonl", film([walk((0, 99, 300), (3, 99, 300))], seconds(3)))
     assert len(records(command("track", "r.jsonl", "--fps", 5).out)) == 15

@@ -117,6 +117,8 @@ class SavedResults:
     def _timed(self, frames: Iterator["SavedFrame"], path: Path) -> Iterator["SavedFrame"]:
         rate, counts = self._job.frame_rate, defaultdict[str, int](int)
         for saved in frames:
+            if saved.format == "yolo" and not len(saved.found):  # as an empty file is read
+                continue
             if saved.format == "yolo" or saved.source is None:
                 raise InputError(f"{path}: it does not say which video it is of; save as .jsonl")
             if saved.frame is None:
