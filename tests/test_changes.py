@@ -106,7 +106,9 @@ def test_changes_are_those_of_patch_means(size, turns):
     memory, expected = Memory(before), np.zeros((GRID, GRID), bool)
     changes = memory.changes(after)
     if changes is not None:
-        expected[tuple(8 * axis >> changes[SIDE] for axis in np.nonzero(means > 4))] = True
+        padded = np.pad(means, ((1, 1), (0, 0)))
+        is_new = (means > 4) & (means + np.maximum(padded[:-2], padded[2:]) > 8)
+        expected[tuple(8 * axis >> changes[SIDE] for axis in np.nonzero(is_new))] = True
         assert np.array_equal(blocks(changes), expected)
     assert (changes is None) == (rows == 0)
     assert memory.changes(after) is None

@@ -1,15 +1,16 @@
 """Search a fixed camera's frames only where they have changed, and keep the other boxes."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from gpuped.api.pending import Pending
 from gpuped.detections import Detections
 from gpuped.devices.jit import inline, jit
+from gpuped.io.frames import Frame
 from gpuped.stages.changes.grid import bits_across, changed_down, everywhere
 from gpuped.stages.changes.measure import Memory
-from gpuped.yuv import Yuv
 
 RUN_FRAMES = 250  # a video is searched in runs of so many; nothing is carried from one to the next
 # A box is out of date once its core has changed. That is well inside the cores of the windows that
@@ -18,8 +19,6 @@ CORE_ACROSS, CORE_DOWN = 0.1, 0.35
 # A new box and a kept one show the same person if they share so much of their union, or of the
 # less confident one.
 SAME_UNION, SAME_INSIDE = 0.45, 0.85
-
-Image = Yuv | np.ndarray
 
 
 class Watch:
@@ -33,9 +32,8 @@ class Watch:
         self._memory: Memory | None = None
         self._people: Detections | None = None
 
-    def changes(self, image: Image) -> np.ndarray | None:
+    def changes(self, luma: np.ndarray) -> np.ndarray | None:
         """Return where the next frame must be searched, if anywhere."""
-        luma = image.planes[0] if isinstance(image, Yuv) else image[..., 1]  # or else green
         starts_run, self._frames = self._frames % RUN_FRAMES == 0, self._frames + 1
         if starts_run or not self._memory or self._memory.size != luma.shape:
             self._memory = Memory(luma)
@@ -55,17 +53,17 @@ class Watch:
 
 
 def search_changes(
-    submit: Callable[[list[Image], list[np.ndarray]], Pending],
-    images: Sequence[Image],
+    submit: Callable[[list[Any], list[np.ndarray]], Pending],
+    frames: Sequence[Frame],
     watches: Iterator[Watch],
 ) -> Pending:
     """Pass the frames that have changed, and their changes, to `submit`. Each has its watch."""
     seen, changed, places = [], [], []
-    for image, watch in zip(images, watches, strict=False):
-        changes = watch.changes(image)
+    for frame, watch in zip(frames, watches, strict=False):
+        changes = watch.changes(frame.luma)
         seen.append((watch, changes))
         if changes is not None:
-            changed.append(image)
+            changed.append(frame.image)
             places.append(changes)
     pending = submit(changed, places) if changed else None
 

@@ -94,11 +94,11 @@ class Searcher:
 
         try:
             for detector, frames in self._by_detector(batches):
-                images = [frame.image for frame in frames]
                 if detector.skips_unchanged:
                     submit = partial(detector.submit_changed, **self.options)
-                    sent.append((frames, search_changes(submit, images, watches)))
+                    sent.append((frames, search_changes(submit, frames, watches)))
                 else:
+                    images = [frame.image for frame in frames]
                     sent.append((frames, detector.submit(images, **self.options)))
                 if len(sent) > overlap:
                     yield finish()

@@ -111,13 +111,14 @@ class Frame:
         Seconds from the first frame; NaN in a file that has no timestamps.
     """
 
-    __slots__ = ("_colours", "_decoded", "geometry", "number", "time")
+    __slots__ = ("_colours", "_decoded", "_image", "geometry", "number", "time")
 
     def __init__(
         self, number: int, time: float, decoded: Any, geometry: Geometry, colours: Colours
     ) -> None:
         self.number, self.time, self.geometry = number, time, geometry
         self._decoded, self._colours = decoded, colours
+        self._image: Yuv | np.ndarray | None = None  # kept only if `luma` had to convert it
         colours.tag(decoded)
 
     @classmethod
@@ -156,6 +157,8 @@ class Frame:
     @property
     def image(self) -> Yuv | np.ndarray:
         """The displayed picture, for a detector: as a rule the decoder's own planes."""
+        if self._image is not None:
+            return self._image
         colours, geometry, decoded = self._colours, self.geometry, self._decoded
         if colours.matrix not in _MATRIX_NAMES:
             return self.displayed
@@ -163,6 +166,16 @@ class Frame:
             height, width = geometry.shown_size[:: -1 if geometry.transposed else 1]
             decoded = _converted(decoded, "yuv420p", width=width, height=height)
         return Yuv(_planes(decoded, geometry), _MATRIX_NAMES[colours.matrix], colours.full_range)
+
+    @property
+    def luma(self) -> np.ndarray:
+        """The Y plane of `image`, or else its green; as a rule far quicker to get."""
+        colours, geometry = self._colours, self.geometry
+        is_square = geometry.shown_size == geometry.size
+        if is_square and colours.is_planar and colours.matrix in _MATRIX_NAMES:
+            return _view(self._decoded.planes[0], geometry)
+        image = self._image = self.image
+        return image.planes[0] if isinstance(image, Yuv) else image[..., 1]
 
     @property
     def planes(self) -> tuple[np.ndarray, ...]:
@@ -191,13 +204,13 @@ class Frame:
 
 
 def _planes(decoded: Any, geometry: Geometry) -> tuple[np.ndarray, ...]:
-    views = []
-    for plane in decoded.planes:
-        height, step = plane.height, plane.line_size
-        top = 0 if step > 0 else (1 - height) * step  # some codecs store rows from the bottom up
-        view = np.ndarray((height, plane.width), np.uint8, plane, top, (step, 1))
-        views.append(geometry.upright(view))
-    return tuple(views)
+    return tuple([_view(plane, geometry) for plane in decoded.planes])
+
+
+def _view(plane: Any, geometry: Geometry) -> np.ndarray:
+    height, step = plane.height, plane.line_size
+    top = 0 if step > 0 else (1 - height) * step  # some codecs store rows from the bottom up
+    return geometry.upright(np.ndarray((height, plane.width), np.uint8, plane, top, (step, 1)))
 
 
 def _converted(decoded: Any, layout: str, **options: Any) -> Any:

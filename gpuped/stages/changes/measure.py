@@ -2,13 +2,16 @@
 
 The brightness of each patch of 8×8 pixels is compared with what it was when the patch last counted
 as changed, and not with the frame before. So a change adds up, however slowly it comes.
+
+A patch has changed if it has passed a limit, and so has its mean with the patch above or below.
+People are upright, and a codec's flickers are mostly single patches.
 """
 
 import numpy as np
 
 from gpuped.devices.addresses import load_before
 from gpuped.devices.jit import inline, jit
-from gpuped.devices.simd import bits, fill, item, load, store, view, where
+from gpuped.devices.simd import Lanes, bits, fill, item, load, store, view, where
 from gpuped.stages.batch import Size
 from gpuped.stages.changes.grid import LEAST_SIDE, SIDE, everywhere
 from gpuped.stages.pyramid.resample import sum_fours
@@ -31,7 +34,8 @@ class Memory:
         self._unchanged = everywhere(self.size)
         self._unchanged[:SIDE] = 0
         rows, cols = (side // PATCH for side in self.size)
-        self._sums = np.zeros((2, rows, cols + LANES), np.int16)  # remembered, and latest
+        # The remembered sums and the latest, each with zeros below and to the right.
+        self._sums = np.zeros((2, rows + 1, cols + LANES), np.int16)
         self.changes(luma)
         self._sums[0] = self._sums[1]
 
@@ -45,9 +49,9 @@ class Memory:
 
 
 @inline
-def _sum_patches(start: int, step: int, cols: int, sums: np.ndarray) -> None:
+def _sum_patches(start: int, step: int, rows: int, cols: int, sums: np.ndarray) -> None:
     """Lines begin at the address `start`, and are `step` bytes apart."""
-    for y in range(len(sums)):
+    for y in range(rows):
         for x in range(0, cols * PATCH, RUN):
             pairs = fill(0, np.uint16, LANES)
             for line in range(y * LINES, (y + 1) * LINES):
@@ -62,7 +66,7 @@ def _sum_patches(start: int, step: int, cols: int, sums: np.ndarray) -> None:
 def _noise(old: np.ndarray, new: np.ndarray, cols: int, counts: np.ndarray) -> int:
     """Return the median gap between the changes of neighbours, which even light does not move."""
     total = 0
-    for y in range(0, len(new), NOISE_STEP):
+    for y in range(0, len(new) - 1, NOISE_STEP):
         for at in range(y * new.shape[1], y * new.shape[1] + cols - 1, NOISE_STEP):
             gap = item(new, at) - item(old, at) - item(new, at + 1) + item(old, at + 1)
             counts[min(abs(gap), len(counts) - 1)] += 1
@@ -74,23 +78,31 @@ def _noise(old: np.ndarray, new: np.ndarray, cols: int, counts: np.ndarray) -> i
     return median
 
 
+@inline
+def _difference(old: np.ndarray, new: np.ndarray, at: int) -> Lanes:
+    return abs(load(new, at, LANES) - load(old, at, LANES))
+
+
 @jit
 def _compare(start: int, step: int, sums: np.ndarray, changes: np.ndarray) -> bool:
     old, new, pitch = sums[0], sums[1], sums.shape[2]
-    cols, shift = pitch - LANES, changes[SIDE] - LEAST_SIDE
-    _sum_patches(start, step, cols, new)
+    rows, cols, shift = len(new) - 1, pitch - LANES, changes[SIDE] - LEAST_SIDE
+    _sum_patches(start, step, rows, cols, new)
     noise = _noise(old, new, cols, np.zeros(SURE_CHANGE // NOISE_MARGIN + 2, np.int32))
     limit = min(max(NOISE_MARGIN * noise, LEAST_CHANGE), SURE_CHANGE)
     has_changed = False
-    for y in range(len(new)):
-        for x in range(0, cols, LANES):
-            before, now = load(old, y * pitch + x, LANES), load(new, y * pitch + x, LANES)
-            is_new = abs(now - before) > limit
+    for x in range(0, cols, LANES):
+        above, own = fill(0, np.int16, LANES), _difference(old, new, x)
+        for y in range(rows):
+            at = y * pitch + x
+            below = _difference(old, new, at + pitch)
+            is_new = min(own + own, own + max(above, below)) > 2 * limit
             lanes = bits(is_new)
             if lanes:
                 has_changed = True
-                store(old, y * pitch + x, where(is_new, now, before))
+                store(old, at, where(is_new, load(new, at, LANES), load(old, at, LANES)))
                 for lane in range(LANES):
                     if lanes >> lane & 1:
                         changes[y >> shift] |= 1 << ((x + lane) >> shift)
+            above, own = own, below
     return has_changed
