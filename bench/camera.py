@@ -15,9 +15,11 @@ import numpy as np
 from bench.frames import save_video
 from bench.report import Row
 from bench.rivals import HOG, on_threads
-from bench.suite import Suite
-from gpuped import load
+from bench.suite import Suite, require
+from gpuped import Detector, load
 from gpuped.defaults import DEFAULT_MODEL
+from gpuped.evaluation import score
+from gpuped.io.datasets import Example, read_dataset
 from gpuped.io.video import read_frames
 
 CAMERA_MODEL, DECODING = "The camera's model", "Decoding alone"
@@ -27,21 +29,28 @@ GRAIN, GRAIN_FRAMES = 2, 17  # a sensor's noise, in grey levels, and how soon it
 
 
 def camera(suite: Suite) -> Iterator[Row]:
-    """Frames/s on the start of the video."""
+    """Frames/s on the start of the video; and AP50 on all of it, if a gt.txt lies beside it."""
     if not suite.camera:
         return
     model, video = suite.camera
     count = sum(1 for _ in islice(read_frames(video), suite.scope.video_frames))
+    detectors = {
+        CAMERA_MODEL: load(model, "cpu"),
+        FULL_SEARCH: load(model, "cpu", full_search=True),
+        DEFAULT_MODEL: load(DEFAULT_MODEL, "cpu"),
+    }
     passes: dict[str, Callable[[], Iterable[Any]]] = {
-        CAMERA_MODEL: partial(load(model, "cpu").detect_video, video),
-        FULL_SEARCH: partial(load(model, "cpu", full_search=True).detect_video, video),
-        DEFAULT_MODEL: partial(load(DEFAULT_MODEL, "cpu").detect_video, video),
+        name: partial(detector.detect_video, video) for name, detector in detectors.items()
     }
     for name, rival in suite.rivals.items():
         if name != HOG:
             passes[name] = partial(_search, rival, video)
+    examples = read_dataset(video.parent) if video.with_name("gt.txt").is_file() else []
     for name, rate in _rates(suite, passes | {DECODING: partial(_decode, video)}, count).items():
-        yield {"Detector": name, "Frames/s": rate}
+        row: Row = {"Detector": name, "Frames/s": rate}
+        if examples and name in detectors:
+            row["AP50"] = f"{100 * _ap50(detectors[name], video, examples):.1f}"
+        yield row
 
 
 def still(suite: Suite) -> Iterator[Row]:
@@ -73,6 +82,12 @@ def _rates(
     with on_threads(1), _on_one_core():
         seconds = suite.race({name: partial(run, start) for name, start in passes.items()})
     return {name: count / spent for name, spent in seconds.items()}
+
+
+def _ap50(detector: Detector, video: Path, examples: list[Example]) -> float:
+    require(examples[0].stretch == (1, 1), "the labelled video has square pixels")
+    found = {frame: one for frame, _, one in detector.detect_video(video, threshold=0)}
+    return score(examples, [found[example.frame] for example in examples]).ap50
 
 
 def _decode(video: Path) -> Iterator[Any]:

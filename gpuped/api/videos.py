@@ -113,8 +113,9 @@ class Searcher:
         self, batches: Iterable[list[Frame]]
     ) -> Iterator[tuple["Detector", list[Frame]]]:
         """Places to ignore are typed in stored pixels, and the search is of displayed ones."""
+        scene = self.detector.model.scene
         for batch in batches:
-            if not self.detector.model.scene:
+            if not (scene and scene.ignore):
                 yield self.detector, batch
                 continue
             for stretch, frames in groupby(batch, lambda frame: frame.stretch):
