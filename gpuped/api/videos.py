@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import groupby, islice, repeat
+from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ CODEC_THREADS = 4  # for a video that is not split
 STREAM_FRAMES = 8  # that may wait for the detector, which takes as many as have come
 TASKS_PER_LANE = 4  # that may be planned, running or finished, but not yet read
 BATCHES_AHEAD = 4096  # that one of them may hold
+HOLD_SECONDS = 0.01  # a file's results gather for so long, as waking their reader takes 20 µs
 HELD_PIXELS = 400_000_000  # in the frames that all lanes keep for a reader who wants them
 
 Searched = tuple[list[Frame], list[Detections]]
@@ -168,20 +170,23 @@ def detect_frames(
     `describe` is called where the pixels are, and what it returns is yielded in their place.
     """
     lanes, idle = lane_count([searcher.detector]), IdleVideos()
+    is_prompt = pixels or is_stream(whole.source)
 
     def run(segment: Segment) -> Iterator[_Part]:
         decoder = replace(whole, start=segment[0], end=segment[1], idle=idle)
-        error = None
+        error, rows, due = None, [], 0.0
         try:
             for frames, found in searcher.search_video(decoder):
-                rows = [
+                rows += [
                     (frame.number, frame.time, one, describe and describe(frame, one))
                     for frame, one in zip(frames, found, strict=True)
                 ]
-                yield _Part(rows, frames if pixels else [])
+                if is_prompt or monotonic() >= due:
+                    yield _Part(rows, frames if pixels else [])
+                    rows, due = [], monotonic() + HOLD_SECONDS
         except InputError as fault:
             error = fault
-        yield _Part([], [], decoder.count, error)
+        yield _Part(rows, [], decoder.count, error)
 
     def new_pipe() -> Pipe[_Part]:
         return Pipe(HELD_PIXELS // (lanes + 1), _Part.area) if pixels else Pipe(BATCHES_AHEAD)
@@ -203,7 +208,7 @@ def detect_frames(
 
 
 class _Part(NamedTuple):
-    """What a lane passes on: a batch's results, or the end of its segment."""
+    """What a lane passes on: some frames' results, and at last its segment's length."""
 
     rows: list[tuple[int, float, Detections, Any]]  # frames count from the segment's start
     frames: list[Frame]
