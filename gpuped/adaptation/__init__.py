@@ -90,7 +90,7 @@ def adapt(
     inputs = [*(source.name for source in footage), *filter(None, [teacher, base])]
     _check_outputs(model_file, picture, folder, inputs, overwrite)
     polygons, start = read_polygons(ignore), load_model(base)
-    if not isinstance(start, Cascade):
+    if start.method != Cascade.method:
         raise InputError(f"adapting starts from a cascade model, and {base} is {start.method}")
     polygons += start.scene.ignore if start.scene else ()
     detector = Detector(replace(start, scene=None), device)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 
 from gpuped.adaptation.footage import Snapshot, evenly, size_within
@@ -23,21 +24,29 @@ OTHER_LIGHT = 0.7  # frames are split in two if that leaves this share of their 
 
 
 @dataclass(frozen=True)
-class Background:
-    """The view in one kind of light."""
-
-    empty: np.ndarray  # (h, w, 3) float32, without what might be people
-    usual: np.ndarray  # the plain median, with whatever is there most of the time
-
-
-@dataclass(frozen=True)
 class Foreground:
     """Which pixels of one reduced frame differ from its background."""
 
-    background: Background
-    moved: np.ndarray  # (h, w) bool: from the empty view
-    unusual: np.ndarray  # from the usual one
+    background: np.ndarray  # (h, w, 3) uint8, which frames in like light share
+    moved: np.ndarray  # (h, w) bool
     scale: np.ndarray  # (4,) from a box in the frame to one in these
+
+    def moved_share(self, boxes: np.ndarray) -> np.ndarray:
+        """Return how much of each of the frame's (N, 4) boxes has moved."""
+        sums = np.pad(self.moved.cumsum(axis=0, dtype=np.int32).cumsum(axis=1), (1, 0))
+        corners = np.rint(boxes * self.scale).clip(0, self.moved.shape[::-1] * 2)
+        x0, y0, x1, y1 = corners.astype(int).T
+        moved = sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0]
+        return moved / np.maximum((x1 - x0) * (y1 - y0), 1)
+
+    def isolated(self, pixels: np.ndarray) -> np.ndarray:
+        """Return the frame with all that has not moved blurred away."""
+        frame = Image.fromarray(pixels)
+        filled = ndimage.minimum_filter(ndimage.maximum_filter(self.moved, 7), 3)
+        mask = Image.fromarray(ndimage.uniform_filter(filled * np.uint8(255), 3))
+        blur = Image.fromarray(self.background).reduce(16)
+        blur, mask = (one.resize(frame.size, Image.Resampling.BILINEAR) for one in (blur, mask))
+        return np.array(Image.composite(frame, blur, mask))
 
 
 def find_foreground(
@@ -50,16 +59,14 @@ def find_foreground(
     frames = np.array(
         map_with_progress(lambda snapshot: snapshot.reduced(size), snapshots, step, progress)
     )
-    backgrounds: dict[int, Background] = {}
+    backgrounds: dict[int, np.ndarray] = {}
     for light in lightings(frames):
         sample = evenly(light.tolist(), MEDIAN_FRAMES)
         hidden = np.array([paint(covered[at] * scale, size) for at in sample])
         backgrounds |= dict.fromkeys(light.tolist(), _background(frames[sample], hidden))
 
     def compare(at: int) -> Foreground:
-        background = backgrounds[at]
-        moved, unusual = (differs(frames[at], view) for view in vars(background).values())
-        return Foreground(background, moved, unusual, scale)
+        return Foreground(backgrounds[at], differs(frames[at], backgrounds[at]), scale)
 
     return map_with_progress(compare, range(len(snapshots)), "finding what moves", progress)
 
@@ -94,12 +101,12 @@ def paint(boxes: np.ndarray, size: Size, margin: float = 0.08) -> np.ndarray:
     return mask
 
 
-def _background(frames: np.ndarray, hidden: np.ndarray) -> Background:
-    usual = np.median(frames, axis=0).astype(np.float32)
+def _background(frames: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    usual = np.sort(frames, axis=0)[len(frames) // 2]
     clear = (~hidden).sum(axis=0)
     ordered = np.sort(np.where(hidden[..., None], np.uint8(255), frames), axis=0)
     middle = np.take_along_axis(ordered, (clear // 2)[None, ..., None], axis=0)[0]
-    return Background(np.where((clear >= LEAST_CLEAR)[..., None], middle, usual), usual)
+    return np.where((clear >= LEAST_CLEAR)[..., None], middle, usual)
 
 
 def differs(frame: np.ndarray, view: np.ndarray) -> np.ndarray:

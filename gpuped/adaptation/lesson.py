@@ -1,27 +1,30 @@
 """From footage to what there is to learn from it: labelled frames, and the scene."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from gpuped.adaptation.background import find_foreground
+from gpuped.adaptation.background import Foreground, find_foreground
 from gpuped.adaptation.footage import Snapshot, pick_frames
-from gpuped.adaptation.labels import Labels, own_labels, share_of, sure_from, taught_labels
+from gpuped.adaptation.labels import Labels, sure_from, taught_labels
+from gpuped.adaptation.own_labels import FAINTEST, look_again, own_labels
 from gpuped.adaptation.perspective import Perspective
 from gpuped.adaptation.steadiness import steady_frames
 from gpuped.adaptation.teachers import Teacher
 from gpuped.api.detector import Detector
+from gpuped.detections import Detections
 from gpuped.detectors.scene import Polygon, Scene, same_shape
 from gpuped.errors import InputError, TrainingError
-from gpuped.evaluation import Progress, detect_all
+from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
 from gpuped.io.sources import Source
 from gpuped.io.text import counted
 from gpuped.stages.batch import Size
+from gpuped.training.chunked import map_with_progress
 
 LEAST_FRAMES = 20  # with people; fewer teach little, and a gain cannot be told from luck
-SHORTEST = 32, 1 / 24  # pixels, and a share of the frame's height: the least that is labelled
+SHORTEST = 36, 1 / 24  # pixels, and a share of the frame's height: the least that is labelled
 POSSIBLE = 0.15  # the confidence from which a box is kept out of the background
 MOVING = 0.3  # of a box's pixels
 
@@ -62,28 +65,31 @@ def label(
     ignore: tuple[Polygon, ...],
     progress: Progress,
 ) -> Lesson:
+    """Label frames that were picked, and learn the scene from their people."""
     size = snapshots[0].size
-    found = detect_all(
-        detector,
-        [_example(snapshot) for snapshot in snapshots],
-        lambda _, done, total: progress("looking for people", done, total),
-        min_height=max(SHORTEST[0], SHORTEST[1] * size[0]),
-    )
-    covered = [one.xyxy[one.confidence >= POSSIBLE] for one in found]
+    least = max(SHORTEST[0], SHORTEST[1] * size[0])
+
+    def look(snapshot: Snapshot) -> Detections:
+        return detector.detect(snapshot.read(), least, threshold=FAINTEST)
+
+    first = map_with_progress(look, snapshots, "looking for people", progress)
+    covered = [one.xyxy[one.confidence >= POSSIBLE] for one in first]
     foregrounds = find_foreground(snapshots, covered, progress)
     if teacher:
-        counts = [
-            int((share_of(foreground.moved, boxes * foreground.scale) >= MOVING).sum())
-            for boxes, foreground in zip(covered, foregrounds, strict=True)
-        ]
-        taught = teacher.label(snapshots, counts, progress)
+        shares = map(Foreground.moved_share, foregrounds, covered)
+        taught = teacher.label(snapshots, [(share >= MOVING).sum() for share in shares], progress)
         snapshots, found = list(taught), list(taught.values())
         sure = sure_from(np.concatenate([one.confidence for one in found]))
         covered = [one.xyxy[one.confidence >= sure] for one in found]
         foregrounds = find_foreground(snapshots, covered, progress)
         labels = [taught_labels(*pair, sure) for pair in zip(found, foregrounds, strict=True)]
     else:
-        labels = own_labels(found, foregrounds, size)
+
+        def again(at: int) -> Detections:
+            return look_again(detector, snapshots[at].read(), first[at], foregrounds[at], least)
+
+        found = map_with_progress(again, range(len(snapshots)), "labelling", progress)
+        labels = own_labels(first, found, foregrounds, size)
 
     labels = [_outside(Scene(ignore=ignore), one, size) for one in labels]
     occupied = sum(len(one.people) > 0 for one in labels)
@@ -100,18 +106,13 @@ def label(
         snapshots=snapshots,
         examples=[_example(*pair) for pair in zip(snapshots, labels, strict=True)],
         scene=Scene(Perspective.fit(people, size).height_map(people), ignore),
-        empty_view=max((one.background.empty for one in foregrounds[::10]), key=np.std).astype(
-            np.uint8
-        ),
+        empty_view=max((one.background for one in foregrounds[::10]), key=np.std),
     )
 
 
-def _example(snapshot: Snapshot, labels: Labels | None = None) -> Example:
-    example = Example(snapshot.source, snapshot.size, snapshot.read, frame=snapshot.place)
-    if labels is None:
-        return example
+def _example(snapshot: Snapshot, labels: Labels) -> Example:
     people, doubtful = (boxes.astype(np.float32) for boxes in labels)
-    return replace(example, boxes=people, ignore=doubtful)
+    return Example(snapshot.source, snapshot.size, snapshot.read, people, doubtful, frame=snapshot.place)
 
 
 def _outside(places: Scene, labels: Labels, size: Size) -> Labels:

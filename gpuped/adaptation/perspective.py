@@ -9,12 +9,13 @@ import numpy as np
 from scipy import ndimage
 
 from gpuped.defaults import DEFAULT_MIN_HEIGHT
-from gpuped.detectors.scene import SHORTEST_SEARCH, HeightMap, feet
+from gpuped.detectors.scene import HeightMap, feet
 from gpuped.stages.batch import Size
 
 GRID = 24, 16  # rows and columns of a height map
 SHORTEST, TALLEST = 0.45, 1.35  # of the usual height: a head and chest, and a tall cyclist
-SHOWN = 0.6  # of the height of someone who was seen, for one like them who is partly hidden
+WHOLE_ASPECT = 0.6  # a box that is wider than this, for its height, holds only part of someone
+SHOWN = 0.7  # of the height of someone who was seen, for one like them who is partly hidden
 SPREAD = 0.1  # of whole people's heights about the usual one
 REPEATS = 8  # boxes that are worth one independent box, since the same people come again and again
 EDGE = 0.01  # of the frame's height; a box so near the top or the bottom may be cut off
@@ -62,25 +63,32 @@ class Perspective:
         return np.where(is_cut_off(boxes, self.size), misfit.clip(0), misfit)
 
     def height_map(self, people: np.ndarray) -> HeightMap:
-        """Allow what the plane allows, and heights like those of `people` near where they stood."""
+        """Allow what the plane allows, and heights like those of `people` near where they stood.
+
+        Small people take the most time to search for. Below the default least height, they are
+        looked for only where they were seen.
+        """
         ys, xs = (np.linspace(0, side, n + 1) for side, n in zip(self.size, GRID, strict=True))
         low, high = self.usual(np.dstack(np.meshgrid(xs, ys)))
         shortest = SHORTEST * ndimage.minimum_filter(low, 2)[1:, 1:]
         tallest = TALLEST * ndimage.maximum_filter(high, 2)[1:, 1:]
         shortest = np.minimum(shortest, SHOWN * ys[:-1, None])  # cut off by the top of the frame
         shortest[-1] = 0  # and by its bottom
-
         heights = people[:, 3] - people[:, 1]
+        few, many = (0.9 * np.quantile(heights, (0.05, 0.3))).clip(DEFAULT_MIN_HEIGHT / 2, DEFAULT_MIN_HEIGHT)
+        least = min(few, heights.max())
+        shortest = np.maximum(shortest, SHOWN * many)
+        people, heights = people[heights >= least], heights[heights >= least]
+
         cells = np.clip(feet(people)[:, ::-1] * GRID // self.size, 0, np.subtract(GRID, 1))
-        for (row, column), height in zip(cells.astype(int), heights, strict=True):
-            near = np.s_[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
-            shortest[near] = np.minimum(shortest[near], height * SHOWN)
+        for (row, column), box, height in zip(cells.astype(int), people, heights, strict=True):
+            near = np.s_[max(row - 1, 0) : row + 2, max(column - 2, 0) : column + 3]
+            is_whole = box[2] - box[0] < WHOLE_ASPECT * height
+            shortest[near] = np.minimum(shortest[near], height * (SHOWN if is_whole else 0.9))
             tallest[near] = np.maximum(tallest[near], height * 1.15)
-        least = np.clip(0.8 * np.quantile(heights, 0.01), SHORTEST_SEARCH, DEFAULT_MIN_HEIGHT)
-        shortest, tallest = (
-            tuple(grid.clip(0).round().ravel().tolist()) for grid in (shortest, tallest)
-        )
-        return HeightMap(self.size, GRID[1], shortest, tallest, round(min(least, heights.max())))
+        tallest = np.maximum(tallest, shortest)
+        grids = (tuple(grid.round().ravel().tolist()) for grid in (shortest, tallest))
+        return HeightMap(self.size, GRID[1], next(grids), next(grids), round(least))
 
 
 def _terms(points: np.ndarray, size: Size) -> np.ndarray:

@@ -200,13 +200,18 @@ def _check_enough(examples: Sequence[Example]) -> None:
         )
 
 
+def is_gain(before: dict[str, float], after: dict[str, float]) -> bool:
+    """Compare two models' figures by AP50. Closer boxes break a tie."""
+    return (after["ap50"], after["coco_ap"]) > (before["ap50"], before["coco_ap"])
+
+
 def _check_gain(base: str, before: dict[str, float], after: dict[str, float]) -> None:
-    """Refuse a model that the held-out images do not favour. Closer boxes break a tie."""
+    """Refuse a model that the held-out images do not favour."""
     change = (
         f"AP50 went from {before['ap50']:.1%} to {after['ap50']:.1%} "
         f"on {after['people']} held-out people"
     )
-    if (after["ap50"], after["coco_ap"]) <= (before["ap50"], before["coco_ap"]):
+    if not is_gain(before, after):
         raise TrainingError(
             f"the adapted model is no better than {base}, and was not saved: {change}. "
             f"Keep {base}, or label more images, with other people and at other times of day"
