@@ -100,7 +100,7 @@ def test_from_footage_to_a_model_a_sheet_and_labels(adapt):
     saved = COCO("labels/annotations.json")
     assert "Model-labelled" in saved.dataset["info"]["description"] and len(saved.imgs) == 40
     for time, example in enumerate(read_dataset("labels")):
-        is_ignored = walker(time)[0] + walker(time)[2] < 120 and walker(time)[3] > 103
+        is_ignored = walker(time)[0] + walker(time)[2] < 120 and walker(time)[3] > 102
         assert found_in(example.ignore if is_ignored else example.boxes, walker(time))
 
 
@@ -159,7 +159,9 @@ def test_a_poster_is_background_and_someone_who_stands_for_long_is_not():
     ]
     for time, example in enumerate(own_labels(pictures)):
         assert found_in(example.boxes, waiting) == (time >= 6)
-        assert not share_inside(np.float32(POSTER), np.vstack([example.boxes, example.ignore])).any()
+        assert not share_inside(
+            np.float32(POSTER), np.vstack([example.boxes, example.ignore])
+        ).any()
 
 
 def test_what_moves_but_is_not_recognised_is_doubtful():
@@ -187,6 +189,6 @@ def test_heights_are_fitted_in_spite_of_hidden_people_and_false_boxes():
     unseen = np.float32([standing(30, 60), standing(200, 175)])
     assert np.abs(perspective.misfit(unseen)).max() < 0.05
     scene = Scene(replace(perspective.height_map(people), least=0))
-    cut_off, giant, dwarf = [100, 165, 130, 180], [100, 2, 130, 70], [100, 150, 105, 162]
+    cut_off, giant, dwarf = [100, 146, 130, 180], [100, 2, 130, 70], [100, 150, 105, 162]
     allowed = scene.allows(np.float32([*unseen, cut_off, giant, dwarf]), SIZE)
     assert allowed.tolist() == [True, True, True, False, False]

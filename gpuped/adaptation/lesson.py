@@ -112,7 +112,9 @@ def label(
 
 def _example(snapshot: Snapshot, labels: Labels) -> Example:
     people, doubtful = (boxes.astype(np.float32) for boxes in labels)
-    return Example(snapshot.source, snapshot.size, snapshot.read, people, doubtful, frame=snapshot.place)
+    return Example(
+        snapshot.source, snapshot.size, snapshot.read, people, doubtful, frame=snapshot.place
+    )
 
 
 def _outside(places: Scene, labels: Labels, size: Size) -> Labels:

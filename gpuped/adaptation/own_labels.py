@@ -86,7 +86,9 @@ def own_labels(
         people = one.xyxy[chances >= SURE]
         faint = one.xyxy[(chances >= DOUBTFUL) & (chances < SURE)]
         doubtful = apart_from(people, np.concatenate([faint, staying]))
-        labels.append(Labels(people, np.concatenate([doubtful, _blobs(foreground, people, perspective)])))
+        labels.append(
+            Labels(people, np.concatenate([doubtful, _blobs(foreground, people, perspective)]))
+        )
     return labels
 
 

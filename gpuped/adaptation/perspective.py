@@ -75,7 +75,9 @@ class Perspective:
         shortest = np.minimum(shortest, SHOWN * ys[:-1, None])  # cut off by the top of the frame
         shortest[-1] = 0  # and by its bottom
         heights = people[:, 3] - people[:, 1]
-        few, many = (0.9 * np.quantile(heights, (0.05, 0.3))).clip(DEFAULT_MIN_HEIGHT / 2, DEFAULT_MIN_HEIGHT)
+        few, many = (0.9 * np.quantile(heights, (0.05, 0.3))).clip(
+            DEFAULT_MIN_HEIGHT / 2, DEFAULT_MIN_HEIGHT
+        )
         least = min(few, heights.max())
         shortest = np.maximum(shortest, SHOWN * many)
         people, heights = people[heights >= least], heights[heights >= least]

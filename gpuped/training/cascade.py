@@ -57,11 +57,14 @@ class CascadeRecipe:
 
 # A camera's frames show the same few people again and again. Many shots are degraded and the new
 # trees are few and timid, or those people's clothes would be learned, and all others forgotten.
+# Most forgetting would be in the first stage, whose floors therefore leave strangers some slack.
 ADAPTATION = CascadeRecipe(
     staging=Staging(
-        leaning=0.2, lean=12, squashed=0.1, cut=0.15, hidden=0.2, spoilt=0.3, collages=0
+        leaning=0.2, lean=12, squashed=0.1, cut=0.15, hidden=0.2, spoilt=0.4, collages=0
     ),
-    first=FirstRecipe(shots=400, capacity=50_000, rounds=(Boosting(32, 0.3, DEPTH),), lost=0.03),
+    first=FirstRecipe(
+        shots=400, capacity=50_000, rounds=(Boosting(32, 0.3, DEPTH),), lost=0.03, slack=3.0
+    ),
     judges=tuple(
         replace(
             judge,

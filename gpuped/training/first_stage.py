@@ -63,6 +63,7 @@ class FirstRecipe:
         _round(44, 0.5, 4096),
     )
     lost: float = 0.06  # after each tree, the floor stops this share of the training people
+    slack: float = 0.0  # log-odds by which the floors of trees added to a base lie lower still
     overlap: Overlap = Overlap(union=0.5, smaller=1.0, span=2 * SCORE_ONE)
 
 
@@ -80,7 +81,7 @@ def fit_first_stage(
                 pupil.bank.add(cells, notes)
         for pupil in pupils:
             pupil.learn(boosting, np.random.default_rng([*seed, number]), studio)
-    proposers = [one for pupil in pupils if (one := pupil.proposer(recipe.lost))]
+    proposers = [one for pupil in pupils if (one := pupil.proposer(recipe.lost, recipe.slack))]
     if not proposers:
         raise InputError(
             f"training needs people of {LEAST_HEIGHT} px or more, and some background without them"
@@ -146,12 +147,14 @@ class _Pupil:
         floors = self._floors(splits, leaves, MINING_LOSS)
         self.trees = Trees(window.rows, window.cols, len(self.channels), splits, leaves, floors)
 
-    def proposer(self, lost: float) -> Proposer | None:
+    def proposer(self, lost: float, slack: float) -> Proposer | None:
         if self.trees is None or (self.base and self.trees is self.base.trees):
             return self.base
         trees = replace(self.trees, floors=self._floors(self.trees.splits, self.trees.leaves, lost))
         if self.base:
-            return replace(self.base, trees=trees)
+            is_added = np.arange(len(trees.floors)) >= len(self.base.trees.floors)
+            floors = trees.floors - np.int32(slack * SCORE_ONE) * is_added
+            return replace(self.base, trees=replace(trees, floors=floors))
         people = np.flatnonzero(self.bank.notes[:, IS_PERSON])
         cells = self.bank.cells[people, :, :, : trees.cols]
         return Proposer(
