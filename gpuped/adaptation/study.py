@@ -9,6 +9,7 @@ from gpuped.api.detector import Detector
 from gpuped.detections import Detections
 from gpuped.detectors.cascade import Cascade
 from gpuped.detectors.model import Model
+from gpuped.errors import TrainingError
 from gpuped.evaluation import Figures, Progress, evaluate
 from gpuped.io.datasets import Example
 from gpuped.training import cascade
@@ -62,7 +63,7 @@ def study(lesson: Lesson, base: Detector, name: str, seed: int, progress: Progre
         if after.ap50 < before.ap50 - SCENE_SLACK:
             raise TrainingError(f"{verdict}, so nothing was saved; keep {name}. {advice}")
         logging.getLogger("gpuped").warning(
-            f"warning: {verdict}. The model is {name} as it was, with only the scene added. {advice}"
+            f"warning: {verdict}. The model is {name}, with only the scene added. {advice}"
         )
     provenance = {
         "recipe": Cascade.method,

@@ -137,7 +137,7 @@ class Levels:
                 (rows, cols),
                 shortest / window.person,
             )
-        for area in cover(masks.any(axis=0), tuple(sides.max(axis=0) - 1)):
+        for area in cover(masks.max(axis=0), tuple(sides.max(axis=0) - 1)):
             stops = [[span.stop for span in bounds(mask, area)] for mask in masks]
             yield first + [span.start for span in area], first + stops
 

@@ -46,7 +46,7 @@ def _two_runs(lines: np.ndarray, line: int, bases: np.ndarray, run: int) -> Lane
 
 @inline
 def patch(plane: int, top: int, left: int, rows: int, cols: int) -> tuple[int, ...]:
-    """Name some samples. Passed straight to `resample`, each constant would compile a copy of it."""
+    """Name some samples. Passed straight in, each constant would compile another `resample`."""
     return plane, top, left, rows, cols
 
 
