@@ -1,7 +1,7 @@
 """The calls into CuPy, on any card, and on machines that only the stand-in driver can play."""
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 
 import numpy as np
@@ -73,6 +73,42 @@ def test_an_interface_array_is_awaited_on_its_own_stream(cupy, card, version):
         array.data.copy_from_host_async(IMAGE.ctypes.data, IMAGE.size, stream)
         given = InterfaceOnly(array, version)
     assert detector.detect(given) == ON_CPU.detect(IMAGE)
+
+
+@pytest.fixture
+def during_capture(cupy, monkeypatch):
+    """Return a function that has another thread call its argument in the midst of the next capture.
+
+    That function returns a list, which then holds the call's future.
+    """
+    stream_type = selection.cupy_backend().CudaStream
+    submit, futures = stream_type.submit, []
+
+    def arrange(function):
+        def interrupted(stream, operation):
+            if not futures and stream.stream.is_capturing():
+                futures.append(pool.submit(function))
+                wait(futures, timeout=0.5)  # it may be waiting for the capture to end
+            submit(stream, operation)
+
+        monkeypatch.setattr(stream_type, "submit", interrupted)
+        return futures
+
+    with ThreadPoolExecutor(1) as pool:
+        yield arrange
+
+
+def test_an_array_that_names_no_stream_is_read_during_a_capture(cupy, card, during_capture):
+    given = InterfaceOnly(cupy.asarray(IMAGE), 2)
+    futures = during_capture(lambda: to_host(given))
+    assert works(card)
+    np.testing.assert_array_equal(futures[0].result(), IMAGE)
+
+
+def test_a_capture_that_another_thread_spoils_loses_no_boxes(cupy, card, during_capture):
+    futures = during_capture(cupy.cuda.runtime.deviceSynchronize)
+    assert works(card)
+    assert isinstance(futures[0].exception(), cupy.cuda.runtime.CUDARuntimeError)
 
 
 def test_interface_arrays_serve_wherever_arrays_do(cupy, card):

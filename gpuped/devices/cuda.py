@@ -1,5 +1,6 @@
 """A real card, through CuPy."""
 
+import threading
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, TypeVar
@@ -18,9 +19,13 @@ from gpuped.errors import DeviceError, DeviceMemoryError
 OUT_OF_MEMORY = 2  # the status in both the runtime and the driver
 OLD_DRIVER = 35
 BUSY = 46
+CAPTURE_SPOILED = 901
 OLDEST_NVRTC = (12, 4)  # 12.0 and 12.1 cannot link the dot-product intrinsics
 
 Result = TypeVar("Result")
+
+# A wait for a whole card fails while any of its streams is being captured, and spoils the capture.
+_capture_lock = threading.Lock()
 
 
 def on_card(index: int, function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
@@ -85,7 +90,16 @@ class CudaStream(Stream):
             runtime.memsetAsync(target, 0, nbytes, self.stream.ptr)
 
     @_on_card
-    def capture(self, operations: Sequence[Operation]) -> cupy.cuda.Graph:
+    def capture(self, operations: Sequence[Operation]) -> cupy.cuda.Graph | None:
+        try:
+            with _capture_lock:
+                return self._capture(operations)
+        except runtime.CUDARuntimeError as error:
+            if error.status != CAPTURE_SPOILED:
+                raise
+            return None
+
+    def _capture(self, operations: Sequence[Operation]) -> cupy.cuda.Graph:
         self.stream.begin_capture()  # in relaxed mode, so other threads may allocate meanwhile
         try:
             for operation in operations:
@@ -206,7 +220,8 @@ def _from_interface(array: Any) -> cupy.ndarray:
     if index < 0:
         raise TypeError("its address is not in a card's memory")
     if "stream" not in interface:  # before version 3, any stream may be writing it
-        on_card(index, runtime.deviceSynchronize)
+        with _capture_lock:
+            on_card(index, runtime.deviceSynchronize)
     elif interface["stream"] is not None:
         on_card(index, runtime.streamSynchronize, interface["stream"])
     memory = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(address, 0, array, index), 0)

@@ -48,7 +48,10 @@ class Stream(ABC):
 
     @abstractmethod
     def capture(self, operations: Sequence[Operation]) -> Any:
-        """Return a graph of the operations, without running them. The caller keeps their arrays."""
+        """Return a graph of the operations, without running them. The caller keeps their arrays.
+
+        Return None if another thread spoiled the capture, as by waiting for the whole card.
+        """
 
     @abstractmethod
     def replay(self, graph: Any) -> None: ...

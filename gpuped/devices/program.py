@@ -37,14 +37,14 @@ class Program:
 
     def run(self, stream: Stream) -> None:
         """Queue the work: launch by launch at first, and as one graph once it proves to repeat."""
-        if not self._has_run:
-            for operation in self.operations:
-                stream.submit(operation)
-            self._has_run = True
+        if self._has_run and self._graph is None:
+            self._graph = stream.capture(self.operations)  # if spoiled, the next run tries again
+        if self._graph is not None:
+            stream.replay(self._graph)
             return
-        if self._graph is None:
-            self._graph = stream.capture(self.operations)
-        stream.replay(self._graph)
+        for operation in self.operations:
+            stream.submit(operation)
+        self._has_run = True
 
     def _bind(self, operation: Operation) -> Operation:
         if isinstance(operation, Zero):

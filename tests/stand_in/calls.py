@@ -113,7 +113,7 @@ def cudaDeviceGetAttribute(value: IntOut, attribute: c_int, index: c_int):
 
 @call
 def cudaDeviceSynchronize():
-    MACHINE.use_card()
+    MACHINE.forbid_captures(MACHINE.use_card())
     MACHINE.wait_for_all()
 
 
@@ -254,6 +254,9 @@ def cudaStreamIsCapturing(stream: Handle, status: IntOut):
 @call
 def cudaStreamEndCapture(handle: Handle, graph: HandleOut):
     stream = MACHINE.stream(handle)
+    if stream.is_spoiled:
+        stream.captured, stream.is_spoiled = None, False
+        raise CudaError(machine.CAPTURE_SPOILED)
     graph[0], stream.captured = MACHINE.register(tuple(stream.captured)), None
 
 

@@ -18,7 +18,7 @@ NAME = "Stand-in driver with no card"
 # CUDA's own numbers, which its runtime and its driver share.
 INVALID_VALUE, OUT_OF_MEMORY, BUSY, NO_SUCH_DEVICE = 1, 2, 46, 101
 INVALID_CONTEXT, NO_BINARY, WRONG_HANDLE, NOT_FOUND, NOT_READY = 201, 209, 400, 500, 600
-LAUNCH_FAILED, NOT_SUPPORTED, NOT_WHILE_CAPTURING = 719, 801, 900
+LAUNCH_FAILED, NOT_SUPPORTED, NOT_WHILE_CAPTURING, CAPTURE_SPOILED = 719, 801, 900, 901
 
 
 class CudaError(Exception):
@@ -47,8 +47,11 @@ class Stream:
     queue: SimulatedStream
     is_default: bool = False
     captured: list | None = None  # the operations of a graph that is being captured
+    is_spoiled: bool = False  # that capture can only be ended, which fails
 
     def submit(self, operation):
+        if self.is_spoiled:
+            raise CudaError(CAPTURE_SPOILED)
         if self.captured is None:
             self.queue.submit(operation)
         else:
@@ -164,6 +167,15 @@ class Machine:
 
     def wait(self, mark):
         self.simulator.wait(mark)
+
+    def forbid_captures(self, card):
+        """Fail if any of a card's streams is being captured, and spoil those captures."""
+        streams = [each for each in list(self.objects.values()) if isinstance(each, Stream)]
+        capturing = [each for each in streams if each.card == card and each.captured is not None]
+        for stream in capturing:
+            stream.is_spoiled = True
+        if capturing:
+            raise CudaError(NOT_WHILE_CAPTURING)
 
     def wait_for_all(self):
         for stream in [*self._default_streams.values(), *list(self.objects.values())]:
