@@ -6,30 +6,27 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from gpuped.cli.detect import (
+from gpuped.cli.options import (
     DevicesOption,
+    FootageArgument,
     FpsOption,
     FrameRateOption,
-    LiveOption,
-    ResumeOption,
-    SchedulerOption,
-    TimeoutOption,
-    conclude,
-    prepare_job,
-    run_command,
-)
-from gpuped.cli.options import (
     FullSearchOption,
     IgnoreOption,
+    LiveOption,
     MaxHeightOption,
     MinHeightOption,
     ModelOption,
+    NewPersonOption,
     NoSceneOption,
     OverwriteOption,
+    ResumeOption,
+    SchedulerOption,
     ThreadsOption,
+    TimeoutOption,
 )
+from gpuped.cli.running import conclude, prepare_job, run_command
 from gpuped.cli.terminal import print_table, say
-from gpuped.cli.track import FootageArgument, NewPersonOption
 from gpuped.defaults import DEFAULT_INTERVAL, DEFAULT_MODEL, DEFAULT_TIMEOUT
 from gpuped.errors import InputError
 

@@ -1,56 +1,31 @@
 """`gpuped track`."""
 
-from typing import Annotated
-
-from typer import Argument, Option
-
-from gpuped.cli.detect import (
+from gpuped.cli.options import (
     AnnotationsOption,
     DevicesOption,
     DrawOption,
+    FootageArgument,
     FormatOption,
     FpsOption,
     FrameRateOption,
-    LiveOption,
-    OutputOption,
-    ResumeOption,
-    SchedulerOption,
-    TimeoutOption,
-    conclude,
-    prepare_job,
-    run_command,
-)
-from gpuped.cli.options import (
     FullSearchOption,
     IgnoreOption,
+    LiveOption,
     MaxHeightOption,
     MinHeightOption,
     ModelOption,
+    NewPersonOption,
     NoSceneOption,
+    OutputOption,
     OverwriteOption,
+    ResumeOption,
+    SchedulerOption,
     ThreadsOption,
+    TimeoutOption,
 )
+from gpuped.cli.running import conclude, prepare_job, run_command
 from gpuped.defaults import DEFAULT_MODEL, DEFAULT_TIMEOUT
 from gpuped.io.text import counted
-
-FootageArgument = Annotated[
-    list[str],
-    Argument(
-        metavar="SOURCE",
-        help="Videos, folders, globs, streams and cameras as for detect, or its saved results.",
-    ),
-]
-NewPersonOption = Annotated[
-    float | None,
-    Option(
-        "--threshold",
-        metavar="T",
-        min=0,
-        max=1,
-        help="The least confidence that shows a new person; fainter boxes keep one who is known."
-        "  [default: the model's own]",
-    ),
-]
 
 
 def track(
