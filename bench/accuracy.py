@@ -161,7 +161,9 @@ def share_kept(clean: Figures, spoilt: Figures) -> float:
 def held_out(data: Path, provenance: Mapping[str, Any]) -> list[Example]:
     """Draw the negatives again as training did. Return none if the rest are not those it used."""
     used, drawn_from = provenance.get("negatives", {}), []
-    for name in filter(lambda name: (data / name).is_dir(), used):
+    # A model file sorts the names. This is their order in the commands that build the models.
+    in_order = sorted(used, key=lambda name: (name in provenance["data"], name != NEGATIVES))
+    for name in filter(lambda name: (data / name).is_dir(), in_order):
         if name in provenance["data"]:  # training counts a dataset's empty images as negatives
             drawn_from += [example for example in _read(data / name) if not example.is_occupied]
         else:

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 import gpuped
+from gpuped.detectors import shipped_models
 from gpuped.evaluation.matching import iou
 from gpuped.samples import sample_paths
 from gpuped.training.samples.augment import DEGRADATIONS
@@ -12,6 +13,7 @@ from gpuped.training.samples.augment import DEGRADATIONS
 FRAME = np.array(Image.open(sample_paths()[0]))
 CROP = FRAME[240:440, 40:220]
 PERSON = np.array([62, 47, 103, 156])  # in the crop
+ROAD = np.s_[312:450, 530:768]
 
 
 @pytest.fixture(scope="module")
@@ -51,3 +53,22 @@ def test_the_range_of_heights_is_kept_to(detector):
     assert len(detector.detect(CROP, min_height=100, max_height=120)) == 1
     assert len(detector.detect(CROP, min_height=170)) == 0
     assert len(detector.detect(CROP, min_height=40, max_height=50)) == 0
+
+
+@pytest.mark.parametrize("name", shipped_models())
+def test_bare_ground_at_the_top_edge_gets_no_box(name):
+    road = np.array(Image.fromarray(FRAME[ROAD]).resize((476, 276)))
+    assert len(gpuped.load(name, "cpu").detect(road)) == 0
+
+
+def test_a_person_cut_off_by_the_frame_is_boxed_as_far_as_it(detector):
+    waist = PERSON[1] + 70
+    found = detector.detect(CROP[:waist])
+    assert iou(found.xyxy[0], np.array([*PERSON[:3], waist])) > 0.7
+
+
+@pytest.mark.parametrize("degrees", [-15, 15])
+def test_a_leaning_person_is_found(detector, degrees):
+    middle = tuple((PERSON[:2] + PERSON[2:]) / 2)
+    leaning = Image.fromarray(CROP).rotate(degrees, Image.Resampling.BILINEAR, center=middle)
+    assert iou(detector.detect(leaning).xyxy[0], PERSON) > 0.5

@@ -335,7 +335,7 @@ def test_the_threshold_rises_to_keep_negatives_quiet():
     calibration, figures = fit_calibration(stills(600), found, noisy)
     logits = calibration.slope * np.array([d.confidence for d in noisy]) + calibration.offset
     assert 8 <= (expit(logits) >= calibration.threshold).sum() <= 10
-    assert figures["false_per_negative"] <= 0.05
+    assert figures["false_per_negative"] <= 0.07
 
 
 def test_unlabelled_bystanders_do_not_lower_the_confidence():

@@ -17,8 +17,8 @@ from gpuped.evaluation import Figures, Progress, detect_all, score, silent
 from gpuped.evaluation.matching import iou, reshape, share_inside
 from gpuped.io.datasets.example import Example, no_boxes
 
-# Half of the 0.1 that is promised, which leaves room for the luck of a sample of 200 images.
-FALSE_PER_NEGATIVE = 0.05
+# Under the 0.1 that is promised, which leaves room for the luck of a sample of 200 images.
+FALSE_PER_NEGATIVE = 0.07
 ENOUGH_PEOPLE = 200  # to fit a sigmoid to
 BOXES_PER_PERSON = 3  # the sigmoid is fitted to the best boxes, not to the many hopeless ones
 

@@ -23,10 +23,10 @@ from gpuped.training.samples.studio import Studio
 QUICK = JudgeRecipe(
     channels=Channels(("gradient",)),
     window=Window(rows=20, cols=13, person=15, per_width=1.9),
-    refining=Boosting(384, rate=0.5, samples=30_000),
-    rounds=(Boosting(256, 0.4, 7), Boosting(384, 0.3, 7), Boosting(384, 0.2, 7)),
-    shots=5000,
-    capacity=300_000,
+    refining=Boosting(384, rate=0.5, samples=50_000),
+    rounds=tuple(Boosting(256, rate, 7, samples=40_000) for rate in (0.4, 0.3, 0.25, 0.2)),
+    shots=10_000,
+    capacity=600_000,
     blend=Blend(own=0.1, trees=1.0),
     overlap=Overlap(union=0.6, smaller=1.0, span=SCORE_ONE),
     floor=-5.0,
@@ -35,12 +35,12 @@ QUICK = JudgeRecipe(
 THOROUGH = JudgeRecipe(
     channels=Channels(("hot", "gradient")),
     window=Window(rows=24, cols=13, person=20, per_width=1.9),
-    refining=Boosting(320, rate=0.3, samples=30_000),
+    refining=Boosting(320, rate=0.3, samples=50_000),
     rounds=tuple(
-        Boosting(512, rate, 7, samples=30_000) for rate in (0.25, 0.2, 0.17, 0.14, 0.12, 0.1)
+        Boosting(512, rate, 7, samples=50_000) for rate in (0.25, 0.2, 0.17, 0.14, 0.12, 0.1)
     ),
-    shots=7000,
-    capacity=230_000,
+    shots=14_000,
+    capacity=370_000,
     blend=Blend(own=0.3, trees=0.7),
     overlap=Overlap(0.52, smaller=1.0, span=3 * SCORE_ONE, nested=0.65, penalty=2 * SCORE_ONE),
     floor=-5.5,
@@ -60,7 +60,7 @@ class CascadeRecipe:
 # Most forgetting would be in the first stage, whose floors therefore leave strangers some slack.
 ADAPTATION = CascadeRecipe(
     staging=Staging(
-        leaning=0.2, lean=12, squashed=0.1, cut=0.15, hidden=0.2, spoilt=0.4, collages=0
+        leaning=0.2, lean=12, squashed=0.1, cut=0.15, hidden=0.2, spoilt=0.4, night=0.06, collages=0
     ),
     first=FirstRecipe(
         shots=400, capacity=50_000, rounds=(Boosting(32, 0.3, DEPTH),), lost=0.03, slack=3.0

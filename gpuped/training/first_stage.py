@@ -43,7 +43,7 @@ UPPER = Role(Window(rows=12, cols=10, person=8), (0.55, 1.1), 0.7)
 
 
 def _round(trees: int, rate: float, tried: int = 512) -> Boosting:
-    return Boosting(trees, rate, DEPTH, tried=tried, samples=30_000, block=8)
+    return Boosting(trees, rate, DEPTH, tried=tried, samples=45_000, block=8)
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,11 @@ class FirstRecipe:
     roles: tuple[Role, ...] = (WHOLE, UPPER)
     levels_per_octave: int = 3
     lead: float = 0.4
-    shots: int = 1800  # in each round
+    shots: int = 3200  # in each round
     people: int = 2  # copies of each
     most: int = 8  # people of each shot, so that crowds do not drown all else
     empty: int = 32  # windows of each shot
-    capacity: int = 140_000  # samples for each window
+    capacity: int = 250_000  # samples for each window
     rounds: tuple[Boosting, ...] = (
         _round(8, 0.8, 6144),
         _round(20, 0.7, 6144),

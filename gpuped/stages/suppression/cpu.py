@@ -94,7 +94,8 @@ def _survivors(
             while alive and entry != NONE:
                 other, entry = entries[entry]
                 alive = not _clash(box, _box(rows, other), union, smaller)
-                is_nested |= _clash(box, _box(rows, other), RATIO_ONE, nested)
+                if penalty:
+                    is_nested |= _clash(box, _box(rows, other), RATIO_ONE, nested)
             x, untried = x + 1, untried - 1
             if x > right:
                 y, x = y + 1 if y < bottom else top, left

@@ -3,6 +3,7 @@
 Each function takes (H, W, 3) uint8 pixels and a generator, and returns new pixels of that size.
 """
 
+import io
 from collections.abc import Callable
 
 import numpy as np
@@ -61,14 +62,18 @@ DEGRADATIONS: dict[str, Degradation] = {
 
 def smear(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A long exposure of things that move."""
-    return np.array(Image.fromarray(image).filter(ImageFilter.BoxBlur((rng.uniform(1, 3), 0.4))))
+    radii = rng.uniform(0.5, 4), rng.uniform(0.2, 1)
+    return np.array(Image.fromarray(image).filter(ImageFilter.BoxBlur(radii)))
 
 
 def night(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A security camera after dark: grey, smeared, dim and noisy."""
+    """A security camera after dark: grey, smeared, dim, noisy, and compressed."""
     gain = 255 * rng.uniform(0.3, 0.9)
     dim = _remap(smear(grey(image, rng), rng), gain * (LEVELS / 255) ** rng.uniform(1, 1.6))
-    return grey(_add_noise(dim, rng, rng.uniform(3, 16)), rng)
+    file = io.BytesIO()
+    noisy = _add_noise(dim[..., 0], rng, rng.uniform(2, 12))
+    Image.fromarray(noisy).save(file, "JPEG", quality=int(rng.integers(35, 100)))
+    return np.array(Image.open(file).convert("RGB"))
 
 
 def recolour(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:

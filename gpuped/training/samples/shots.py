@@ -20,12 +20,13 @@ class Staging:
 
     heights: tuple[float, float] = (60, 220)  # pixels of the person in focus, even in the log
     least: float = 56  # the least height that is searched
-    leaning: float = 0.3
+    leaning: float = 0.35
     lean: float = 23  # degrees, either way
     squashed: float = 0.25  # foreshortened, as from above
     cut: float = 0.22  # end at the frame, part of the way down the person in focus
     hidden: float = 0.2  # have something in front of someone's legs
     spoilt: float = 0.24  # see `spoil`
+    night: float = 0.12  # of those with people, which tips a doubt in the dark towards a person
     collages: float = 0.14  # made of masked people pasted on the negatives
 
 

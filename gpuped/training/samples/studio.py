@@ -10,7 +10,7 @@ from PIL import Image
 from gpuped.devices.threads import Result, parallel_map
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
-from gpuped.training.samples.augment import spoil
+from gpuped.training.samples.augment import night, spoil
 from gpuped.training.samples.pasting import collage, figures_in, hide_legs
 from gpuped.training.samples.shots import Shot, Staging, frame
 from gpuped.training.samples.windows import Cutter
@@ -68,8 +68,11 @@ class Studio:
                 shot = hide_legs(shot, patches[rng.integers(len(patches))], rng)
         is_small = shot.people[:, 3] - shot.people[:, 1] < 0.85 * staging.least
         ignore = np.concatenate([shot.ignore, shot.people[is_small]])
-        pixels = spoil(shot.pixels, rng, staging.spoilt)
         people = shot.people[~is_small]
+        if len(people) and rng.random() < staging.night:
+            pixels = night(shot.pixels, rng)
+        else:
+            pixels = spoil(shot.pixels, rng, staging.spoilt)
         return replace(shot, pixels=pixels, people=people, ignore=ignore, least=staging.least)
 
     def _pick(self, count: int, rng: np.random.Generator) -> np.ndarray:
