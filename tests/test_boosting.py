@@ -68,7 +68,10 @@ def test_a_version_1_cascade_can_be_adapted():
     base = load_model(FOLDER / "version-1/cascade.safetensors")
     adapted = fit([drawn(seed) for seed in range(12)], base=base)
     new = [drawn(seed) for seed in range(20, 30)]
-    assert evaluate(Detector(adapted, "cpu"), new, min_height=56).ap50 > 0.8
+    assert evaluate(Detector(adapted, "cpu"), new, min_height=56).ap50 > 0.9
+    again = fit([drawn(seed) for seed in range(12)], base=base)
+    trees = [model.first.proposers[0].trees for model in (adapted, again)]
+    np.testing.assert_array_equal(trees[0].splits, trees[1].splits)
 
 
 def test_people_too_small_to_learn_are_refused():

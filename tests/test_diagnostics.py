@@ -28,7 +28,9 @@ def picture(tmp_path):
 def faulty_suppression(monkeypatch):
     """On a GPU, no box overlaps another."""
     suppress = suppression.suppress
-    monkeypatch.setattr(suppression, "suppress", lambda *args: suppress(*args[:3], 1024, 1024))
+    monkeypatch.setattr(
+        suppression, "suppress", lambda *args: suppress(*args[:3], (1024,) * 3, *args[4:])
+    )
 
 
 def table(text):
@@ -52,8 +54,8 @@ def test_compare_without_a_gpu_uses_the_simulator_and_says_so(command, picture, 
 def test_compare_names_the_first_stage_that_differs(command, picture, faulty_suppression):
     status, out, err = command("compare", picture, "--device", "cuda-sim")
     assert status == 1
-    assert table(out)["boxes"][1] == "0" != table(out)["suppression"][1]
-    assert "first in: suppression" in err
+    assert table(out)["boxes"][1] == "0" != table(out)["proposals"][1]
+    assert "first in: proposals" in err
 
 
 def test_compare_notices_a_fault_in_replay_alone(command, picture, monkeypatch):

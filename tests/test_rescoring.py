@@ -100,7 +100,7 @@ def test_hot_haar_trains_and_adapts(small_recipes):
         **OPTIONS,
     )
     assert ap50(adapted, "rectangle") > 0.85
-    assert len(adapted.first.proposers[0].trees) > len(model.first.proposers[0].trees)
+    assert len(adapted.judges[0].trees.scoring) > len(model.judges[0].trees.scoring)
 
 
 def test_fused_trains_on_a_given_cascade_and_adapts(small_recipes):

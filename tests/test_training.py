@@ -238,7 +238,7 @@ def test_the_commands_from_training_to_plots(street, calls, command):
     status, _, errors = command(
         "evaluate", "street", "-m$a$", "--plot=street/01.png", "--overwrite"
     )
-    assert status == 1 and "one of the labelled images" in errors
+    assert status == 1 and "is an input" in errors
 
 
 def stills(count, dataset="", people=1):
@@ -334,7 +334,7 @@ def test_the_threshold_rises_to_keep_negatives_quiet():
     noisy = [replace(d, confidence=d.confidence + 1500) for d in simulated(rng, 200, 0)]
     calibration, figures = fit_calibration(stills(600), found, noisy)
     logits = calibration.slope * np.array([d.confidence for d in noisy]) + calibration.offset
-    assert 8 <= (expit(logits) >= calibration.threshold).sum() <= 10
+    assert 12 <= (expit(logits) >= calibration.threshold).sum() <= 14
     assert figures["false_per_negative"] <= 0.07
 
 

@@ -28,9 +28,9 @@ QUICK = JudgeRecipe(
     shots=10_000,
     capacity=600_000,
     blend=Blend(own=0.1, trees=1.0),
-    overlap=Overlap(union=0.6, smaller=1.0, span=SCORE_ONE),
+    overlap=Overlap(union=0.75, smaller=1.0, span=SCORE_ONE),
     floor=-5.0,
-    bar=-4.0,
+    bar=-3.25,
 )
 THOROUGH = JudgeRecipe(
     channels=Channels(("hot", "gradient")),
@@ -42,7 +42,7 @@ THOROUGH = JudgeRecipe(
     shots=14_000,
     capacity=370_000,
     blend=Blend(own=0.3, trees=0.7),
-    overlap=Overlap(0.52, smaller=1.0, span=3 * SCORE_ONE, nested=0.65, penalty=2 * SCORE_ONE),
+    overlap=Overlap(0.55, 1.0, span=3 * SCORE_ONE, nested=0.72, penalty=3 * SCORE_ONE // 2),
     floor=-5.5,
     bar=-5.0,
 )

@@ -30,11 +30,12 @@ from gpuped.training.samples.studio import Studio
 from gpuped.training.svm_judge import SvmRecipe, fit_scorer
 
 CHANNELS, WINDOW = Channels(("hot", "gradient")), Window(rows=30, cols=14, person=25, per_width=2.1)
-TREES = replace(cascade.THOROUGH, channels=CHANNELS, window=WINDOW, capacity=190_000)
+TREES = replace(cascade.THOROUGH, channels=CHANNELS, window=WINDOW, capacity=280_000)
 SVM = SvmRecipe(CHANNELS, WINDOW, tuple(range(hot.CHANNELS, hot.CHANNELS + channels.CHANNELS)))
 # The cascade searches more levels, and passes fainter candidates, and several for each person.
 LEVELS_PER_OCTAVE, PATIENCE = 6, 1.0
 LOOSE = Overlap(union=0.65, smaller=1.0, span=SCORE_ONE)
+LOW_BAR = round(-4.5 * SCORE_ONE)
 
 
 def fit(
@@ -88,5 +89,8 @@ def patient(model: Cascade) -> Cascade:
     first = replace(
         model.first, proposers=tuple(proposers), levels_per_octave=levels, overlap=LOOSE
     )
-    judges = tuple(replace(judge, overlap=LOOSE) for judge in model.judges)
+    judges = tuple(
+        replace(judge, overlap=cascade.QUICK.overlap, bar=min(judge.bar, LOW_BAR))
+        for judge in model.judges
+    )
     return replace(model, first=first, judges=judges)

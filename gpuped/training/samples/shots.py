@@ -20,7 +20,7 @@ class Staging:
 
     heights: tuple[float, float] = (60, 220)  # pixels of the person in focus, even in the log
     least: float = 56  # the least height that is searched
-    leaning: float = 0.35
+    leaning: float = 0.4
     lean: float = 23  # degrees, either way
     squashed: float = 0.25  # foreshortened, as from above
     cut: float = 0.22  # end at the frame, part of the way down the person in focus

@@ -10,6 +10,7 @@ from gpuped.detectors.two_stage import TwoStage
 from gpuped.devices import CPU
 from gpuped.stages.batch import Batch
 from gpuped.stages.cutouts import cut_out
+from gpuped.stages.deep_trees.trees import CELL_PITCH
 from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.pyramid.tiles import window_pitch
 from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SUBPIXEL, X0, Rows
@@ -39,12 +40,14 @@ class Cutter:
         return boxes_of(model.find_in(self.octaves, self.batch, self.run))
 
     def cells(self, channels: Channels, window: Window, boxes: np.ndarray) -> np.ndarray:
-        """Return the (N, rows, channels, pitch) cells of the windows about (N, 4) boxes."""
+        """Return the (N, rows, channels, CELL_PITCH) cells of the windows about (N, 4) boxes."""
         shape = len(boxes), window.rows + 1, len(channels), window_pitch(window.cols)
-        if not len(boxes):
-            return np.empty(shape, np.uint8)[:, :-1]
-        [tiles] = cut_out(as_rows(boxes), self.batch.sizes, window, len(boxes))
-        return channels.cells(self.octaves, tiles)[:-1].reshape(shape)[:, :-1]
+        if len(boxes):
+            [tiles] = cut_out(as_rows(boxes), self.batch.sizes, window, len(boxes))
+            cells = channels.cells(self.octaves, tiles)[:-1].reshape(shape)
+        else:
+            cells = np.empty(shape, np.uint8)
+        return cells[:, :-1, :, :CELL_PITCH]
 
 
 def as_rows(boxes: np.ndarray) -> Rows:
