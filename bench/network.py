@@ -132,5 +132,9 @@ def _requests(path: Path, threads: int, streams: int) -> SimpleQueue[Any]:
     model = core.compile_model(steps.build(), "CPU", settings)
     requests: SimpleQueue[Any] = SimpleQueue()
     for _ in range(streams):
-        requests.put(model.create_infer_request())
+        request = model.create_infer_request()
+        # OpenVINO's bindings can deadlock if two threads make their first calls at once.
+        request.get_input_tensor().data.fill(0)
+        request.infer(share_outputs=True)
+        requests.put(request)
     return requests

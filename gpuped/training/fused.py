@@ -27,15 +27,27 @@ from gpuped.training.hot_haar import Held, svm_judge, without_last
 from gpuped.training.judges import fit_judge
 from gpuped.training.samples.shots import Staging
 from gpuped.training.samples.studio import Studio
+from gpuped.training.svm import Fitting
 from gpuped.training.svm_judge import SvmRecipe, fit_scorer
 
 CHANNELS, WINDOW = Channels(("hot", "gradient")), Window(rows=30, cols=14, person=25, per_width=2.1)
-TREES = replace(cascade.THOROUGH, channels=CHANNELS, window=WINDOW, capacity=280_000)
-SVM = SvmRecipe(CHANNELS, WINDOW, tuple(range(hot.CHANNELS, hot.CHANNELS + channels.CHANNELS)))
+TREES = replace(
+    cascade.THOROUGH,
+    channels=CHANNELS,
+    window=WINDOW,
+    rounds=cascade.THOROUGH.rounds[:4],
+    shots=9000,
+    capacity=280_000,
+)
+SVM = SvmRecipe(
+    CHANNELS,
+    WINDOW,
+    others=tuple(range(hot.CHANNELS, hot.CHANNELS + channels.CHANNELS)),
+    fitting=Fitting(components=256, working_set=8000),
+)
 # The cascade searches more levels, and passes fainter candidates, and several for each person.
-LEVELS_PER_OCTAVE, PATIENCE = 6, 1.0
-LOOSE = Overlap(union=0.65, smaller=1.0, span=SCORE_ONE)
-LOW_BAR = round(-4.5 * SCORE_ONE)
+LEVELS_PER_OCTAVE, PATIENCE, FIRST_UNION = 5, 1.0, 0.6
+LAST_OVERLAP, BAR = Overlap(union=0.8, smaller=1.0), round(-3.75 * SCORE_ONE)
 
 
 def fit(
@@ -86,11 +98,10 @@ def patient(model: Cascade) -> Cascade:
         trees = replace(trees, floors=trees.floors - drops.astype(np.int32))
         proposers.append(replace(proposer, trees=trees))
     levels = max(model.first.levels_per_octave, LEVELS_PER_OCTAVE)
+    overlap = replace(model.first.overlap, union=FIRST_UNION)
     first = replace(
-        model.first, proposers=tuple(proposers), levels_per_octave=levels, overlap=LOOSE
+        model.first, proposers=tuple(proposers), levels_per_octave=levels, overlap=overlap
     )
-    judges = tuple(
-        replace(judge, overlap=cascade.QUICK.overlap, bar=min(judge.bar, LOW_BAR))
-        for judge in model.judges
-    )
-    return replace(model, first=first, judges=judges)
+    judges = [replace(judge, bar=BAR) for judge in model.judges]
+    judges[-1:] = [replace(last, overlap=LAST_OVERLAP) for last in judges[-1:]]
+    return replace(model, first=first, judges=tuple(judges))
