@@ -42,8 +42,7 @@ THOROUGH = JudgeRecipe(
     shots=14_000,
     capacity=370_000,
     blend=Blend(own=0.3, trees=0.7),
-    # The last stage takes no vote, which would draw two survivors onto one person.
-    overlap=Overlap(union=0.65, smaller=1.0, nested=0.7, penalty=5 * SCORE_ONE // 2),
+    overlap=Overlap(0.58, smaller=1.0, span=3 * SCORE_ONE, nested=0.7, penalty=5 * SCORE_ONE // 2),
     floor=-5.5,
     bar=-5.0,
 )
