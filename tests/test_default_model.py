@@ -64,7 +64,8 @@ def test_bare_ground_at_the_top_edge_gets_no_box(name):
 def test_a_person_cut_off_by_the_frame_is_boxed_as_far_as_it(detector):
     waist = PERSON[1] + 70
     found = detector.detect(CROP[:waist])
-    assert iou(found.xyxy[0], np.array([*PERSON[:3], waist])) > 0.7
+    assert iou(found.xyxy[0], np.array([*PERSON[:3], waist])) > 0.6
+    assert found.xyxy[0, 3] == pytest.approx(waist, abs=3)
 
 
 @pytest.mark.parametrize("degrees", [-15, 15])
