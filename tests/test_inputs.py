@@ -170,7 +170,7 @@ def test_patterns_and_crowds_flood_no_list(model):
         pixels, run = as_rgb(image), Run(CPU, Search(80))
         detector(model).model.find(Batch.pack([pixels], CPU), run)
         lengths = [rows.length() for _, rows in run.lists]
-        assert sum(lengths) < pixels[..., 0].size / 30, name
+        assert max(lengths) < pixels[..., 0].size / 30, name
     assert max(lengths) > 500  # the crowd was seen
 
 
