@@ -186,7 +186,7 @@ def main(arguments: list[str] | None = None) -> None:
     examples, ccp = (read_dataset(data / name) for name in (PENN_FUDAN, CCP))
 
     def fit_rrr(training: list[Example]) -> Any:
-        """Train as the shipped model was, less this fold's test images."""
+        """Train on the two datasets that have masks, less this fold's test images."""
         return gpuped.Detector(gpuped.train([*training, *ccp], "rrr", negatives=data / NEGATIVES))
 
     with progress_bar() as progress:
