@@ -89,8 +89,8 @@ class Perspective:
             shortest[near] = np.minimum(shortest[near], height * (SHOWN if is_whole else 0.9))
             tallest[near] = np.maximum(tallest[near], height * 1.15)
         tallest = np.maximum(tallest, shortest)
-        grids = (tuple(grid.round().ravel().tolist()) for grid in (shortest, tallest))
-        return HeightMap(self.size, GRID[1], next(grids), next(grids), round(least))
+        lows, highs = (tuple(grid.round().ravel().tolist()) for grid in (shortest, tallest))
+        return HeightMap(self.size, GRID[1], lows, highs, round(least))
 
 
 def _terms(points: np.ndarray, size: Size) -> np.ndarray:

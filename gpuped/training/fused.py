@@ -103,5 +103,6 @@ def patient(model: Cascade) -> Cascade:
         model.first, proposers=tuple(proposers), levels_per_octave=levels, overlap=overlap
     )
     judges = [replace(judge, bar=BAR) for judge in model.judges]
-    judges[-1:] = [replace(last, overlap=LAST_OVERLAP) for last in judges[-1:]]
+    if judges:  # a cascade from a version 1 file has none
+        judges[-1] = replace(judges[-1], overlap=LAST_OVERLAP)
     return replace(model, first=first, judges=tuple(judges))
