@@ -109,7 +109,9 @@ def test_night_copies_are_seeded_by_their_place():
 
 def test_hog_boxes_a_person_in_the_sample(opencv_hog):
     from bench.hog import Hog
+    from bench.rivals import on_threads
 
-    found = Hog().detect(sample_paths()[0], min_height=90, max_height=130)
-    assert iou(found.xyxy, np.float32([102, 287, 143, 396])).max() > 0.6
+    with on_threads(1):  # on several, OpenCV's order of the boxes has varied under load
+        found = Hog().detect(sample_paths()[0], min_height=90, max_height=130)
+    assert iou(found.xyxy[:3], np.float32([102, 287, 143, 396])).max() > 0.6
     assert not len(Hog().detect(np.zeros((20, 20, 3), np.uint8)))

@@ -51,7 +51,7 @@ def test_no_threshold_moves_a_box(detector):
 
 def test_the_range_of_heights_is_kept_to(detector):
     assert len(detector.detect(CROP, min_height=100, max_height=120)) == 1
-    assert len(detector.detect(CROP, min_height=200)) == 0
+    assert len(detector.detect(CROP, min_height=170)) == 0
     assert len(detector.detect(CROP, min_height=40, max_height=50)) == 0
 
 
