@@ -24,7 +24,7 @@ CANDIDATES, SPARE_CANDIDATES = 64, 1024
 PROPOSALS, SPARE_PROPOSALS = 1.4, 128
 MOST_SQUARES = 1024  # that are counted in one image
 LIST_BYTES = 72  # for each candidate: its row, its hit, and suppression's links
-CPU_SHEET_BYTES = 1 << 20  # so that a sheet stays in cache, and threads have several to share
+CPU_SHEET_BYTES = 2 << 20  # so that a sheet stays in cache, and threads have several to share
 MAX_PROPOSERS = 8
 
 

@@ -21,7 +21,7 @@ from gpuped.stages.suppression import Overlap
 from gpuped.stages.window import Window
 
 CPU_LANES = 16  # windows that the CPU's trees take at once
-CPU_SHEET_BYTES = 128 << 10  # of windows that are cut out together, and stay in cache
+CPU_SHEET_BYTES = 256 << 10  # of windows that are cut out together, and stay in cache
 
 
 @dataclass(frozen=True, eq=False)
