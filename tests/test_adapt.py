@@ -131,7 +131,7 @@ def test_a_worse_model_is_not_saved(adapt):
         ("door/000*.jpg", "only 10 frames to learn from"),
         ("door --ignore 0,0,240,0,240,180,0,180", "people were found in only 0 of the 40"),
         ("door --ignore 300,0,400,0,400,90", "lies outside the 240×180 frame"),
-        ("door --ignore zones.json", "neither X,Y,X,Y,X,Y nor a LabelMe file"),
+        ("door --ignore zones.json", "zones.json: no such file"),
         ("door --sheet door/0001.jpg --overwrite", "is an input"),
         ("door --sheet sheet.pdf", "must end in .jpg or .png"),
         ("door -o base --overwrite", "is an input"),

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 from gpuped.errors import InputError
 from gpuped.io.datasets import read_dataset
 from gpuped.io.datasets.dataset import open_dataset
-from gpuped.io.datasets.labelme import read_shapes
+from gpuped.io.datasets.labelme import read_drawing
 from tests import labelled_sets as sets
 from tests.labelled_sets import HEIGHT, WIDTH, save
 
@@ -271,9 +271,9 @@ def test_the_shapes_of_one_labelme_file(tmp_path):
         sets.shape("line", [1, 2, 3, 4], "door"),
         sets.shape("rectangle", [9, 8, 1, 2], "till"),
     ]
-    (line, area), size = read_shapes(save(tmp_path / "a.json", sets.labelme_text("a.png", drawn)))
+    (line, area), size = read_drawing(save(tmp_path / "a.json", sets.labelme_text("a.png", drawn)))
     assert (line.label, line.is_line, line.points.tolist()) == ("door", True, [[1, 2], [3, 4]])
     assert (area.is_area, area.points.tolist()) == (True, [[1, 2], [9, 2], [9, 8], [1, 8]])
     assert size == (HEIGHT, WIDTH)
     with pytest.raises(InputError, match="not a LabelMe file"):
-        read_shapes(save(tmp_path / "b.json", "[]"))
+        read_drawing(save(tmp_path / "b.json", "[]"))

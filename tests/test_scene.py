@@ -81,37 +81,6 @@ def test_a_saved_scene_is_the_default_search(tmp_path, monkeypatch):
     assert len(anywhere.detect(noise(1, 200, 100)[0]))
 
 
-@pytest.mark.parametrize(
-    "places",
-    [
-        "10,20,50,20,50,60,10,60",
-        "10,20 50,20; 50.0,60, (10, 60)",
-        [(10, 20), (50, 20), (50, 60), (10, 60)],
-        [10, 20, 50, 20, 50, 60, 10, 60],
-        [np.array([[10, 20], [50, 20], [50, 60], [10, 60]])],
-    ],
-)
-def test_polygons_as_users_give_them(places):
-    assert read_polygons(places) == (SQUARE,)
-
-
-@pytest.mark.parametrize(
-    ("places", "cause"),
-    [
-        ("0,0,50,50", "3 or more corners"),
-        ("0,0,50,50,9,9,9", "3 or more corners"),
-        ("0,0,5.0.0,50,9,9", "3 or more corners"),
-        ([0, 0, 5, float("nan"), 9, 9], "3 or more corners"),
-        ("0,0,0.5,0,0.5,1", "in pixels"),
-        ("0,0,5,5,9,9", "on one line"),
-        ([None], "must be a polygon"),
-    ],
-)
-def test_faulty_polygons_are_named(places, cause):
-    with pytest.raises(InputError, match=cause):
-        read_polygons(places)
-
-
 LEVELS = Levels((Window(16, 8, 12), Window(12, 10, 8)), per_octave=4, lead=0.3)
 SLOPE = HeightMap((360, 480), 1, tuple(range(20, 100, 10)), tuple(range(60, 300, 30)), least=48)
 

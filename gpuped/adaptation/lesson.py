@@ -15,7 +15,7 @@ from gpuped.adaptation.teachers import Teacher
 from gpuped.api.detector import Detector
 from gpuped.detections import Detections
 from gpuped.detectors.scene import Polygon, Scene, same_shape
-from gpuped.errors import InputError, TrainingError
+from gpuped.errors import TrainingError
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
 from gpuped.io.sources import Source
@@ -127,12 +127,9 @@ def _outside(places: Scene, labels: Labels, size: Size) -> Labels:
 
 def _placed(polygon: Polygon, snapshot: Snapshot) -> Polygon:
     """Tie a polygon to the camera's frame, so that it will scale with it."""
-    height, width = stored = snapshot.stored_size
+    stored = snapshot.stored_size
     if polygon.size and not same_shape(polygon.size, stored):
         return polygon
-    corners = polygon.corners(stored)
-    if (corners.min(axis=0) >= (width, height)).any() or (corners.max(axis=0) <= 0).any():
-        typed = ",".join(f"{value:g}" for value in polygon.points)
-        raise InputError(f"cannot ignore {typed}: it lies outside the {width}×{height} frame")
-    corners = corners * np.divide(snapshot.size, stored)[::-1]
+    Scene(ignore=(polygon,)).check_size(stored)
+    corners = polygon.corners(stored) * np.divide(snapshot.size, stored)[::-1]
     return Polygon(tuple(corners.ravel().tolist()), snapshot.size)

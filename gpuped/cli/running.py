@@ -24,7 +24,7 @@ def prepare_job(options: Mapping[str, Any]) -> "Job":
     given = {field.name: options[field.name] for field in fields(Job) if field.name in options}
     given |= {
         "devices": tuple(name.strip() for name in options["device"].split(",")),
-        "ignore": read_polygons(options["ignore"] or ()),
+        "ignore": read_polygons(options["ignore"], options.get("places")),
         "scene": not options["no_scene"],
         "output": None if options["output"] == Path("-") else options["output"],
         "format": options.get("format") and options["format"].lower(),

@@ -54,6 +54,14 @@ class Polygon:
         is_left_of_edge = ((x1 - x0) * (y - y0) - (x - x0) * (y1 - y0)) * (y1 - y0) > 0
         return (is_level_with_edge & is_left_of_edge).sum(axis=1) % 2 == 1
 
+    def reaches(self, size: Size) -> bool:
+        """Tell whether any of it lies in a frame."""
+        corners, far = self.corners(size), size[::-1]
+        low, high = corners.min(axis=0).clip(0, far), corners.max(axis=0).clip(0, far)
+        grid = np.dstack(np.meshgrid(*np.linspace(low, high, 34)[1:-1].T)).reshape(-1, 2)
+        has_corner_inside = ((corners > 0) & (corners < far)).all(axis=1).any()
+        return bool((low < high).all() and (has_corner_inside or self.holds(grid, size).any()))
+
 
 @dataclass(frozen=True)
 class HeightMap:
@@ -132,6 +140,11 @@ class Scene:
                 height, width = polygon.size
                 raise InputError(
                     f"the places to ignore were drawn on {width}×{height}, and {frame}"
+                )
+            if not (polygon.size or polygon.reaches(size)):
+                raise InputError(
+                    f"the polygon to ignore that starts at {polygon.points[0]:g},"
+                    f"{polygon.points[1]:g} lies outside the {size[1]}×{size[0]} frame"
                 )
 
     def allows(self, xyxy: np.ndarray, size: Size) -> np.ndarray:

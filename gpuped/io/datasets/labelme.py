@@ -3,7 +3,6 @@
 import base64
 import io
 import json
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -34,7 +33,7 @@ CIRCLE_CORNERS = 32
 
 
 @dataclass(frozen=True)
-class Shape:
+class DrawnShape:
     """One drawn shape. A rectangle or a circle comes as the corners of its outline."""
 
     label: str
@@ -52,10 +51,10 @@ class Shape:
         return self.kind in _LINES
 
 
-def read_shapes(path: str | os.PathLike[str]) -> tuple[list[Shape], tuple[int, int] | None]:
+def read_drawing(path: Path) -> tuple[list[DrawnShape], tuple[int, int] | None]:
     """Return one file's shapes, and the height and width of its image if it gives them."""
     with naming(path):
-        content = json.loads(read_text(Path(path)))
+        content = json.loads(read_text(path))
         if not isinstance(content, dict) or "shapes" not in content:
             raise ValueError("it is not a LabelMe file, which has a list of shapes")
         shapes = []
@@ -117,7 +116,7 @@ def _size(content: dict[str, Any]) -> tuple[int, int] | None:
     return (int(height), int(width)) if min(height, width) >= 1 else None
 
 
-def _shape(entry: dict[str, Any]) -> Shape:
+def _shape(entry: dict[str, Any]) -> DrawnShape:
     kind = str(entry.get("shape_type") or "polygon")
     if any(len(point) != 2 for point in entry["points"]):
         raise ValueError("each of its points must be [x, y]")
@@ -132,4 +131,4 @@ def _shape(entry: dict[str, Any]) -> Shape:
     flags = entry | (entry.get("flags") or {})
     ignore = any(is_set(flags.get(flag)) for flag in ("ignore", "difficult", "iscrowd"))
     group = None if entry.get("group_id") is None else str(entry["group_id"])
-    return Shape(str(entry["label"]).strip(), kind, points, group, ignore)
+    return DrawnShape(str(entry["label"]).strip(), kind, points, group, ignore)
