@@ -86,7 +86,10 @@ def timings(is_real: bool) -> list[Step]:
     kernels = [sys.executable, "-m", "bench.kernels", *quick]
     tables = [sys.executable, "-m", "bench", "--device", "cuda"]
     tables += [*(f"--only={table}" for table in TABLES), *quick]
+    decoding = [sys.executable, "-m", "bench.decoding"]
+    obstacle = "it needs a card" if not is_real else "" if find_spec("av") else "it needs PyAV"
     return [
+        Step("Decoding on the card", decoding, obstacle, prints_markdown=True),
         Step("The time of each kernel", kernels, prints_markdown=True),
         Step("Latency and throughput", tables, prints_markdown=True),
     ]

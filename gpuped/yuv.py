@@ -10,6 +10,8 @@ from gpuped.errors import InputError
 MATRICES = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}
 """The shares of red and of blue in each standard's luma."""
 
+MAP_BITS = 16  # after the point, in a map from one colour space to another
+
 _BYTE = np.dtype(np.uint8)
 
 
@@ -87,12 +89,16 @@ class Yuv:
 
     def rgb(self) -> np.ndarray:
         """Return the frame as an (H, W, 3) uint8 array on the host, to draw on or to show."""
-        from gpuped.devices import CPU
-        from gpuped.stages.batch import Batch
-
-        height, width = self.size
-        pixels = Batch.pack([self.on_host()], CPU).pixels
-        return pixels[: 3 * height * width].reshape(height, width, 3)
+        luma, *chroma = self.on_host().planes
+        weights = fixed_point(rgb_map(self.matrix, self.full_range, bool(chroma)))
+        u, v = np.moveaxis(chroma[0], 2, 0) if len(chroma) == 1 else chroma or (luma, luma)
+        (height, width), light = self.size, weights[0, 0] * luma  # Y weighs the same in all three
+        rgb = np.empty((height, width, 3), np.uint8)
+        for channel, (_, of_u, of_v, offset) in enumerate(weights):
+            tint = of_u * u + of_v * v + offset
+            tint = tint.repeat(1 + (u.shape[1] < width), 1).repeat(1 + (u.shape[0] < height), 0)
+            rgb[..., channel] = ((light + tint[:height, :width]) >> MAP_BITS).clip(0, 255)
+        return rgb
 
     def on_host(self) -> "Yuv":
         """Return the frame with its planes on the host."""
@@ -101,6 +107,22 @@ class Yuv:
         from gpuped.devices.foreign import to_host
 
         return replace(self, planes=tuple(map(to_host, self.planes)))
+
+
+def rgb_map(matrix: str, full_range: bool, has_chroma: bool) -> np.ndarray:
+    """Return the (3, 4) map from a video's (Y, U, V, 1) to R, G and B."""
+    red, blue = MATRICES[matrix]
+    black, luma_gain, chroma_gain = (0, 1.0, 1.0) if full_range else (16, 255 / 219, 255 / 224)
+    luma = luma_gain * np.array([1, 0, 0, -black])
+    blue_excess = has_chroma * 2 * (1 - blue) * chroma_gain * np.array([0, 1, 0, -128])
+    red_excess = has_chroma * 2 * (1 - red) * chroma_gain * np.array([0, 0, 1, -128])
+    green_excess = -(red * red_excess + blue * blue_excess) / (1 - red - blue)
+    return luma + np.array([red_excess, green_excess, blue_excess])
+
+
+def fixed_point(maps: Any) -> np.ndarray:
+    """Return colour maps as integers. An output is `row · (a, b, c, 1) >> MAP_BITS`."""
+    return np.rint((np.array(maps) + np.array([0, 0, 0, 0.5])) * (1 << MAP_BITS)).astype(np.int32)
 
 
 def _borrowed(plane: Any) -> Any:

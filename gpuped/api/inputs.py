@@ -16,6 +16,7 @@ from gpuped.devices.threads import get_threads, parallel_map
 from gpuped.errors import InputError
 from gpuped.io.depth import to_bytes
 from gpuped.io.images import SizeCheck, as_rgb, check_size, colour_channels
+from gpuped.io.nvdec import image_of
 from gpuped.stages.pixels.rasters import Stack
 from gpuped.yuv import Yuv
 
@@ -27,7 +28,7 @@ GROUP_BYTES = 256 << 20  # of pixels read from files, or converted, before any i
 def as_images(images: Any, check: SizeCheck) -> Iterable[Any] | Strided:
     """Check that `images` is several images. An array on a GPU stays whole."""
     if isinstance(images, list | tuple):
-        return images
+        return [image_of(image) if _is_pyav_frame(image) else image for image in images]
     if is_array(images):
         images = borrow(images)
         shape = images.shape
@@ -92,6 +93,10 @@ def gpu_groups(
         yield group
 
 
+def _is_pyav_frame(image: Any) -> bool:
+    return hasattr(image, "color_range") and hasattr(image, "planes")
+
+
 def _is_ready(image: Any) -> bool:
     """Return whether a GPU takes an image with no decoding or conversion on the host."""
     if isinstance(image, np.ndarray):
@@ -131,6 +136,8 @@ def _check_frame(frame: Yuv, check: SizeCheck) -> None:
 
 def _kept(image: Any, check: SizeCheck) -> Any:
     """Copy what an iterator has yielded, since it may put the next image in the same place."""
+    if _is_pyav_frame(image):  # which FFmpeg leaves alone for as long as its planes are held
+        return image_of(image)
     if isinstance(image, Yuv):
         return replace(image, planes=tuple(map(snapshot, image.planes)))
     if is_array(image):

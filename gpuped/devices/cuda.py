@@ -206,8 +206,17 @@ def from_foreign(array: Any) -> cupy.ndarray:
     if isinstance(array, cupy.ndarray):
         return array
     if hasattr(array, "__dlpack_device__"):
-        return on_card(array.__dlpack_device__()[1], cupy.from_dlpack, array)
+        return on_card(array.__dlpack_device__()[1], _from_dlpack, array)
     return _from_interface(array)
+
+
+def _from_dlpack(array: Any) -> cupy.ndarray:
+    try:
+        return cupy.from_dlpack(array)
+    except NotImplementedError:  # PyAV's planes take no stream; FFmpeg fills them on the null one
+        if (stream := cupy.cuda.get_current_stream()).ptr:
+            stream.wait_event(cupy.cuda.Stream.null.record())
+        return cupy.from_dlpack(array.__dlpack__())
 
 
 def _from_interface(array: Any) -> cupy.ndarray:

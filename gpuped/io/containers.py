@@ -9,11 +9,13 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
+from functools import partial
 from typing import Any, Self
 
 from gpuped.defaults import DEFAULT_TIMEOUT
 from gpuped.errors import InputError
 from gpuped.io.images import MAX_PIXELS, check_size
+from gpuped.io.nvdec import accelerated
 from gpuped.io.urls import escaped_login, is_url, shown_mistake
 
 VIDEO_SUFFIXES = {
@@ -41,12 +43,18 @@ def shown_name(source: str) -> str:
 class Video:
     """The main video stream of an open source, with what its header said when it was opened."""
 
-    def __init__(self, source: str, timeout: float = DEFAULT_TIMEOUT, live: bool = False) -> None:
+    def __init__(
+        self,
+        source: str,
+        timeout: float = DEFAULT_TIMEOUT,
+        live: bool = False,
+        card: int | None = None,
+    ) -> None:
         from av.format import Flags
 
-        self.source, self.is_stream = source, is_stream(source)
+        self.source, self.is_stream, self.card = source, is_stream(source), card
         with ExitStack() as stack:
-            self.container = container = _open(source, timeout, live, stack)
+            self.container = container = _open(source, timeout, live, card, stack)
             self.stream = stream = stack.enter_context(container).streams.best("video")
             self.kind: str = container.format.name.partition(",")[0]
             if stream is None or stream.codec_context is None or self.kind == "tty":  # tty is text
@@ -72,6 +80,11 @@ class Video:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def use_threads(self, count: int, by_frame: bool) -> None:
+        """Decode in so many threads, or 0 for the codec's choice. A card needs only one."""
+        self.codec.thread_type = "AUTO" if by_frame else "SLICE"
+        self.codec.thread_count = count if self.card is None else 1
 
     def packets(self, of_all_streams: bool = False) -> Iterator[Any]:
         """Yield the packets that hold anything, from where the file now stands."""
@@ -116,14 +129,14 @@ class IdleVideos:
     def keep(self, video: Video) -> None:
         self._idle.append(video)
 
-    def take(self, source: str | None) -> Video | None:
+    def take(self, source: str | None, card: int | None = None) -> Video | None:
         """Return an open copy of `source` if there is one, and close others on the way to it."""
         while True:
             try:
                 video = self._idle.popleft()
             except IndexError:
                 return None
-            if video.source == source:
+            if (video.source, video.card) == (source, card):
                 return video
             video.close()
 
@@ -173,12 +186,13 @@ class _PipeReader:
         return os.read(self._handle, size)
 
 
-def _open(source: str, timeout: float, live: bool, stack: ExitStack) -> Any:
+def _open(source: str, timeout: float, live: bool, card: int | None, stack: ExitStack) -> Any:
     import av
 
     def open_as(name: object, options: dict[str, str], **more: Any) -> Any:
         options = options | _LIVE_PROBE if live else options
-        return av.open(name, "r", container_options=options, metadata_errors="replace", **more)
+        opener: Any = av.open if card is None else partial(accelerated, card, av.open)
+        return opener(name, "r", container_options=options, metadata_errors="replace", **more)
 
     if is_url(source):
         import ssl

@@ -21,7 +21,7 @@ MAX_STRETCH = 8  # no camera's pixels are longer; such a tag is a mistake
 _BT709, _UNTAGGED, _BT601, _YCGCO, _BT2020, _FULL_RANGE = 1, 2, 6, 8, 9, 2
 _NEAREST_MATRIX = {1: _BT709, 7: _BT709, 4: _BT601, 5: _BT601, 6: _BT601, 9: _BT2020, 10: _BT2020}
 _NO_MATRIX = (0, _UNTAGGED, 3)  # RGB's, which YUV frames get by mistake; none; a reserved one
-_MATRIX_NAMES = {_BT709: "bt709", _BT601: "bt601", _BT2020: "bt2020"}
+MATRIX_NAMES: dict[int | None, str] = {_BT709: "bt709", _BT601: "bt601", _BT2020: "bt2020"}
 _PLANAR_420 = ("yuv420p", "yuvj420p")
 _PLANAR = (*_PLANAR_420, "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "yuv440p", "yuvj440p")
 _UNREADABLE = ("rgb4", "bgr4")  # FFmpeg decodes these, and then cannot convert them
@@ -80,7 +80,8 @@ class Colours:
 
     @classmethod
     def of(cls, frame: Any) -> "Colours":
-        layout, tag = frame.format, frame.colorspace
+        layout = frame.sw_format if frame.format.name == "cuda" else frame.format
+        tag = frame.colorspace
         if layout.name in _UNREADABLE:
             raise InputError(f"its pixel format, {layout.name}, cannot be read")
         if layout.is_rgb or layout.has_palette or len(layout.components) < 3:
@@ -160,19 +161,19 @@ class Frame:
         if self._image is not None:
             return self._image
         colours, geometry, decoded = self._colours, self.geometry, self._decoded
-        if colours.matrix not in _MATRIX_NAMES:
+        if colours.matrix not in MATRIX_NAMES:
             return self.displayed
         if not colours.is_planar or geometry.shown_size != geometry.size:
             height, width = geometry.shown_size[:: -1 if geometry.transposed else 1]
             decoded = _converted(decoded, "yuv420p", width=width, height=height)
-        return Yuv(_planes(decoded, geometry), _MATRIX_NAMES[colours.matrix], colours.full_range)
+        return Yuv(_planes(decoded, geometry), MATRIX_NAMES[colours.matrix], colours.full_range)
 
     @property
     def luma(self) -> np.ndarray:
         """The Y plane of `image`, or else its green; as a rule far quicker to get."""
         colours, geometry = self._colours, self.geometry
         is_square = geometry.shown_size == geometry.size
-        if is_square and colours.is_planar and colours.matrix in _MATRIX_NAMES:
+        if is_square and colours.is_planar and colours.matrix in MATRIX_NAMES:
             return _view(self._decoded.planes[0], geometry)
         image = self._image = self.image
         return image.planes[0] if isinstance(image, Yuv) else image[..., 1]
@@ -181,7 +182,7 @@ class Frame:
     def planes(self) -> tuple[np.ndarray, ...]:
         """Y in the pixels that boxes refer to, and U and V at half the size; not to be changed."""
         decoded = self._decoded
-        if self._colours.matrix not in _MATRIX_NAMES:
+        if self._colours.matrix not in MATRIX_NAMES:
             decoded = type(decoded).from_ndarray(_to_rgb(decoded, self._colours.matrix), "rgb24")
             decoded = _converted(decoded, "yuv420p", dst_colorspace="ITU601")
         elif decoded.format.name not in _PLANAR_420:

@@ -45,9 +45,8 @@ class LiveDecoder(Decoder):
     rests_until = 0.0  # frames that come before then, and that no others need, are skipped
 
     def _open(self) -> Video:
-        video = Video(self.source, self.timeout, live=True)
-        video.codec.thread_type = "AUTO" if math.prod(video.size) > LARGE_FRAME else "SLICE"
-        video.codec.thread_count = self.threads
+        video = Video(self.source, self.timeout, live=True, card=self.card)
+        video.use_threads(self.threads, by_frame=math.prod(video.size) > LARGE_FRAME)
         return video
 
     def _goes_by_arrival(self, video: Video) -> bool:

@@ -5,7 +5,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from numbers import Real
@@ -17,6 +17,7 @@ from gpuped.io.ahead import Ahead
 from gpuped.io.containers import IdleVideos, Video, naming_faults, stalled
 from gpuped.io.frames import Colours, Frame, Geometry
 from gpuped.io.images import SizeCheck
+from gpuped.io.nvdec import as_frame, check_on_card
 from gpuped.io.timeline import LONGEST_GAP, Timeline
 
 if TYPE_CHECKING:
@@ -79,6 +80,7 @@ class Decoder:
     frame_rate: float | None = None
     needs_time: bool = False  # refuse a file whose times are unknown
     idle: IdleVideos | None = None
+    card: int | None = None  # that decodes, as `nvdec.decoding_card` gives it
 
     def __post_init__(self) -> None:
         check_timing(self.fps, self.timeout, self.frame_rate)
@@ -88,6 +90,7 @@ class Decoder:
         self.origin: float | None = None  # the stamp of time 0
         self.geometry: Geometry | None = None  # at the video's start, once a frame has come
         self.fault: str | None = None
+        self.is_unfit = False  # its pictures were refused, so another try would not help
         self._arrival = 0.0  # when the latest packet came, by `time.monotonic`
         self._is_joining = True  # until the first key frame, which recordings and streams may lack
 
@@ -110,12 +113,11 @@ class Decoder:
                 raise InputError(self.fault)
 
     def _open(self) -> Video:
-        if video := self.start and self.idle and self.idle.take(self.source):
+        if video := self.start and self.idle and self.idle.take(self.source, self.card):
             return video
-        video = Video(self.source, self.timeout)
+        video = Video(self.source, self.timeout, card=self.card)
         # Threads that take a frame each would hold frames back from the time of their arrival.
-        video.codec.thread_type = "SLICE" if self._goes_by_arrival(video) else "AUTO"
-        video.codec.thread_count = self.threads
+        video.use_threads(self.threads, by_frame=not self._goes_by_arrival(video))
         return video
 
     def _goes_by_arrival(self, video: Video) -> bool:
@@ -126,7 +128,8 @@ class Decoder:
         """Yield the frames that `fps` keeps."""
         self.length = video.length
         if self.check and all(video.size):
-            self.check(video.size)
+            with self._judging():
+                self.check(video.size)
         by_arrival = self._goes_by_arrival(video)
         is_timed = video.has_times or self.frame_rate or by_arrival
         if not is_timed and (self.fps or self.needs_time):
@@ -146,9 +149,8 @@ class Decoder:
                 form = decoded.height, decoded.width, decoded.format.name, decoded.colorspace
                 if form != before or slots or decoded.key_frame:
                     geometry, colours = self._settle(video, decoded, form != before)
-                yield Frame(
-                    self.count - 1, seconds if is_timed else math.nan, decoded, geometry, colours
-                )
+                shown_at = seconds if is_timed else math.nan
+                yield as_frame(self.count - 1, shown_at, decoded, geometry, colours)
 
     def _settle(self, video: Video, decoded: Any, is_new: bool) -> tuple[Geometry, Colours]:
         """Work out the shape and colours again if they have changed, as they may at a key frame."""
@@ -156,14 +158,25 @@ class Decoder:
         if is_new or tags != self._tags:
             size, aspect = (decoded.height, decoded.width), video.pixel_aspect()
             geometry = Geometry.of(decoded, size, aspect)
-            if self.check:
-                self.check(geometry.shown_size)
+            with self._judging():
+                if self.check:
+                    self.check(geometry.shown_size)
+                if self.card is not None:
+                    check_on_card(decoded, video.codec.name)
             if self.geometry is None:
                 at_start = video.size, video.first_pixel_aspect
                 self.geometry = Geometry.of(decoded, *at_start) if all(video.size) else geometry
             self._tags: object = tags
             self._settled = geometry, Colours.of(decoded)
         return self._settled
+
+    @contextmanager
+    def _judging(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            self.is_unfit = True
+            raise
 
     def _timed(self, video: Video, frames: Iterator[Any]) -> Iterator[tuple[float, Any]]:
         """Give each frame its time in seconds."""
