@@ -9,6 +9,10 @@ class InputError(GpupedError, ValueError):
     """An image, video, dataset or option cannot be used."""
 
 
+class LoginError(InputError):
+    """A camera has refused a login. Many lock out those who keep trying."""
+
+
 class ModelError(GpupedError, ValueError):
     """A model is unknown, damaged, or not gpuped's."""
 

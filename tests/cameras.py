@@ -5,6 +5,7 @@ says when it was sent.
 """
 
 import io
+import re
 import socket
 import struct
 import threading
@@ -52,13 +53,18 @@ def numbered_clip(rate=25, size=(64, 96)):
 
 
 class Camera(ThreadingTCPServer):
-    """Set `state` to "on", "stalled" or "off", and `clip` to one of another size."""
+    """Set `state` to "on", "stalled" or "off", and `clip` to one of another size.
+
+    An RTSP camera may have `quirks`: "sound" that it cannot set up, or "udp" whatever is asked. Any
+    camera with a `challenge` refuses every login, and counts them.
+    """
 
     daemon_threads = True
 
-    def __init__(self, kind, clip):
+    def __init__(self, kind, clip, quirks=(), challenge=None):
         super().__init__(("127.0.0.1", 0), HANDLERS[kind])
         self.clip, self.state, self.connections = clip, "on", 0
+        self.quirks, self.challenge, self.logins = quirks, challenge, 0
         scheme = "rtsp" if kind == "rtsp" else "http"
         self.url = f"{scheme}://127.0.0.1:{self.server_address[1]}/video"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -76,10 +82,19 @@ class Connection(StreamRequestHandler):
         with suppress(OSError, av.FFmpegError):
             if self.server.state != "off":
                 self.server.connections += 1
-                self.serve()
+                (self.refuse if self.server.challenge else self.serve)()
+
+    def refuse(self):
+        protocol = "RTSP" if isinstance(self, Rtsp) else "HTTP"
+        while (request := self.read_request())[0]:
+            self.server.logins += "Authorization" in request[1]
+            self.wfile.write(
+                f"{protocol}/1.0 401 Unauthorized\r\nCSeq: {request[1]['CSeq']}\r\n"
+                f"WWW-Authenticate: {self.server.challenge}\r\nContent-Length: 0\r\n\r\n".encode()
+            )
 
     def read_request(self):
-        method = self.rfile.readline().partition(b" ")[0]
+        method, _, self.target = self.rfile.readline().partition(b" ")
         lines = iter(lambda: self.rfile.readline() or b"\r\n", b"\r\n")
         return method, message_from_bytes(b"".join(lines))
 
@@ -132,22 +147,35 @@ class Rtsp(Connection):
 
     def serve(self):
         description = "v=0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=control:1\r\n"
-        method = None
+        if "sound" in self.server.quirks:
+            description += "m=audio 0 RTP/AVP 0\r\na=control:sound\r\n"
+        method, port, transport = None, None, "RTP/AVP/TCP;unicast;interleaved=0-1"
         while method not in (b"PLAY", b""):
             method, headers = self.read_request()
+            if method == b"SETUP" and "udp" in self.server.quirks:
+                port = re.search(r"client_port=(\d+)|$", headers["Transport"])[1]
+                transport = f"RTP/AVP;unicast;client_port={port or 2}-{int(port or 2) + 1}"
             body = description * (method == b"DESCRIBE")
+            status = "404 Not Found" if b"/sound" in self.target else "200 OK"
             self.wfile.write(
-                f"RTSP/1.0 200 OK\r\nCSeq: {headers['CSeq']}\r\nSession: 1\r\n"
-                "Transport: RTP/AVP/TCP;unicast;interleaved=0-1\r\n"
-                f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
+                f"RTSP/1.0 {status}\r\nCSeq: {headers['CSeq']}\r\nSession: 1\r\n"
+                f"Transport: {transport}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
             )
+        if not method:
+            return
+        if port:
+            with socket.socket(type=socket.SOCK_DGRAM) as datagrams:
+                self.play(lambda packet: datagrams.sendto(packet, ("127.0.0.1", int(port))))
+        else:
+            self.play(lambda one: self.wfile.write(struct.pack(">cBH", b"$", 0, len(one)) + one))
+
+    def play(self, send):
         sequence = count()
         for clip, number, stamp in self.frames():
             for unit in clip.h264[number].split(b"\0\0\1")[1:]:
                 kind = 96 + 128 * (unit[0] & 31 in (1, 5))  # the mark of a frame's last packet
                 header = struct.pack(">BBHII", 128, kind, next(sequence) % 2**16, stamp % 2**32, 1)
-                packet = header + unit.rstrip(b"\0")
-                self.wfile.write(struct.pack(">cBH", b"$", 0, len(packet)) + packet)
+                send(header + unit.rstrip(b"\0"))
         self.connection.shutdown(socket.SHUT_RDWR)
 
 

@@ -135,7 +135,7 @@ def test_frames_that_a_stall_held_up_are_not_passed_off_as_new():
     def frames():
         for pts in range(60):  # the link is down from 1 s to 4 s, and then sends its backlog
             decoder._arrival = 100 + (4 if 10 <= pts < 40 else pts / 10)
-            yield SimpleNamespace(pts=pts)
+            yield SimpleNamespace(pts=pts, key_frame=pts % 25 == 0)
 
     times = {frame.pts: time for time, frame in decoder._timed(video, frames())}
     assert set(times) >= {*range(10), *range(40, 60)}

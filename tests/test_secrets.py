@@ -1,11 +1,16 @@
 """No login, query value or stream key is shown or saved. Nothing here is connected to."""
 
+import re
+from contextlib import suppress
+from urllib.parse import unquote
+
 import numpy as np
 import pytest
 
+from gpuped.errors import InputError
 from gpuped.io.sources import find_sources
 from gpuped.io.urls import escaped_login, shown_url
-from tests.footage import save_image
+from tests.footage import save_image, save_video
 
 pytest_plugins = "tests.command_fixtures"
 
@@ -67,10 +72,63 @@ def test_cameras_are_told_apart_and_keep_their_names_when_a_password_changes():
         ("rtsp://a:b%2Fc@camera/1", "rtsp://a:b%2Fc@camera/1"),
         ("http://camera/1?mail=me@home.org", "http://camera/1?mail=me@home.org"),
         ("udp://@239.0.0.1:1234", "udp://@239.0.0.1:1234"),
+        ("rtsp://a:Admin@123#@10.0.0.5/1", "rtsp://a:Admin%40123%23@10.0.0.5/1"),
+        ("rtsp://a:Admin@cam#1@10.0.0.5", "rtsp://a:Admin%40cam%231@10.0.0.5"),
+        ("rtsp://a:1234#@camera:554/1", "rtsp://a:1234%23@camera:554/1"),
+        ("rtsp://me@home.org:b@1/@camera/1", "rtsp://me%40home.org:b%401%2F@camera/1"),
     ],
 )
 def test_a_login_is_escaped_only_where_it_is_surely_one(typed, opened):
     assert escaped_login(typed) == opened
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "rtsp://admin:12/34@camera/1",
+        "rtsp://admin:p@ss/word@camera/1",
+        "rtsp://admin:p@ss?word@camera:55x/1",
+        "rtsp://admin:Admin@123#",
+        "http://camera:80/1?mail=me@home.org",
+    ],
+)
+def test_a_host_that_is_not_clear_is_refused(typed):
+    with pytest.raises(InputError, match="nothing was sent"):
+        escaped_login(typed)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_password_goes_whole_to_its_own_host_or_nowhere(seed):
+    rng, opened = np.random.default_rng(seed), 0
+    for _ in range(300):
+        password = "".join(rng.choice([*"ab12.@@/:?#[]"], rng.integers(1, 9)))
+        with suppress(InputError):
+            url = escaped_login(f"rtsp://admin:{password}@camera:554/1")
+            login, host = re.split("[/?#]", url.removeprefix("rtsp://"))[0].split("@")
+            assert (unquote(login), host) == (f"admin:{password}", "camera:554")
+            opened += 1
+    assert opened > 250
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--line",
+        "--zone",
+        "--places",
+        "--ignore",
+        "--every",
+        "--fps",
+        "--model",
+        "--device",
+        "--start",
+    ],
+)
+@pytest.mark.parametrize("form", ["{}", "door={}"])
+def test_a_url_given_to_an_option_is_not_echoed(option, form, command):
+    url = form.format("rtsp://admin:Hunter2,x\\'@127.0.0.1:9/1?pwd=hunter3&channel=1")
+    outcome = command("count", save_video("a.mp4", 2), "-o", "out", option, url)
+    assert outcome.status and "hunter" not in (outcome.out + outcome.err).lower()
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,14 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
-from gpuped.cli.terminal import Messages, say
+from gpuped.cli.terminal import ARGUMENTS, Messages, say
 from gpuped.errors import GpupedError
+from gpuped.io.urls import without_secrets
 
 COMMANDS: list[str] = [
     "demo",
@@ -32,8 +35,21 @@ COMMANDS: list[str] = [
     "info",
 ]
 
+
+class _Discreet(TyperGroup):
+    def invoke(self, context: Any) -> Any:
+        """Keep passwords out of the errors of usage too, which Typer prints by itself."""
+        try:
+            return super().invoke(context)
+        except Exception as error:
+            if hasattr(error, "format_message") and hasattr(error, "message"):
+                error.message = without_secrets(error.message, ARGUMENTS)
+            raise
+
+
 # Help is plain text, because Rich would take longer to import than all the rest.
 app = typer.Typer(
+    cls=_Discreet,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -57,12 +73,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     warnings.filterwarnings("ignore", module=r"PIL\.")  # about metadata; real faults are errors
     logging.getLogger("gpuped").handlers = [Messages()]
     logging.getLogger("tifffile").disabled = True  # as for Pillow's warnings
+    ARGUMENTS[:] = sys.argv[1:] if arguments is None else arguments
     try:
         app(arguments, prog_name="gpuped")
     except (GpupedError, OSError) as error:
-        from gpuped.io.urls import without_secrets
-
-        say(f"error: {without_secrets(str(error), arguments or sys.argv[1:])}")
+        say(f"error: {error}")
     except MemoryError:
         say("error: out of memory")
     try:

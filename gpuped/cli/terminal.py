@@ -8,11 +8,14 @@ from functools import cache
 from typing import Any
 
 from gpuped.io.text import printable
+from gpuped.io.urls import without_secrets
+
+ARGUMENTS: list[str] = []  # the command's, as any of them may be a URL with a password
 
 
 def say(message: object) -> None:
     """Print one line on stderr, above the progress bar if there is one."""
-    print(printable(message), file=sys.stderr, flush=True)
+    print(printable(without_secrets(str(message), ARGUMENTS)), file=sys.stderr, flush=True)
 
 
 class Messages(logging.Handler):

@@ -1,19 +1,21 @@
 """Open video files, URLs, pipes and capture devices, and tell whether a file is whole."""
 
 import errno
+import math
 import os
 import select
 import stat
 import sys
+import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from functools import partial
 from typing import Any, Self
 
 from gpuped.defaults import DEFAULT_TIMEOUT
-from gpuped.errors import InputError
+from gpuped.errors import InputError, LoginError
 from gpuped.io.images import MAX_PIXELS, check_size
 from gpuped.io.nvdec import accelerated
 from gpuped.io.urls import escaped_login, is_url, shown_mistake
@@ -53,6 +55,7 @@ class Video:
         from av.format import Flags
 
         self.source, self.is_stream, self.card = source, is_stream(source), card
+        self._patience = timeout if is_url(source) else math.inf
         with ExitStack() as stack:
             self.container = container = _open(source, timeout, live, card, stack)
             self.stream = stream = stack.enter_context(container).streams.best("video")
@@ -88,10 +91,15 @@ class Video:
 
     def packets(self, of_all_streams: bool = False) -> Iterator[Any]:
         """Yield the packets that hold anything, from where the file now stands."""
+        due = time.monotonic() + self._patience
         with suppress(IndexError):  # how PyAV may end a file in which a stream began midway
             for packet in self.container.demux(*[] if of_all_streams else [self.stream]):
                 if packet.size:
                     yield packet
+                if packet.stream_index == self.stream.index:
+                    due = time.monotonic() + self._patience
+                elif time.monotonic() > due:  # its sound goes on, so FFmpeg sees no silence
+                    raise TimeoutError
 
     def pixel_aspect(self) -> Fraction:
         """Return a stored pixel's width over its height, in the frames now being decoded."""
@@ -149,6 +157,7 @@ def naming_faults(source: str, timeout: float = DEFAULT_TIMEOUT) -> Iterator[Non
     """Turn FFmpeg's errors into `InputError`, and put the source's name on them."""
     import av
 
+    kind = InputError
     try:
         yield
         return
@@ -161,8 +170,8 @@ def naming_faults(source: str, timeout: float = DEFAULT_TIMEOUT) -> Iterator[Non
         if is_url(source) and error.errno == errno.EIO:
             reason = "cannot connect; check its address, and any TLS certificate"
     except InputError as error:
-        reason = str(error)
-    raise InputError(f"{shown_name(source)}: {reason}")  # here, so that it carries no cause
+        kind, reason = type(error), str(error)
+    raise kind(f"{shown_name(source)}: {reason}")  # here, so that it carries no cause
 
 
 def stalled(timeout: float) -> str:
@@ -195,12 +204,7 @@ def _open(source: str, timeout: float, live: bool, card: int | None, stack: Exit
         return opener(name, "r", container_options=options, metadata_errors="replace", **more)
 
     if is_url(source):
-        import ssl
-
-        options = {"tls_verify": "1", "rtsp_flags": "prefer_tcp"}
-        if authorities := ssl.get_default_verify_paths().cafile:
-            options["ca_file"] = authorities
-        return open_as(escaped_login(source), options, timeout=timeout)
+        return _open_url(escaped_login(source), timeout, open_as)
     local = {"protocol_whitelist": "file,fd"}  # keeps a playlist off the network
     patience = None if live else timeout  # a pipe that is given up on cannot be joined again
     kind = _file_type(0 if source == STDIN else source)
@@ -224,6 +228,32 @@ def _open(source: str, timeout: float, live: bool, card: int | None, stack: Exit
     if kind not in (None, stat.S_IFREG):
         raise InputError("it is not a regular file")
     return open_as(f"file:{source}", local)  # or a name such as 12:30.mp4 reads as a protocol
+
+
+def _open_url(url: str, timeout: float, open_as: Callable[..., Any]) -> Any:
+    import ssl
+
+    import av
+
+    from gpuped.io.logins import refusal
+
+    options = {"tls_verify": "1", "rtsp_flags": "prefer_tcp", "allowed_media_types": "video"}
+    if authorities := ssl.get_default_verify_paths().cafile:
+        options["ca_file"] = authorities
+    try:
+        try:
+            return open_as(url, options, timeout=timeout)
+        except av.InvalidDataError:
+            if not url.startswith("rtsp:"):
+                raise
+        # Some cameras answer a request for TCP as if it had been for UDP.
+        return open_as(url, options | {"rtsp_transport": "udp"}, timeout=timeout)
+    except av.HTTPUnauthorizedError:
+        raise refusal(url, timeout) from None
+    except av.HTTPForbiddenError:
+        raise LoginError("it refused access (403); check the login and its rights") from None
+    except av.ProtocolNotFoundError:
+        raise InputError("this build of PyAV lacks its protocol; pipe it from ffmpeg") from None
 
 
 def _file_type(name: str | int) -> int | None:

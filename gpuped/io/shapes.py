@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gpuped.errors import InputError
+from gpuped.io.urls import shown_mistake
 
 Kind = Literal["line", "zone", "polygon"]  # a polygon is one to ignore
 
@@ -50,7 +51,7 @@ def read_shapes(given: Shapes, kind: Kind | None) -> list[Shape]:
         if kind is None or _is_file(item):
             shapes += _drawn(item, kind)
             continue
-        if isinstance(item, str) and not name:
+        if isinstance(item, str) and not name and shown_mistake(item) == item:  # or it is a secret
             name, _, item = item.rpartition("=")
         name = name.strip() or f"{kind}{len(shapes) + 1}"
         numbers = _typed_numbers(item, name, kind) if isinstance(item, str) else item

@@ -8,14 +8,21 @@ import hashlib
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from os.path import commonprefix
 from pathlib import PurePath
 from urllib.parse import quote
+
+from gpuped.errors import InputError
 
 HIDDEN = "***"
 
 _STREAM = re.compile(r"(https?|rtsps?|rtmps?|rtp|srt|tcp|udp)://", re.IGNORECASE)
 _PARTS = re.compile(r"\s*([a-z][a-z0-9+.-]*)://(.*)", re.IGNORECASE | re.DOTALL)
-_HOST = re.compile(r"(\[[0-9a-f:.]+\]|[\w.-]*)(:\d{1,5})?(?=[/?#]|$)", re.IGNORECASE)
+# Neither a bare number nor a name before `#` is a camera's host; both come from passwords.
+_HOST = re.compile(
+    r"(?!\d+(?![\w.-]))(\[[0-9a-f:.]+(?:%[\w.-]+)?\]|[\w.-]*)(:\d{1,5})?(?=[/?]|$)", re.IGNORECASE
+)
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _MISTYPED = re.compile(r"\b(https?|rts?ps?|rtmps?|srt|tcp|udp):|:[^/\\].*@|\?.*=", re.IGNORECASE)
 _WORDS = (
     "amp api av avi axis back bin cam camera cgi ch channel channels door entrance feed flv front "
@@ -66,21 +73,40 @@ def shown_mistake(argument: str) -> str:
 
 
 def without_secrets(message: str, arguments: Iterable[str]) -> str:
-    """Hide the URLs among a command's arguments in a message, also if they were taken for paths."""
-    for argument in arguments:
-        url = argument.partition("=")[2] if argument.startswith("--") else argument
-        if is_url(url):
-            for spelling in (url, str(PurePath(url))):
-                message = message.replace(spelling, shown_url(url))
+    """Hide the URLs among a command's arguments in a message.
+
+    An option that was given one by mistake may have cut it short, quoted it, changed its case, or
+    taken it for a path.
+    """
+    urls = [one[scheme.start() :] for one in arguments if (scheme := _SCHEME.search(one))]
+    names = [shown_url(url).lower() for url in urls]
+    for url in urls:
+        spellings = [one.lower() for one in (url, str(PurePath(url)), repr(url)[1:-1])]
+        openings = re.finditer(re.escape(url[: url.index(":/") + 2]), message, re.IGNORECASE)
+        for start in reversed([opening.start() for opening in openings]):
+            rest = message[start:].lower()
+            echo = max((commonprefix([rest, one]) for one in spellings), key=len)  # noqa: RUF071
+            if not any(name.startswith(echo) for name in names):
+                message = message[:start] + shown_url(url) + message[start + len(echo) :]
     return message
 
 
 def escaped_login(url: str) -> str:
-    """Escape the characters of a login at which FFmpeg would take the host to have ended."""
+    """Escape the characters of a login at which FFmpeg would take the host to have ended.
+
+    The last `@` ends a login. If the host could be read in another way too, the URL is refused.
+    """
     scheme, _, rest = url.partition("://")
-    start = host.start() if (host := _host(rest)) else 0
-    login = re.sub(r"[/?#@]", lambda found: quote(found[0], safe=""), rest[: max(start - 1, 0)])
-    return f"{scheme.lower()}://{login}{'@' * bool(start)}{rest[start:]}"
+    login, at, address = rest.rpartition("@")
+    if ":" not in login and re.search("[/?]", login):  # no password: the `@` is in a path or query
+        return f"{scheme.lower()}://{rest}"
+    if not (host := _host(rest)) or host.start() != len(login + at):
+        raise InputError(
+            "its host is not clear, so nothing was sent; check the port, and write / and ? in a "
+            "password as %2F and %3F, and @ after the host as %40"
+        )
+    login = re.sub(r"[/?#@]", lambda found: quote(found[0], safe=""), login)
+    return f"{scheme.lower()}://{login}{at}{address}"
 
 
 def _host(rest: str) -> re.Match[str] | None:
