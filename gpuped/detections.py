@@ -1,9 +1,11 @@
 """The result of detection in one image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+
+from gpuped.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,12 +22,16 @@ class Detections:
         The (x, y) centres of the body parts, top down; None without a part model.
     tracker_id : (N,) int64 or None
         Who each person is, from 1; None unless they were tracked.
+    earlier : (M, 6) float64 or None
+        From a `Tracker`, for a `Counter`: the time, identity and corners of each box in which
+        someone who is new in this frame was seen before they were confirmed.
     """
 
     xyxy: np.ndarray
     confidence: np.ndarray
     parts: np.ndarray | None = None
     tracker_id: np.ndarray | None = None
+    earlier: np.ndarray | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         count = len(self.confidence)
@@ -45,11 +51,15 @@ class Detections:
             index = [index]
         parts = None if self.parts is None else self.parts[index]
         tracker_id = None if self.tracker_id is None else self.tracker_id[index]
-        return Detections(self.xyxy[index], self.confidence[index], parts, tracker_id)
+        earlier = self.earlier
+        if earlier is not None and tracker_id is not None:
+            earlier = earlier[np.isin(earlier[:, 1], tracker_id)]
+        return Detections(self.xyxy[index], self.confidence[index], parts, tracker_id, earlier)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Detections) and all(
-            np.array_equal(value, getattr(other, name)) for name, value in vars(self).items()
+            np.array_equal(getattr(self, name), getattr(other, name))
+            for name in ("xyxy", "confidence", "parts", "tracker_id")
         )
 
     def to_supervision(self) -> Any:
@@ -63,3 +73,17 @@ class Detections:
             tracker_id=None if self.tracker_id is None else self.tracker_id.copy(),
             data={"class_name": np.full(len(self), "person")},
         )
+
+
+def as_detections(found: Any) -> Detections:
+    """Return gpuped's `Detections`, given those or supervision's. A missing confidence is 1."""
+    if isinstance(found, Detections):
+        return found
+    if not hasattr(found, "xyxy"):
+        raise InputError(
+            f"expected gpuped's or supervision's Detections, not {type(found).__name__}; "
+            "wrap boxes as gpuped.Detections(xyxy, confidence)"
+        )
+    xyxy, confidence = np.asarray(found.xyxy, np.float32), getattr(found, "confidence", None)
+    confidence = np.asarray(np.ones(len(xyxy)) if confidence is None else confidence, np.float32)
+    return Detections(xyxy, confidence, tracker_id=getattr(found, "tracker_id", None))

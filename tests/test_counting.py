@@ -90,7 +90,7 @@ def test_legs_that_are_hidden_do_not_cross_a_line():
     [
         (QUEUE, RIGHT, [("enter", 0.8), ("leave", 2.8)]),
         (QUEUE, [(0, 520, 300), (4, 120, 300)], [("enter", 1.2), ("leave", 3.2)]),
-        (QUEUE, [(0, 300, 300), (3, 300, 300)], [("enter", 0), ("leave", 3.1)]),
+        (QUEUE, [(0, 260, 300), (1, 300, 300), (3, 300, 300)], [("enter", 0), ("leave", 3.1)]),
         (
             QUEUE,
             [(0, 300, 300), *dithering(400, 1, 9), (10, 300, 300)],
@@ -98,7 +98,7 @@ def test_legs_that_are_hidden_do_not_cross_a_line():
         ),
         (QUEUE, [(0, 105, 300), (1, 205, 300), (9, 205, 300)], [("enter", 0.9), ("leave", 9.1)]),
         ("310,0,330,0,330,480,310,480", RIGHT, [("enter", 1.9), ("leave", 2.1)]),
-        (None, [(0, 2, 480), (0.5, 4, 480)], [("enter", 0), ("leave", 0.6)]),
+        (None, [(0, 70, 480), (0.5, 2, 480)], [("enter", 0), ("leave", 0.6)]),
     ],
     ids=[
         "right",
@@ -128,7 +128,7 @@ def test_occupancy_is_that_of_a_plain_count_in_a_concave_zone():
 def test_totals():
     people = [
         walk(*RIGHT),
-        walk((1, 250, 300), (12.9, 250, 300)),
+        walk((1, 290, 300), (2, 250, 300), (12.9, 250, 300)),
         walk((5, 520, 300), (9, 120, 300)),
     ]
     _, totals = counted(film(people, seconds(25), ids=True), [DOOR], [QUEUE], every=10)
@@ -144,7 +144,7 @@ def test_totals():
 
 def test_time_that_was_not_watched_is_never_a_zero():
     times = np.r_[seconds(5), 25 + seconds(5)]
-    events, totals = counted(film([walk((0, 99, 300), (30, 99, 300))], times, ids=True), every=10)
+    events, totals = counted(film([walk((0, 9, 300), (30, 609, 300))], times, ids=True), every=10)
     assert [event.time for event in events] == [0, 5, 25, 30]
     assert [row[4:] for row in totals] == [
         (5, 1, 1, 1, 1, 5),
@@ -180,9 +180,9 @@ def test_places_keep_their_place_when_a_camera_changes_size():
 
 def test_what_the_report_needs_does_not_grow_with_time():
     survey = Survey([], 60, Clock(), 0.0, live=True)
-    nobody, someone = film([walk((1, 99, 300), (1, 99, 300))], [0, 1], ids=True)
+    moments = film([walk((0, 99, 300), (1, 199, 300))], [0, 1, 2], ids=True)
     for second in range(12_000):
-        survey.push((nobody if second % 11 else someone)._replace(frame=second, time=float(second)))
+        survey.push(moments[min(second % 11, 2)]._replace(frame=second, time=float(second)))
     survey.finish(0.0)
     bars = survey.overview.bars()
     assert len(bars) <= MOST_BARS and len(survey.overview.stretches) <= MOST_STRETCHES

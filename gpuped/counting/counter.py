@@ -7,9 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuped.counting.crossings import EVENT, FORGET, INSET, PERSON, PLACE, STANDING, STAY, observe
+from gpuped.counting.crossings import (
+    CONFIDENCE,
+    CORNERS,
+    EVENT,
+    FORGET,
+    IDENTITY,
+    PLACE,
+    STANDING,
+    STAY,
+    TIME,
+    observe,
+)
+from gpuped.counting.feet import INSET, PERSON
 from gpuped.counting.places import Place, Shapes, area, fit_places, read_places
-from gpuped.detections import Detections
+from gpuped.detections import Detections, as_detections
 from gpuped.errors import InputError
 from gpuped.packing import pack, unpack
 from gpuped.stages.batch import Size
@@ -65,8 +77,9 @@ class Counter:
         columns = math.ceil(HEAT_ROWS * width / height)
         self.heat = np.zeros((HEAT_ROWS, columns), np.float32)  # seconds of feet in each cell
         self._places, self._points = _outlines(self.places, self.size)
-        self._sides = float(height), float(width)
+        self._frame = float(width), float(height)
         self._time, self._count = -math.inf, 0
+        self._began = math.inf  # the time of the first frame, or of the first since `finish`
         self._hold(np.zeros(0, PERSON), np.zeros(0, STANDING), 0)
 
     def update(self, people: Detections, time: float) -> list[Event]:
@@ -74,10 +87,13 @@ class Counter:
 
         These may date from a few seconds before `time`, which is in seconds.
         """
-        return self._observe(people, next_time(time, self._time), FORGET)
+        time = next_time(time, self._time)
+        self._began = min(self._began, time)
+        return self._observe(as_detections(people), time, FORGET)
 
     def finish(self, time: float | None = None) -> list[Event]:
         """Return the last events: whoever is still in a zone leaves it at `time`, or just now."""
+        self._began = math.inf
         if not self._count:
             return []
         return self._observe(
@@ -88,6 +104,7 @@ class Counter:
         """Return all that `restore` needs, for JSON."""
         return {
             "time": max(self._time, -1e300),
+            "began": min(self._began, 1e300),
             "people": pack(self._people[: self._count]),
             "standings": pack(self._standings[: self._count]),
             "heat": pack(self.heat),
@@ -95,26 +112,25 @@ class Counter:
 
     def restore(self, state: dict[str, Any]) -> None:
         people = unpack(state["people"], PERSON)
-        self._time, self._count = state["time"], len(people)
+        self._time, self._began, self._count = state["time"], state["began"], len(people)
         self._hold(people, unpack(state["standings"], STANDING), len(people))
         self.heat = unpack(state["heat"], self.heat.dtype).reshape(self.heat.shape)
 
     def _observe(self, people: Detections, time: float, forget: float) -> list[Event]:
-        if people.tracker_id is None:
-            raise InputError("only tracked people can be counted; give them to a Tracker first")
-        if self._count + len(people) > len(self._people):
-            self._hold(self._people, self._standings, 2 * (self._count + len(people)))
+        sightings = _sightings(people, time)
+        if self._count + len(sightings) > len(self._people):
+            self._hold(self._people, self._standings, 2 * (self._count + len(sightings)))
         self._count, written = observe(
             self._people,
             self._standings,
             self._count,
             self._places,
             self._points,
-            np.ascontiguousarray(people.xyxy, np.float64),
-            np.ascontiguousarray(people.tracker_id, np.int64),
+            sightings,
             time,
+            self._began,
             forget,
-            *self._sides,
+            self._frame,
             self.heat,
             self._events,
         )
@@ -132,7 +148,22 @@ class Counter:
         """Keep these in arrays with room for so many people."""
         self._people = np.resize(people, room)
         self._standings = np.resize(standings, (room, len(self.places)))
-        self._events = np.zeros(2 * self._standings.size, EVENT)
+        self._events = np.zeros(3 * self._standings.size, EVENT)
+
+
+def _sightings(people: Detections, time: float) -> np.ndarray:
+    """Return a row for each box, after those in which any newcomer was not yet confirmed."""
+    if people.tracker_id is None and len(people):
+        raise InputError("only tracked people can be counted; give them to a Tracker first")
+    earlier = 0 if people.earlier is None else len(people.earlier)
+    rows = np.ones((earlier + len(people), CONFIDENCE + 1))
+    if earlier:
+        rows[:earlier, :CONFIDENCE] = people.earlier
+    if len(people):
+        now = rows[earlier:]
+        now[:, TIME], now[:, IDENTITY] = time, people.tracker_id
+        now[:, CORNERS:CONFIDENCE], now[:, CONFIDENCE] = people.xyxy, people.confidence
+    return rows
 
 
 def _outlines(places: Sequence[Place], size: Size) -> tuple[np.ndarray, np.ndarray]:

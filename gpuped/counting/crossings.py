@@ -2,6 +2,7 @@
 
 Feet that pass a boundary count only once they are clear of it by a margin, so someone who dithers
 there counts once. The event is then dated back to the moment that they last passed it.
+Someone who appears or vanishes at a walk is taken to have walked a little further, unseen.
 """
 
 import math
@@ -9,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from gpuped.counting.feet import PACE_MEMORY, arrive, feet_in, follow, foot_of, walked_on
 from gpuped.counting.geometry import Point, crossings, distance, holds
 from gpuped.devices.jit import inline, jit
 from gpuped.tracking.identities import MEMORY
 
 IN, OUT, ENTER, LEAVE = range(4)
+TIME, IDENTITY, CORNERS, CONFIDENCE = 0, 1, 2, 6  # the columns of a sighting
 EVENT = np.dtype([("time", "f8"), ("person", "i8"), ("place", "i8"), ("kind", "i8")])
 PLACE = np.dtype(
     [
@@ -21,16 +24,6 @@ PLACE = np.dtype(
         ("end", "i8"),  # to before here; a zone's last repeats its first
         ("widest_margin", "f8"),  # pixels: a narrow zone needs a narrow one
         ("is_zone", "i8"),
-    ]
-)
-PERSON = np.dtype(
-    [
-        ("identity", "i8"),
-        ("seen", "f8"),
-        ("missed", "f8"),  # the time of the first frame since then; ∞ before it
-        ("x", "f8"),  # of the feet
-        ("y", "f8"),
-        ("height", "f8"),  # lately
     ]
 )
 STANDING = np.dtype(  # of one person with one place
@@ -45,9 +38,7 @@ STANDING = np.dtype(  # of one person with one place
 MARGIN = 0.15  # body heights
 STAY = 1.5  # seconds within the margin of a zone's edge, on one side of it, that count too
 FORGET = MEMORY + 0.5  # seconds unseen, after which a person has gone
-PARTLY_HIDDEN = 0.75  # a box under this share of a person's height does not show their feet
-HEIGHT_MEMORY = 1.0  # seconds
-INSET = 0.01  # of the frame: feet stay this far in, so within a place drawn to its edge
+VANISH = 1.0  # seconds unseen, after which a line that they had only just crossed counts
 
 
 @jit
@@ -57,55 +48,59 @@ def observe(
     count: int,
     places: np.ndarray,
     points: np.ndarray,
-    xyxy: np.ndarray,
-    identities: np.ndarray,
+    sightings: np.ndarray,  # (boxes, 7): each person's in order of time
     time: float,
-    forget: float,
-    frame_height: float,
-    frame_width: float,
+    began: float,  # the time of the first frame
+    forget: float,  # below 0 as the footage ends
+    frame: Point,  # its width and height
     heat: np.ndarray,  # seconds that feet have spent in each cell of the frame
-    events: np.ndarray,  # out: room for two for each person and place
+    events: np.ndarray,  # out: room for three for each person or box, and place
 ) -> tuple[int, int]:
     """Move people to their boxes, and end those who have gone. Return `count` and the events'."""
     written = 0
-    for box in range(len(xyxy)):
-        if identities[box] < 0:  # as other trackers mark a box with no track
+    for sighting in sightings:
+        identity, seen, box = int(sighting[IDENTITY]), sighting[TIME], sighting[CORNERS:CONFIDENCE]
+        if identity < 0:  # as other trackers mark a box with no track
             continue
-        top, bottom = xyxy[box, 1], xyxy[box, 3]
-        x, y = _inset((xyxy[box, 0] + xyxy[box, 2]) / 2, frame_width), _inset(bottom, frame_height)
-        height = max(bottom - top, 1.0)
-        index = _index_of(people, count, identities[box])
-        if index == count or people[index].identity != identities[box]:
+        index = _index_of(people, count, identity)
+        if index == count or people[index].identity != identity:
             for later in range(count, index, -1):
                 _copy(people, standings, later - 1, later)
             count += 1
-            _arrive(people[index], standings[index], identities[box], (x, y), height, time)
+            arrive(people[index], identity, box, seen, frame)
+            for standing in standings[index]:
+                standing.passes, standing.passed = 0, seen
+                standing.setback, standing.is_inside = 0.0, 0
+        elif seen < people[index].seen or (people[index].confidence and not sighting[CONFIDENCE]):
+            continue  # a box that only fills a gap would hide that they had vanished
         person = people[index]
-        if height < PARTLY_HIDDEN * person.height and top > 1:
-            y = max(y, person.y)
+        last, last_seen, feet = (person.x, person.y), person.seen, feet_in(person, box, frame)
+        follow(person, box, feet, seen, frame)
+        person.confidence = sighting[CONFIDENCE]
+        _warm(heat, heat.shape[0] / frame[1], last, feet, seen - last_seen)
+        if person.appeared <= began:  # it is the footage that begins, and not their showing
+            person.has_origin = 1
+        if not person.has_origin and seen - person.appeared >= PACE_MEMORY:
+            written = _trace(person, standings[index], places, points, frame, events, written)
         for place in range(len(places)):
             standing = standings[index, place]
-            if _step(person, standing, places[place], points, (x, y), time):
+            if _step(person, standing, places[place], points, last, last_seen):
                 written = _count(person, standing, places, place, events, written)
-        _warm(heat, heat.shape[0] / frame_height, person, x, y, time)
-        person.height += (height - person.height) * min((time - person.seen) / HEIGHT_MEMORY, 1.0)
-        person.x, person.y, person.seen, person.missed = x, y, time, math.inf
     kept = 0
     for index in range(count):
-        person = people[index]
+        person, own = people[index], standings[index]
         if person.seen < time:
             person.missed = min(person.missed, time)
-        if time - person.seen > forget:
-            written = _depart(person, standings[index], places, points, time, events, written)
+        has_gone = time - person.seen > forget
+        if not person.has_vanished and (has_gone or time - person.seen >= VANISH):
+            _vanish(person, forget > 0 or person.missed < time, frame)
+            written = _settle_lines(person, own, places, points, events, written)
+        if has_gone:
+            written = _depart(person, own, places, points, time, events, written)
         else:
             _copy(people, standings, index, kept)
             kept += 1
     return kept, written
-
-
-@inline
-def _inset(value: float, length: float) -> float:
-    return min(max(value, INSET * length), (1 - INSET) * length)
 
 
 @inline
@@ -129,36 +124,98 @@ def _copy(people: np.ndarray, standings: np.ndarray, source: int, target: int) -
 
 
 @inline
-def _arrive(
-    person: Any, standings: np.ndarray, identity: int, feet: Point, height: float, time: float
-) -> None:
-    person.identity, person.height, person.seen = identity, height, time
-    person.x, person.y = feet
-    for standing in standings:
-        standing.passes, standing.passed, standing.setback, standing.is_inside = 0, time, 0.0, 0
-
-
-@inline
 def _step(
-    person: Any, standing: Any, place: Any, points: np.ndarray, feet: Point, time: float
+    person: Any, standing: Any, place: Any, points: np.ndarray, last: Point, last_seen: float
 ) -> bool:
-    """Note the edges between a person's last place and `feet`. Return whether to count them now."""
-    outline, last = points[place.first : place.end], (person.x, person.y)
+    """Note the edges that a person has passed since `last`. Return whether to count them now."""
+    outline, feet = points[place.first : place.end], (person.x, person.y)
     clearance = distance(outline, feet)
     if place.is_zone:  # someone who is first seen inside has passed in too
         passes = holds(outline, feet) - standing.is_inside - standing.passes
     else:
         passes = crossings(outline, last, feet)
     if passes:
-        before = distance(outline, last)
-        share = before / (before + clearance) if 0 < before < math.inf else 0.0
-        standing.passed = person.seen + share * (time - person.seen)
+        standing.passed = last_seen + _share(outline, last, feet) * (person.seen - last_seen)
         standing.passes += passes
     if not standing.passes:
         standing.setback = max(standing.setback, clearance)
         return False
-    has_stayed = place.is_zone and time - standing.passed >= STAY
+    if place.is_zone and not person.has_moved:
+        return False
+    has_stayed = place.is_zone and person.seen - standing.passed >= STAY
     return has_stayed or clearance >= min(MARGIN * person.height, place.widest_margin)
+
+
+@inline
+def _share(outline: np.ndarray, last: Point, feet: Point) -> float:
+    """Return how far along a step it meets the outline."""
+    before = distance(outline, last)
+    return before / (before + distance(outline, feet)) if 0 < before < math.inf else 0.0
+
+
+@inline
+def _trace(
+    person: Any,
+    standings: np.ndarray,
+    places: np.ndarray,
+    points: np.ndarray,
+    frame: Point,
+    events: np.ndarray,
+    written: int,
+) -> int:
+    """Once the pace of someone who has appeared is known, note the lines that they came over.
+
+    If they had vanished before, that holds only for a line that they were then about to cross.
+    """
+    person.has_origin, has_returned = 1, not math.isnan(person.exited)
+    entry, backwards = foot_of(person.entry_box, frame), (-person.pace[0], -person.pace[1])
+    origin = walked_on(entry, person.entry_box, backwards, person.height, frame)
+    for place in range(len(places)):
+        outline, standing = points[places[place].first : places[place].end], standings[place]
+        passes = 0 if places[place].is_zone else crossings(outline, origin, entry)
+        if not passes or (has_returned and _exit_passes(person, outline) != -passes):
+            continue
+        if has_returned:
+            _write(events[written], person.exited, person, place, OUT if passes > 0 else IN)
+            written += 1
+        standing.passes, standing.passed = standing.passes + passes, person.appeared
+        standing.setback = max(standing.setback, distance(outline, origin))
+    return written
+
+
+@inline
+def _vanish(person: Any, is_lost: bool, frame: Point) -> None:
+    """Note where someone went out of sight. They walk on, unless it is the footage that ends."""
+    onward = feet = person.x, person.y
+    if is_lost and person.has_moved:
+        onward = walked_on(feet, person.box, (person.pace[0], person.pace[1]), person.height, frame)
+    person.exit[0], person.exit[1], person.exit[2], person.exit[3] = *feet, *onward
+    person.has_vanished, person.exited = 1, person.seen
+
+
+@inline
+def _exit_passes(person: Any, outline: np.ndarray) -> int:
+    return crossings(outline, (person.exit[0], person.exit[1]), (person.exit[2], person.exit[3]))
+
+
+@inline
+def _settle_lines(
+    person: Any,
+    standings: np.ndarray,
+    places: np.ndarray,
+    points: np.ndarray,
+    events: np.ndarray,
+    written: int,
+) -> int:
+    """Count a line that someone had only just crossed as they vanished, as at a door."""
+    for place in range(len(places)):
+        outline, standing = points[places[place].first : places[place].end], standings[place]
+        if standing.passes and person.has_moved and not places[place].is_zone:
+            walked = standing.setback + distance(outline, (person.x, person.y))
+            if walked >= MARGIN * person.height:
+                written = _count(person, standing, places, place, events, written)
+                standing.setback = 0.0
+    return written
 
 
 @inline
@@ -170,11 +227,14 @@ def _count(
         kind, standing.is_inside = (ENTER if is_inward else LEAVE), is_inward
     else:
         kind = IN if is_inward else OUT
-    event = events[written]
-    event.time, event.person = standing.passed, person.identity
-    event.place, event.kind = place, kind
+    _write(events[written], standing.passed, person, place, kind)
     standing.passes = 0
     return written + 1
+
+
+@inline
+def _write(event: Any, time: float, person: Any, place: int, kind: int) -> None:
+    event.time, event.person, event.place, event.kind = time, person.identity, place, kind
 
 
 @inline
@@ -187,29 +247,29 @@ def _depart(
     events: np.ndarray,
     written: int,
 ) -> int:
-    """End a person's visits, and count a line that they had only just crossed, as at a door."""
+    """End the visits of someone who has gone for good, and let them take their unseen steps."""
     for place in range(len(places)):
-        standing = standings[place]
-        if places[place].is_zone:
-            if standing.is_inside and not standing.passes:
+        outline, standing = points[places[place].first : places[place].end], standings[place]
+        if standing.is_inside:
+            if not standing.passes:
                 standing.passes, standing.passed = -1, min(person.missed, time)
-            is_counted = standing.passes < 0
-        else:
-            outline = points[places[place].first : places[place].end]
-            walked = standing.setback + distance(outline, (person.x, person.y))
-            is_counted = standing.passes != 0 and walked >= MARGIN * person.height
-        if is_counted:
             written = _count(person, standing, places, place, events, written)
-    return written
+        elif not places[place].is_zone and _exit_passes(person, outline):
+            standing.passes, standing.passed = (
+                standing.passes + _exit_passes(person, outline),
+                person.exited,
+            )
+    person.x, person.y = person.exit[2], person.exit[3]
+    return _settle_lines(person, standings, places, points, events, written)
 
 
 @inline
-def _warm(heat: np.ndarray, scale: float, person: Any, x: float, y: float, time: float) -> None:
+def _warm(heat: np.ndarray, scale: float, last: Point, feet: Point, seconds: float) -> None:
     """Spread the time since a person was last seen along their path."""
-    across, down = (x - person.x) * scale, (y - person.y) * scale
+    across, down = (feet[0] - last[0]) * scale, (feet[1] - last[1]) * scale
     steps = min(max(int(abs(across) + abs(down)), 0) + 1, heat.shape[1])
     for step in range(steps):
         back = step / steps
-        row, column = int(y * scale - back * down), int(x * scale - back * across)
+        row, column = int(feet[1] * scale - back * down), int(feet[0] * scale - back * across)
         if 0 <= row < heat.shape[0] and 0 <= column < heat.shape[1]:
-            heat[row, column] += (time - person.seen) / steps
+            heat[row, column] += seconds / steps

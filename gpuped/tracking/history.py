@@ -55,6 +55,8 @@ def people_in(
     )
     before, after, bounds = np.empty(columns), np.empty(columns), np.empty((2, columns))
     for track in tracks:
+        if not (track.identity or looks_ahead):
+            continue  # its boxes wait for `unshown`
         while track.next_row >= 0 and history[track.next_row, SERIAL] <= serial:
             track.shown_row, track.next_row = track.next_row, int(history[track.next_row, NEXT])
         last, following = track.shown_row, track.next_row
@@ -76,6 +78,23 @@ def people_in(
         identities[count] = track.identity
         count += 1
     return boxes[:count], identities[:count]
+
+
+@jit
+def unshown(tracks: np.ndarray, history: np.ndarray, serial: int) -> np.ndarray:
+    """Return the time, identity and corners of known people's boxes that a frame will pass over."""
+    rows = [(0, 0) for _ in range(0)]
+    for track in tracks:
+        row = track.next_row
+        while track.identity and row >= 0 and history[row, SERIAL] < serial:
+            rows.append((row, track.identity))
+            row = int(history[row, NEXT])
+    boxes = np.empty((len(rows), 6))
+    for index, (row, identity) in enumerate(rows):
+        boxes[index, 0], boxes[index, 1] = history[row, TIME], identity
+        for corner in range(4):
+            boxes[index, 2 + corner] = history[row, BOX + corner]
+    return boxes
 
 
 @inline
@@ -128,6 +147,9 @@ def _weight(history: np.ndarray, row: float, now: float, reach: float) -> float:
 def forget(tracks: np.ndarray, history: np.ndarray, taken: float) -> int:
     """Return how many rows no frame after the time `taken` needs. Number the rest from 0."""
     old = int(np.searchsorted(history[:, TIME], taken - FILL - STEADY))
+    waiting = tracks["next_row"]
+    while (is_old := (waiting >= 0) & (waiting < old)).any():
+        waiting[is_old] = history[waiting[is_old], NEXT]
     links = history[:, PREVIOUS], history[:, NEXT]
     for rows in (tracks["shown_row"], tracks["next_row"], tracks["last_row"], *links):
         np.maximum(rows - old, -1, out=rows)

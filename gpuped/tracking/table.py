@@ -7,7 +7,7 @@ import numpy as np
 from gpuped.detections import Detections
 from gpuped.packing import pack, unpack
 from gpuped.tracking.appearance import LOOK_BYTES
-from gpuped.tracking.history import BOX, CONFIDENCE, forget, people_in
+from gpuped.tracking.history import BOX, CONFIDENCE, forget, people_in, unshown
 from gpuped.tracking.lives import advance, review
 from gpuped.tracking.matching import CHOICES, PAIR, assign, list_pairs
 from gpuped.tracking.motion import AXIS
@@ -79,6 +79,7 @@ class TrackTable:
     def take(self, time: float) -> Detections:
         """Return the people in the next frame, given the time that it was added with."""
         tracks = self._tracks[: self._count]
+        earlier: Any = () if self.patience else unshown(tracks, self._history, self._taken)
         boxes, identities = people_in(tracks, self._history, self._taken, time, self.patience > 0)
         self._taken, self._taken_time = self._taken + 1, time
         best_first = (-boxes[:, CONFIDENCE]).argsort(kind="stable")
@@ -86,7 +87,8 @@ class TrackTable:
         parts = None
         if (columns := boxes.shape[1] - PARTS) > 0:
             parts = boxes[:, PARTS:].reshape(-1, columns // 2, 2)
-        return Detections(boxes[:, :CONFIDENCE], boxes[:, CONFIDENCE], parts, identities)
+        xyxy, confidence = boxes[:, :CONFIDENCE], boxes[:, CONFIDENCE]
+        return Detections(xyxy, confidence, parts, identities, earlier if len(earlier) else None)
 
     def save(self) -> dict[str, Any]:
         """Return all that `restore` needs, for JSON."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuped.detections import Detections
+from gpuped.detections import Detections, as_detections
 from gpuped.errors import InputError
 from gpuped.io.formats import Record
 from gpuped.io.images import as_rgb
@@ -51,19 +51,24 @@ class Tracker:
         """The least confidence of a box that is of any use."""
         return FAINTEST * self._table.threshold
 
-    def update(self, found: Detections, time: float, image: Any = None) -> Detections:
+    def update(self, found: Any, time: float, image: Any = None) -> Detections:
         """Return those of a frame's boxes that are known people, with their `tracker_id`.
 
-        Someone new is left out until a few boxes have shown them.
+        Someone new is left out until a few boxes have shown them. Those boxes then come as
+        `earlier`, so a `Counter` misses none of their steps.
 
         Parameters
         ----------
         found : Detections
+            gpuped's or supervision's. Every box is taken for a person's.
         time : float
             In seconds, and no earlier than the last frame's.
         image : path, PIL image or NumPy array, optional
             The frame itself, in RGB. Their colours tell people apart where their paths cross.
         """
+        found = as_detections(found)
+        if not (np.isfinite(found.xyxy).all() and (abs(found.confidence - 0.5) <= 0.5).all()):
+            raise InputError("boxes must be finite, and their confidences from 0 to 1")
         self._time = time = next_time(time, self._time)
         if image is None:
             self._table.add(found, time, None, math.inf)
