@@ -6,9 +6,21 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 
 # The extra that suits the NVIDIA driver, if there is one. CUDA 13 needs driver 580 and a card of
 # compute capability 7.5; CUDA 12 needs driver 525. `make demo CUDA=` installs neither.
-CUDA := $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null \
-	| awk -F, '$$1 + 0 >= 525 { found = 1; old += $$1 + 0 < 580 || $$2 + 0 < 7.5 } \
+DRIVER_CUDA := $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader \
+	2>/dev/null | awk -F, '$$1 + 0 >= 525 { found = 1; old += $$1 + 0 < 580 || $$2 + 0 < 7.5 } \
 	END { if (found) print old ? "cuda12" : "cuda13" }')
+# A Jetson names no driver, only its release: R36 is JetPack 6, and R38 is JetPack 7.
+TEGRA_RELEASE ?= /etc/nv_tegra_release
+JETSON_CUDA := $(shell awk 'NR == 1 { release = substr($$2, 2) + 0; \
+	if (release >= 36) print release < 38 ? "cuda12" : "cuda13" }' $(TEGRA_RELEASE) 2>/dev/null)
+CUDA := $(or $(DRIVER_CUDA),$(JETSON_CUDA))
+
+ifeq ($(origin CUDA)$(CUDA),file)
+ifneq ($(wildcard $(TEGRA_RELEASE) /dev/nvidiactl)$(shell command -v nvidia-smi),)
+$(warning This machine has an NVIDIA GPU, but its driver is too old or of an unknown version, so \
+	only the CPU is set up. To choose for yourself, add CUDA=cuda12 or CUDA=cuda13)
+endif
+endif
 
 # .venv/extras/a+b records that the extras a and b are installed.
 extras = .venv/extras/$(subst $() ,+,$(strip $(1)))

@@ -27,7 +27,14 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     "integral.cell_integrals": lambda k: 2 * k.cells,
     # A rectangle is four corners and three sums; a node, of four words, compares and steps.
     "cascade.scan_windows": lambda k: k.visits.nodes / 4 * (3 + 2),
-    "changes.stirred_hits": lambda k: k.hits,
+    "network_input.network_input": lambda k: 2 * k.out,
+    # A dp4a for four terms, though tensor cores are quicker; and 4 to finish each output.
+    **dict.fromkeys(
+        ("convolution.convolve_16", "convolution.convolve_32"),
+        lambda k: k.cells * k.outputs * k.side**2 * k.inputs / 4 + 4 * k.out,
+    ),
+    "box_head.propose_boxes": lambda k: k.features,
+    "fusion.set_aside": lambda k: k.boxes / 12,
     "boxes.fit_boxes": lambda k: k.visits.weights,
     "cutouts.cut_out": lambda k: 5 * k.boxes,
     "descriptor.describe": lambda k: k.visits.integrals + 4 * k.features,
@@ -72,6 +79,7 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     "haar.haar_features": lambda k: k.visits.sums,  # a multiply-add for each corner
     "superpixels.expand": lambda k: k.maps,
     "superpixels.subsample": lambda k: k.shrunk,
+    "convolution.low_bits": lambda k: k.out,
     "devices.gather": lambda k: 0,
     "pixels.pack_rgb": lambda k: 3 * k.pixels,
     "pixels.count_levels": lambda k: 4 * k.visits.histograms,  # a level, its count, two extremes

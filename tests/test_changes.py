@@ -1,4 +1,4 @@
-"""A camera's model searches a video only where it has changed."""
+"""A camera's model searches only the frames that have changed."""
 
 import pickle
 from dataclasses import replace
@@ -11,9 +11,10 @@ import pytest
 
 from gpuped import Detector
 from gpuped.api import changes as watching
+from gpuped.api.change_meter import ChangeMeter
 from gpuped.api.changes import Watch
 from gpuped.api.videos import Searcher
-from gpuped.detectors import first_stage, load_model
+from gpuped.detectors import load_model
 from gpuped.detectors.scene import HeightMap, Scene
 from gpuped.io.frames import Frame
 from gpuped.io.images import as_rgb
@@ -21,8 +22,6 @@ from gpuped.io.model_file import write_model
 from gpuped.jobs import worker
 from gpuped.jobs.writer import Writer
 from gpuped.samples import sample_paths
-from gpuped.stages.changes.grid import GRID, SIDE, everywhere
-from gpuped.stages.changes.measure import Memory
 from tests.footage import records, save_video
 from tests.pinned import FOLDER
 
@@ -77,72 +76,44 @@ def assert_finds(found, scenes):
 
 @pytest.fixture
 def searched(monkeypatch):
-    """A list that gets the changes of each frame that is searched in part."""
-    seen, submit = [], Detector.submit_changed
+    """A list that gets each frame that is searched because it has changed."""
+    seen, has_changed = [], Watch.has_changed
 
-    def note(self, images, changes, *heights, **options):
-        seen.extend(changes or ())
-        return submit(self, images, changes, *heights, **options)
+    def note(self, luma):
+        if answer := has_changed(self, luma):
+            seen.append(luma)
+        return answer
 
-    monkeypatch.setattr(Detector, "submit_changed", note)
+    monkeypatch.setattr(Watch, "has_changed", note)
     return seen
-
-
-def blocks(changes):
-    return (changes[:GRID, None] >> np.arange(GRID) & 1).astype(bool)
 
 
 @pytest.mark.parametrize("size", [(5, 7), (37, 71), (100, 530), (1080, 1920)])
 @pytest.mark.parametrize("turns", [0, 1, 2])
 def test_changes_are_those_of_patch_means(size, turns):
-    rng = np.random.default_rng(0)
-    before = rng.integers(0, 200, size, np.uint8)
-    after = before.copy()
-    for y, x in rng.integers(0, size, (3, 2)):
-        after[y : y + 9, x : x + 5] += 55
-    before, after = np.rot90(before, turns), np.rot90(after, turns)
-    rows, cols = np.floor_divide(before.shape, 8)
-    means = (after - before)[1 : 8 * rows : 2, : 8 * cols].reshape(rows, 4, cols, 8).mean((1, 3))
-    memory, expected = Memory(before), np.zeros((GRID, GRID), bool)
-    changes = memory.changes(after)
-    if changes is not None:
+    rng, outcomes = np.random.default_rng(0), set()
+    for _ in range(20):
+        before = rng.integers(0, 200, size, np.uint8)
+        after, (y, x) = before.copy(), rng.integers(0, size)
+        after[y : y + 9, x : x + 5] += rng.integers(30, dtype=np.uint8)
+        before, after = np.rot90(before, turns), np.rot90(after, turns)
+        rows, cols = np.floor_divide(before.shape, 8)
+        changes = (after - before)[1 : 8 * rows : 2, : 8 * cols]
+        means = changes.reshape(rows, 4, cols, 8).mean((1, 3))
         padded = np.pad(means, ((1, 1), (0, 0)))
-        is_new = (means > 4) & (means + np.maximum(padded[:-2], padded[2:]) > 8)
-        expected[tuple(8 * axis >> changes[SIDE] for axis in np.nonzero(is_new))] = True
-        assert np.array_equal(blocks(changes), expected)
-    assert (changes is None) == (rows == 0)
-    assert memory.changes(after) is None
+        expected = ((means > 4) & (means + np.maximum(padded[:-2], padded[2:]) > 8)).any()
+        meter = ChangeMeter(before)
+        assert meter.has_changed(after) == expected
+        assert not meter.has_changed(after)
+        outcomes.add(expected)
+    assert outcomes == ({False, True} if rows else {False})
 
 
 @pytest.mark.parametrize("grain", [0, 2, 8])
 def test_noise_is_no_change_but_a_person_is(grain):
-    memory = Memory(view(grain=grain)[..., 1])
-    assert all(memory.changes(view(grain=grain, seed=n)[..., 1]) is None for n in range(1, 20))
-    columns = np.nonzero(blocks(memory.changes(view(96, grain=grain)[..., 1])))[1]
-    assert len(columns) > 30 and columns.min() >= 96 // 8 and columns.max() <= 156 // 8
-
-
-@pytest.mark.parametrize("budget", [None, 1 << 18])
-def test_narrow_tiles_lose_no_stirred_window(budget, monkeypatch):
-    rng = np.random.default_rng(0)
-    model = replace(camera_model(), scene=None)
-    detector, image = Detector(model, "cpu", budget), as_rgb(sample_paths()[1])[:400]
-    changes = [everywhere(image.shape[:2]) for _ in range(4)]
-    for row, share in zip(changes, (0.003, 0.01, 0.05), strict=False):
-        row[:GRID] = (rng.random((GRID, GRID)) < share) @ (1 << np.arange(GRID))
-
-    def find():
-        return detector.submit_changed([image] * 4, changes, threshold=0).result()
-
-    narrow = find()
-    assert 0 < len(narrow[0]) < len(narrow[3])
-    assert narrow[3] == detector.detect(image, threshold=0)
-    sweeps = model.first.levels.sweeps(
-        (image.shape[:2],), detector.search(None, None, 0)[0], 99, 99
-    )
-    whole = [(sweep.tiles, sweep.reaches) for sweep in sweeps]
-    monkeypatch.setattr(first_stage.Narrower, "sheets", lambda *_: whole)
-    assert find() == narrow
+    meter = ChangeMeter(view(grain=grain)[..., 1])
+    assert not any(meter.has_changed(view(grain=grain, seed=n)[..., 1]) for n in range(1, 20))
+    assert meter.has_changed(view(96, grain=grain)[..., 1])
 
 
 def test_a_gpu_gives_the_same_boxes(gpu):
@@ -156,7 +127,7 @@ def test_someone_who_stands_still_keeps_their_box_until_they_leave(searched):
     scenes = [[10], [20], *[[30]] * 5, [30, 250], [30, 230], [30, 210], [210], [210], [], []]
     found = search([view(*places, grain=0) for places in scenes])
     assert_finds(found, scenes)
-    assert all(one[one.xyxy[:, 0] < 100] == found[2] for one in found[2:10])
+    assert all(one == found[2] for one in found[2:7])
     assert len(searched) == 8
 
 

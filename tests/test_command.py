@@ -60,9 +60,7 @@ def test_explain_saves_a_sheet(model, command):
 
 
 def test_the_response_peaks_on_the_person():
-    response = explain(load_model("cascade"), crop(), Search(64))[
-        "First stage: the windows that pass"
-    ]
+    response = explain(load_model("cascade"), crop(), Search(64))["First stage: the candidates"]
     y, x = np.unravel_index(response.sum(axis=2).argmax(), response.shape[:2])
     assert PERSON[0] < x < PERSON[2]
     assert PERSON[1] < y < PERSON[3]

@@ -9,13 +9,14 @@ import pytest
 import gpuped
 from gpuped.devices.kernels import MAX_SHARED, Kernels
 from gpuped.stages.cascade.cuda import MAX_COPY
+from gpuped.stages.convolution.layers import MAX_TERMS
 from gpuped.stages.deep_trees.trees import MAX_CORNERS
 
 PACKAGE = Path(gpuped.__file__).parent
 FILES = sorted(str(path.relative_to(PACKAGE)) for path in PACKAGE.rglob("*.cu"))
 OTHER_ARCHITECTURES = [pytest.param(number, marks=pytest.mark.slow) for number in (75, 80, 120)]
 # The most dynamic shared memory that each file's launches ask for, on top of the static.
-DYNAMIC_SHARED = {"cascade": MAX_COPY, "deep_trees": 2 * MAX_CORNERS}
+DYNAMIC_SHARED = {"convolution": 32 * MAX_TERMS, "cascade": MAX_COPY, "deep_trees": 2 * MAX_CORNERS}
 
 
 def sources_of(file):

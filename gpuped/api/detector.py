@@ -2,8 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from numbers import Real
 from typing import Any
@@ -25,7 +24,7 @@ from gpuped.devices.threads import get_threads, parallel_map
 from gpuped.errors import InputError
 from gpuped.io.images import SizeCheck, check_size
 from gpuped.io.video import Decoder, source_name
-from gpuped.runtime.chunks import MAX_IMAGES, MAX_UPLOAD, image_bytes
+from gpuped.runtime.chunks import MAX_IMAGES, image_bytes, upload_limit
 from gpuped.runtime.workspace import Flight, Workspace
 from gpuped.stages.batch import Batch, Size
 from gpuped.stages.rows import CANDIDATE_COLUMNS, IMAGE
@@ -50,7 +49,7 @@ class Detector:
         256 MiB for each image in progress on the CPU, and on a GPU a quarter of its free memory,
         up to 16 GiB.
     full_search : bool
-        Search all of every frame of a video, even with a camera's model.
+        Search every frame of a video, even with a camera's model.
     """
 
     def __init__(
@@ -83,7 +82,7 @@ class Detector:
 
     @property
     def skips_unchanged(self) -> bool:
-        """Whether it searches a video only where that has changed, as with a camera's model."""
+        """Whether it skips a video's frames that have not changed, as with a camera's model."""
         return bool(self.model.scene and self.model.scene.heights) and not self.full_search
 
     def __repr__(self) -> str:
@@ -137,19 +136,8 @@ class Detector:
         and its copy and upload overlap this one's kernels. Leave the images unchanged until then.
         The CPU does its work before this returns.
         """
-        return self.submit_changed(images, None, min_height, max_height, threshold)
-
-    def submit_changed(
-        self,
-        images: Iterable[Any],
-        changes: Sequence[np.ndarray] | None,
-        min_height: float | None = None,
-        max_height: float | None = None,
-        threshold: float | None = None,
-    ) -> Pending:
-        """`submit`, for the video loop: frames on the host, and where each has changed."""
         search, threshold = self.search(min_height, max_height, threshold)
-        finish = self._start(images, search, changes)
+        finish = self._start(images, search)
         return Pending(lambda: to_detections(*finish(), self.model, threshold))
 
     def batch_size(
@@ -166,7 +154,8 @@ class Detector:
             wanted = min(MAX_IMAGES, workspace.memory_budget // each)
         else:
             wanted = CPU_FRAMES_PER_THREAD * get_threads()
-        return max(min(wanted, MAX_UPLOAD // frame_bytes), 1)
+        limit = upload_limit(frame_bytes, workspace.memory_budget if workspace else 0)
+        return max(min(wanted, limit // frame_bytes), 1)
 
     def detect_video(
         self,
@@ -252,47 +241,34 @@ class Detector:
     def _find(self, images: Iterable[Any], search: Search) -> Found:
         return self._start(images, search)()
 
-    def _start(
-        self, images: Iterable[Any], search: Search, changes: Sequence[np.ndarray] | None = None
-    ) -> Callable[[], Found]:
+    def _start(self, images: Iterable[Any], search: Search) -> Callable[[], Found]:
         """Begin a search; return the function that waits for it."""
         workspace = self._place()[1]
         check = partial(self._check_size, search=search)
         checked = as_images(images, check)
         if not workspace:
-            found = self._find_on_cpu(checked, search, check, changes)
+            found = self._find_on_cpu(checked, search, check)
             return lambda: found
         cost = partial(self._working_bytes, search=search)
         blocks: list[np.ndarray] = []
         sizes: list[Size] = []
         flights: list[Flight] = []
         for stacks in gpu_groups(checked, workspace.gpu, check):
-            if changes:
-                stacks[:] = [
-                    replace(stack, changes=changes[at])
-                    for at, stack in enumerate(stacks, len(sizes))
-                ]
             earlier, flights = flights, workspace.submit(stacks, len(sizes), search, cost)
             blocks += workspace.collect(earlier)  # so that their pixels can go
             for stack in stacks:
                 sizes += [stack.size] * stack.count
         return lambda: (_sorted(blocks + workspace.collect(flights)), sizes)
 
-    def _find_on_cpu(
-        self, images: Any, search: Search, check: SizeCheck, changes: Sequence[np.ndarray] | None
-    ) -> Found:
-        def find(numbered: tuple[int, Any]) -> tuple[np.ndarray, Size]:
-            number, image = numbered
+    def _find_on_cpu(self, images: Any, search: Search, check: SizeCheck) -> Found:
+        def find(image: Any) -> tuple[np.ndarray, Size]:
             batch = Batch.pack([on_host(image, check)], CPU)
-            if changes:
-                batch = replace(batch, changes=changes[number][None])
             run = Run(CPU, search, self.memory_budget or MEMORY_BUDGET)
             return self.model.find(batch, run).data, batch.sizes[0]
 
         blocks: list[np.ndarray] = []
         sizes: list[Size] = []
-        for some in host_groups(images):
-            group = list(enumerate(some, len(sizes)))
+        for group in host_groups(images):
             # A thread takes a whole image, but all share each of the few that are left over.
             even = len(group) - len(group) % get_threads()
             for rows, size in (*parallel_map(find, group[:even]), *map(find, group[even:])):

@@ -97,7 +97,7 @@ class Searcher:
         try:
             for detector, frames in self._by_detector(batches):
                 if detector.skips_unchanged:
-                    submit = partial(detector.submit_changed, **self.options)
+                    submit = partial(detector.submit, **self.options)
                     sent.append((frames, search_changes(submit, frames, watches)))
                 else:
                     images = [frame.image for frame in frames]

@@ -28,7 +28,7 @@ def train(
         Option(
             "--method",
             metavar="METHOD",
-            help="cascade, hot-haar, fused, rrr or rrr-paper.  "
+            help="cascade, conv-hot, hot-haar, fused, rrr or rrr-paper.  "
             "[default: that of --from, or cascade]",
         ),
     ] = None,
@@ -61,6 +61,10 @@ def train(
             "[default: 64, or less if the labelled people are shorter]",
         ),
     ] = None,
+    steps: Annotated[
+        int | None,
+        Option("--steps", metavar="N", help="For conv-hot: how long to train the network."),
+    ] = None,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
     threads: ThreadsOption = None,
@@ -85,6 +89,7 @@ def train(
             min_height=min_height,
             base=base,
             using=using or (),
+            steps=steps,
             seed=seed,
             device=device,
             overwrite=overwrite,

@@ -11,6 +11,7 @@ from gpuped.io.model_file import read_model
 SHIPPED = Path(__file__).parent.parent / "models"
 METHODS = {
     "cascade": "gpuped.detectors.cascade.Cascade",
+    "conv-hot": "gpuped.detectors.conv_hot.ConvHot",
     "fused": "gpuped.detectors.fused.Fused",
     "hot-haar": "gpuped.detectors.hot_haar.HotHaar",
     "rrr": "gpuped.detectors.rrr.Rrr",

@@ -1,4 +1,4 @@
-"""The default detector: boosted trees all the way."""
+"""The quickest detector with no network: boosted trees all the way."""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -48,6 +48,7 @@ class Judge:
     trees: DeepTrees | None = None
     scorer: SvmScorer | None = None
     bar: int = LOWEST_SCORE  # the least blended score that it passes on
+    sure: int | None = None  # a box with this score or more is passed on as it is, unseen
 
     def __post_init__(self) -> None:
         if self.trees and self.trees.shape != self.shape:
@@ -57,8 +58,8 @@ class Judge:
             shape = descriptor.rows, descriptor.channels, descriptor.cols
             if shape != self.shape or self.channels.groups[0] != "hot":
                 raise ValueError("a judge's descriptor does not match its window")
-        if not LOWEST_SCORE <= self.bar < -LOWEST_SCORE:
-            raise ValueError("a judge's bar is out of range")
+        if not all(LOWEST_SCORE <= score < -LOWEST_SCORE for score in (self.bar, self.sure or 0)):
+            raise ValueError("a judge's bar, or its sure score, is out of range")
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -1,14 +1,15 @@
-"""The pipeline of `cascade`, `hot-haar` and `fused`: search coarsely, then judge closely."""
+"""The pipeline of every model but `rrr`: search coarsely, then judge closely."""
 
 from dataclasses import dataclass
 from math import ceil
 
-from gpuped.detectors.first_stage import FirstStage, expected_proposals
+from gpuped.detectors.first_stage import FirstStage
 from gpuped.detectors.judge import Judge
 from gpuped.detectors.model import LOWEST_SCORE, Model, Run, Search
+from gpuped.detectors.network_stage import NetworkStage
 from gpuped.devices import Array
 from gpuped.stages.batch import Batch, Size
-from gpuped.stages.fusion import rescore
+from gpuped.stages.fusion import rescore, set_aside
 from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.pyramid.tiles import SLACK
 from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
@@ -24,7 +25,7 @@ MAX_JUDGES = 8
 class TwoStage(Model):
     """The first stage proposes boxes, and each judge in turn rescores, refines and thins them."""
 
-    first: FirstStage
+    first: FirstStage | NetworkStage
     judges: tuple[Judge, ...] = ()
 
     def __post_init__(self) -> None:
@@ -38,13 +39,17 @@ class TwoStage(Model):
         """`find`, for a caller that needs the batch's octaves too."""
         run.note("pyramid", octaves, lambda host: host[:-SLACK])
         least, *bars = self._least_scores(run.search)
-        boxes = self.first.propose(octaves, batch.sizes, run, least, batch.changes)
+        boxes = self.first.propose(octaves, batch.sizes, run, least)
         room = ceil(JUDGED * boxes.capacity)
         for number, (judge, bar) in enumerate(zip(self.judges, bars, strict=True), 1):
+            rescored = run.rows(f"rescored {number}", boxes.capacity, CANDIDATE_COLUMNS)
+            if judge.sure is not None:
+                doubtful = run.rows(f"doubtful {number}", room, CANDIDATE_COLUMNS)
+                set_aside(boxes, judge.sure, rescored, doubtful)
+                boxes = doubtful
             opinions = judge.examine(octaves, batch.sizes, boxes, run)
             if number == len(self.judges):
                 opinions = opinions._replace(regions=self.ask_regions(batch, run, boxes))
-            rescored = run.rows(f"rescored {number}", boxes.capacity, CANDIDATE_COLUMNS)
             rescore(boxes, opinions, judge.blend, bar, rescored)
             boxes = run.rows(f"judged {number}", room, CANDIDATE_COLUMNS)
             suppress_rows(rescored, boxes, batch.sizes, judge.overlap)
@@ -56,11 +61,11 @@ class TwoStage(Model):
         return None
 
     def check_size(self, size: Size, search: Search) -> None:
-        self.first.levels.check_size(size, search)
+        self.first.check_size(size, search)
 
     def working_bytes(self, size: Size, search: Search) -> int:
         octaves = 2 * size[0] * size[1]
-        proposals = expected_proposals(size, search)
+        proposals = self.first.expected_proposals(size, search)
         windows = [
             judge.window_bytes * ceil(proposals * (JUDGED if number else 1))
             for number, judge in enumerate(self.judges)

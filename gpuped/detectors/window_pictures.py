@@ -1,5 +1,6 @@
 """Pictures of what a two-stage model sees: each stage's channels, and the boxes that it leaves."""
 
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -7,12 +8,17 @@ from matplotlib import colormaps
 from PIL import Image, ImageDraw
 
 from gpuped.detectors.channels import GROUPS, Channels
+from gpuped.detectors.first_stage import FirstStage
 from gpuped.detectors.judge import Judge
-from gpuped.detectors.model import Run, Search
+from gpuped.detectors.model import MEMORY_BUDGET, Run, Search
+from gpuped.detectors.network_stage import NetworkStage
 from gpuped.detectors.two_stage import TwoStage
 from gpuped.devices import CPU
 from gpuped.stages.batch import Batch
+from gpuped.stages.convolution import Network, run_network
 from gpuped.stages.cutouts import cut_out
+from gpuped.stages.network_input import network_input
+from gpuped.stages.network_input.views import Views
 from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.pyramid.tiles import CELL, TILE_COLS, Tiles
 from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SCORE, SUBPIXEL, X0, Rows
@@ -32,10 +38,13 @@ def explain(model: TwoStage, image: np.ndarray, search: Search) -> dict[str, np.
     lists = {name: rows.download() for name, rows in run.lists}
     dim = np.array(Image.fromarray(image).convert("L").convert("RGB")) // 2
 
-    first = model.first
-    pictures = {
-        f"First stage: {_names(first.channels)} channels": _level(model, octaves, batch, search),
-        "First stage: the windows that pass": _glow(dim, lists["candidates"]),
+    if isinstance(model.first, NetworkStage):
+        pictures = _network_maps(model.first, octaves, batch, search)
+    else:
+        title = f"First stage: {_names(model.first.channels)} channels"
+        pictures = {title: _level(model.first, octaves, batch, search)}
+    pictures |= {
+        "First stage: the candidates": _glow(dim, lists["candidates"]),
         f"First stage: {len(lists['proposals'])} proposals": _outlines(dim, lists["proposals"]),
     }
     best = Rows(CPU, 0, CANDIDATE_COLUMNS)
@@ -60,14 +69,32 @@ def _sources(judge: Judge, has_regions: bool) -> str:
     return ", ".join(name for name, source in sources.items() if source)
 
 
-def _level(model: TwoStage, octaves: np.ndarray, batch: Batch, search: Search) -> np.ndarray:
+def _network_maps(
+    first: NetworkStage, octaves: np.ndarray, batch: Batch, search: Search
+) -> dict[str, np.ndarray]:
+    """Draw the network's second and last layers, at its finest octave that is not too large."""
+    [size] = batch.sizes
+    coarse = replace(search, min_height=max(search.min_height, max(size) / 16))
+    pictures = {}
+    for group in first.octaves.views(batch.sizes, coarse, MEMORY_BUDGET)[:1]:
+        views = Views(group.table[:1])
+        inputs, layers = network_input(octaves, batch.sizes, views), first.network.layers
+        for count in (min(2, len(layers)), len(layers)):
+            network = Network(layers[:count])
+            rows, cols = views.maps.sizes[0] // network.strides[-1]
+            maps = run_network(inputs, views.maps, network).reshape(rows, cols, -1)
+            pictures[f"First stage: layer {count} of the network"] = _grid(maps.swapaxes(1, 2))
+    return pictures
+
+
+def _level(first: FirstStage, octaves: np.ndarray, batch: Batch, search: Search) -> np.ndarray:
     """Draw the first stage's channels at its finest level that fits one tile."""
     [size] = batch.sizes
-    person = max(proposer.window.person for proposer in model.first.proposers)
+    person = max(proposer.window.person for proposer in first.proposers)
     cell = max(search.heights(size)[0] / person, max(size) / TILE_COLS)
     rows, cols = (max(round(side / cell), 1) for side in size)
     tiles = Tiles.cut(batch.sizes, source=0, scale=cell / CELL, top=0, left=0, rows=rows, cols=cols)
-    return _grid(tiles.split(model.first.channels.cells(octaves, tiles))[0])
+    return _grid(tiles.split(first.channels.cells(octaves, tiles))[0])
 
 
 def _grid(cells: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from gpuped.devices.simd import Vector, intrinsic
+from gpuped.devices.simd import Vector, intrinsic, joined
 
 
 @intrinsic(prefer_literal=True)
@@ -39,6 +39,24 @@ def byte_at(_: Any, address: Any) -> Any:
         return builder.load(builder.inttoptr(args[0], ir.IntType(8).as_pointer()))
 
     return types.uint8(types.int64), build
+
+
+@intrinsic(prefer_literal=True)
+def quads_at(_: Any, addresses: Any, offset: Any, times: Any) -> Any:
+    """Read 4 bytes at `offset` from each address, as an int32 lane that is repeated `times`."""
+    word, repeats = ir.IntType(32), times.literal_value
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        blank, pieces = ir.Constant(ir.VectorType(word, repeats), None), []
+        for lane in range(addresses.lanes):
+            address = builder.extract_element(args[0], word(lane))
+            start = builder.gep(builder.inttoptr(address, cgutils.voidptr_t), [args[1]])
+            quad = builder.load(builder.bitcast(start, word.as_pointer()), align=1)
+            first = builder.insert_element(blank, quad, word(0))
+            pieces.append(builder.shuffle_vector(first, blank, _mask([0] * repeats)))
+        return joined(builder, pieces)
+
+    return Vector(types.int32, addresses.lanes * repeats)(addresses, types.int64, times), build
 
 
 @intrinsic

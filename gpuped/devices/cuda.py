@@ -114,7 +114,8 @@ class CudaStream(Stream):
 
     @_on_card
     def mark(self, timed: bool = False) -> cupy.cuda.Event:
-        return self.stream.record(cupy.cuda.Event(disable_timing=not timed))
+        # A wait for a blocking event sleeps. Otherwise it spins, and takes a core from decoding.
+        return self.stream.record(cupy.cuda.Event(block=True, disable_timing=not timed))
 
     @_on_card
     def follow(self, event: cupy.cuda.Event) -> None:

@@ -34,3 +34,9 @@ def inline(function: Callable[..., Any]) -> Any:
     ten times the work of a small helper.
     """
     return Helper(function, targetoptions={"nopython": True, **BORROWING, **SHARED})
+
+
+def outline(function: Callable[..., Any]) -> Any:
+    """Like `inline`, for a helper whose loops need all the registers, and so stay a call."""
+    options = {"nopython": True, **BORROWING, **SHARED, "forceinline": False}
+    return Helper(function, targetoptions=options)

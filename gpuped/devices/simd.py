@@ -18,6 +18,8 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from gpuped.devices.processor import has_feature
+
 Lanes: TypeAlias = Any
 """A vector, in a twin's annotations."""
 
@@ -152,22 +154,23 @@ def bits(_: Any, mask: Any) -> Any:
     return types.int64(mask), build
 
 
-def _has(context: Any, feature: str) -> bool:
-    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
+def _in_pieces(builder: Any, name: str, pieces: int, result: Any, args: Any) -> Any:
+    """Cut vectors into `pieces` each, apply one of LLVM's instructions to those, and join them."""
+    results = []
+    for piece in range(pieces):
+        counts = [vector.type.count // pieces for vector in args]
+        parts = [
+            _shuffle(builder, vector, vector, range(piece * count, (piece + 1) * count))
+            for vector, count in zip(args, counts, strict=True)
+        ]
+        kind = ir.FunctionType(result, [part.type for part in parts])
+        instruction = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
+        results.append(builder.call(instruction, parts))
+    return joined(builder, results)
 
 
-def _in_pieces(builder: Any, name: str, lanes: int, result: Any, args: Any) -> Any:
-    """Apply an x86 instruction that takes two vectors of `lanes` to two that may be longer."""
-    kind = ir.FunctionType(result, [ir.VectorType(args[0].type.element, lanes)] * 2)
-    instruction = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.{name}")
-    pieces = [
-        builder.call(instruction, [_shuffle(builder, v, v, range(at, at + lanes)) for v in args])
-        for at in range(0, args[0].type.count, lanes)
-    ]
-    return _joined(builder, pieces)
-
-
-def _joined(builder: Any, pieces: list[Any]) -> Any:
+def joined(builder: Any, pieces: list[Any]) -> Any:
+    """Concatenate LLVM vectors of one type, whose number is a power of two."""
     while len(pieces) > 1:
         both = range(2 * pieces[0].type.count)
         pieces = [
@@ -176,13 +179,51 @@ def _joined(builder: Any, pieces: list[Any]) -> Any:
     return pieces[0]
 
 
-# LLVM does not find these by itself. A row is a feature, its instruction, and its lanes.
+def _widest(instructions: Iterable[tuple[str, str, int]], lanes: int) -> tuple[str, int] | None:
+    """Return the first instruction that the processor has and that fits, with its lanes."""
+    fitting = (row[1:] for row in instructions if has_feature(row[0]) and lanes % row[2] == 0)
+    return next(fitting, None)
+
+
+def _lanes(bits: int, count: int) -> Any:
+    return ir.VectorType(ir.IntType(bits), count)
+
+
+# LLVM does not find these by itself. A row is a feature, its instruction, and its result's lanes.
 _BYTE_SHUFFLES = (
-    ("avx512bw", "avx512.pshuf.b.512", 64),
-    ("avx2", "avx2.pshuf.b", 32),
-    ("ssse3", "ssse3.pshuf.b.128", 16),
+    ("avx512bw", "x86.avx512.pshuf.b.512", 64),
+    ("avx2", "x86.avx2.pshuf.b", 32),
+    ("ssse3", "x86.ssse3.pshuf.b.128", 16),
+    ("neon", "aarch64.neon.tbl1.v16i8", 16),
 )
-_PAIR_DOTS = (("avx512bw", "avx512.pmaddw.d.512", 32), ("avx2", "avx2.pmadd.wd", 16))
+_QUAD_DOTS = (
+    ("avx512vnni", "x86.avx512.vpdpbusd.512", 16),
+    ("avxvnni", "x86.avx512.vpdpbusd.256", 8),
+    ("dotprod", "aarch64.neon.sdot.v4i32.v16i8", 4),
+)
+_BYTE_PAIR_DOTS = (
+    ("avx512bw", "x86.avx512.pmaddubs.w.512", 32),
+    ("avx2", "x86.avx2.pmadd.ub.sw", 16),
+    ("ssse3", "x86.ssse3.pmadd.ub.sw.128", 8),
+)
+_PAIR_DOTS = (
+    ("avx512bw", "x86.avx512.pmaddw.d.512", 16),
+    ("avx2", "x86.avx2.pmadd.wd", 8),
+    ("sse2", "x86.sse2.pmadd.wd", 4),
+)
+
+
+def _dot_pairs(builder: Any, first: Any, second: Any) -> Any:
+    """Multiply lanes of 8 or 16 bits, and add neighbouring products in twice as many bits.
+
+    Of bytes, the first must not be negative.
+    """
+    bits, lanes = 2 * first.type.element.width, first.type.count // 2
+    if found := _widest(_PAIR_DOTS if bits == 32 else _BYTE_PAIR_DOTS, lanes):
+        name, width = found
+        return _in_pieces(builder, name, lanes // width, _lanes(bits, width), (first, second))
+    both = builder.mul(*(builder.sext(one, _lanes(bits, 2 * lanes)) for one in (first, second)))
+    return builder.add(*(_shuffle(builder, both, both, range(at, 2 * lanes, 2)) for at in (0, 1)))
 
 
 @intrinsic
@@ -190,9 +231,9 @@ def lookup(_: Any, table: Any, indices: Any) -> Any:
     """Return `table[indices]` within each run of 16 lanes of uint8."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        for feature, name, lanes in _BYTE_SHUFFLES:
-            if _has(context, feature) and lanes <= table.lanes:
-                return _in_pieces(builder, name, lanes, ir.VectorType(ir.IntType(8), lanes), args)
+        if found := _widest(_BYTE_SHUFFLES, table.lanes):
+            name, width = found
+            return _in_pieces(builder, name, table.lanes // width, _lanes(8, width), args)
         result, word = args[0], ir.IntType(32)
         for lane in range(table.lanes):
             index = builder.zext(builder.extract_element(args[1], word(lane)), word)
@@ -224,20 +265,35 @@ def join(_: Any, first: Any, second: Any) -> Any:
     return Vector(first.dtype, 2 * first.lanes)(first, second), build
 
 
+@intrinsic(prefer_literal=True)
+def repeat(_: Any, vector: Any, times: Any) -> Any:
+    """Concatenate a vector with itself, a constant number of times."""
+    picks = [*range(vector.lanes)] * times.literal_value
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _shuffle(builder, args[0], args[0], picks)
+
+    return Vector(vector.dtype, len(picks))(vector, times), build
+
+
+@intrinsic
+def interleave(_: Any, first: Any, second: Any) -> Any:
+    """Take lanes from two vectors of one type in turn."""
+    picks = [lane + half for lane in range(first.lanes) for half in (0, first.lanes)]
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _shuffle(builder, args[0], args[1], picks)
+
+    return Vector(first.dtype, len(picks))(first, second), build
+
+
 @intrinsic
 def dot_pairs(_: Any, first: Any, second: Any) -> Any:
     """Multiply two int16 vectors, and add neighbouring products: half as many int32 lanes."""
     result = Vector(types.int32, first.lanes // 2)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        for feature, name, lanes in _PAIR_DOTS:
-            if _has(context, feature) and lanes <= first.lanes:
-                sums = ir.VectorType(ir.IntType(32), lanes // 2)
-                return _in_pieces(builder, name, lanes, sums, args)
-        wide = ir.VectorType(ir.IntType(32), first.lanes)
-        both = builder.mul(*(builder.sext(vector, wide) for vector in args))
-        even, odd = (_shuffle(builder, both, both, range(at, first.lanes, 2)) for at in (0, 1))
-        return builder.add(even, odd)
+        return _dot_pairs(builder, *args)
 
     return result(first, second), build
 
@@ -280,7 +336,7 @@ def transpose(_: Any, array: Any, starts: Any, offset: Any) -> Any:
                 for at in range(8)
                 for half in (0, 8)
             ]
-        return _joined(builder, lines)
+        return joined(builder, lines)
 
     return Vector(types.uint8, 256)(array, starts, types.int64), build
 
@@ -391,7 +447,7 @@ def append(_: Any, array: Any, length: Any, vector: Any, mask: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         values, picked, size = args[2], args[3], ir.IntType(64)
         end = context.cast(builder, args[1], length, types.int64)
-        if _has(context, "avx512f") and (vector.lanes, vector.dtype.bitwidth) == (16, 32):
+        if has_feature("avx512f") and (vector.lanes, vector.dtype.bitwidth) == (16, 32):
             kind = ir.FunctionType(values.type, [values.type, values.type, picked.type])
             name = "llvm.x86.avx512.mask.compress.v16i32"
             compress = cgutils.get_or_insert_function(builder.module, kind, name)
@@ -416,23 +472,15 @@ def dot_quads(_: Any, sums: Any, first: Any, second: Any) -> Any:
     """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind, lanes = args[0].type, sums.lanes
-        quads = [builder.bitcast(v, ir.VectorType(ir.IntType(8), 4 * lanes)) for v in args[1:]]
-        if _has(context, "avx512vnni") and lanes == 16:
-            given = [args[0], *(quads if llvm_version_info >= (22,) else args[1:])]
-            fused = ir.FunctionType(kind, [value.type for value in given])
-            name = "llvm.x86.avx512.vpdpbusd.512"
-            return builder.call(cgutils.get_or_insert_function(builder.module, fused, name), given)
-        if _has(context, "avx2") and lanes >= 8:
-            halves = ir.VectorType(ir.IntType(16), 16)
-            pairs = _in_pieces(builder, "avx2.pmadd.ub.sw", 32, halves, quads)
-            both = pairs, ir.Constant(pairs.type, [1] * 2 * lanes)
-            eight = ir.VectorType(ir.IntType(32), 8)
-            return builder.add(args[0], _in_pieces(builder, "avx2.pmadd.wd", 16, eight, both))
-        wide = ir.VectorType(ir.IntType(32), 4 * lanes)
-        each, total = builder.mul(*(builder.sext(vector, wide) for vector in quads)), args[0]
-        for byte in range(4):
-            total = builder.add(total, _shuffle(builder, each, each, range(byte, 4 * lanes, 4)))
-        return total
+        lanes = sums.lanes
+        quads = [builder.bitcast(vector, _lanes(8, 4 * lanes)) for vector in args[1:]]
+        if found := _widest(_QUAD_DOTS, lanes):
+            name, width = found
+            takes_words = name.startswith("x86") and llvm_version_info < (22,)
+            given = args if takes_words else (args[0], *quads)
+            return _in_pieces(builder, name, lanes // width, _lanes(32, width), given)
+        pairs = _dot_pairs(builder, *quads)
+        ones = ir.Constant(pairs.type, [1] * 2 * lanes)
+        return builder.add(args[0], _dot_pairs(builder, pairs, ones))
 
     return sums(sums, first, second), build

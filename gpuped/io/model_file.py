@@ -87,18 +87,24 @@ def _rebuild(kind: Any, values: dict[str, Any], prefix: str = "") -> Any:
     hints = get_type_hints(kind)
     for field in dataclasses.fields(kind):
         name = prefix + field.name
-        is_stored = name in values or any(key.startswith(f"{name}.") for key in values)
         is_required = field.default is field.default_factory is dataclasses.MISSING
-        if is_stored or is_required:
+        if is_required or _is_stored(name, values):
             fields[field.name] = _field(hints[field.name], values, name)
     return kind(**fields)
 
 
+def _is_stored(name: str, values: dict[str, Any]) -> bool:
+    return name in values or any(key.startswith(f"{name}.") for key in values)
+
+
 def _field(hint: Any, values: dict[str, Any], name: str) -> Any:
-    if get_origin(hint) is UnionType:  # of one type and None
+    if get_origin(hint) is UnionType:
         if name in values and values[name] is None:
             return None
-        [hint] = set(get_args(hint)) - {NoneType}
+        hint, *others = (kind for kind in get_args(hint) if kind is not NoneType)
+        for other in others:  # dataclasses, which are told apart by their first fields
+            if _is_stored(f"{name}.{dataclasses.fields(other)[0].name}", values):
+                hint = other
     if dataclasses.is_dataclass(hint):
         return _rebuild(hint, values, f"{name}.")
     value = values[name]

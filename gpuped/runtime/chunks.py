@@ -1,7 +1,7 @@
 """Runs of images that go through a GPU together."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
@@ -9,14 +9,13 @@ import numpy as np
 
 from gpuped.devices.array import DeviceArray
 from gpuped.stages.batch import Batch, Size
-from gpuped.stages.changes.grid import CHANGE_COLUMNS
 from gpuped.stages.pixels.cuda import HISTOGRAM_BYTES, pack_deep
 from gpuped.stages.pixels.rasters import Stack, raster_table
 from gpuped.stages.pixels.staging import stage, staged_bytes, table_bytes
 from gpuped.stages.rows import IMAGE
 
 MAX_IMAGES = 256  # enough for kernels with one block per image to fill a card
-MAX_UPLOAD = 64 << 20  # bytes; a batch from the host is cut up, so that uploads overlap work
+USUAL_UPLOAD, FILLING_IMAGES, UPLOADS_PER_BUDGET = 64 << 20, 64, 64  # see `upload_limit`
 
 Cost = Callable[[Size], int]
 """The working bytes that a model needs for an image of a size."""
@@ -29,20 +28,15 @@ class Outline(NamedTuple):
     is_on_gpu: bool
     dtype: np.dtype
     pixel_bytes: int
-    has_changes: bool = False
 
     @property
     def source_bytes(self) -> int:
-        return _header_bytes(len(self.sizes), self.has_changes) + self.pixel_bytes
+        return table_bytes(len(self.sizes)) + self.pixel_bytes
 
     def batch(self, source: DeviceArray) -> tuple[Batch, DeviceArray | None]:
         """Return the images on the device, and for deep ones the extremes of their values."""
         if not self.is_on_gpu:
-            batch, count = Batch.of_staged(source, self.sizes), len(self.sizes)
-            if self.has_changes:
-                changes = source.part(table_bytes(count), 8 * CHANGE_COLUMNS * count)
-                batch = replace(batch, changes=changes.view(np.int64))
-            return batch, None
+            return Batch.of_staged(source, self.sizes), None
         rasters = source.view(np.int64).reshape(len(self.sizes), -1)
         if self.dtype == np.uint8:
             return Batch(self.sizes, rasters, None), None
@@ -54,8 +48,7 @@ class Outline(NamedTuple):
 class Chunk:
     """Images of one type that are all on the host, or all on the GPU.
 
-    What is uploaded for it, its *source*, is their rasters, any changes and, from the host, their
-    pixels.
+    What is uploaded for it, its *source*, is their rasters and, from the host, their pixels.
     """
 
     first: int  # the index of its first image among all
@@ -68,34 +61,24 @@ class Chunk:
     spare: int = 0  # repeats of its last image, which let it use a longer chunk's plan
 
     @property
-    def has_changes(self) -> bool:
-        """Either all its images have, or none."""
-        return self.stacks[0].changes is not None
-
-    @property
     def source_bytes(self) -> int:
-        return _header_bytes(len(self.sizes) + self.spare, self.has_changes) + self.pixel_bytes
+        return table_bytes(len(self.sizes) + self.spare) + self.pixel_bytes
 
     def outline(self) -> Outline:
         """Describe it with its spare images, which are given room for pixels of their own."""
         count = len(self.sizes)
         room = self.pixel_bytes * (count + self.spare) // count
         sizes = (*self.sizes, *self.sizes[-1:] * self.spare)
-        return Outline(sizes, self.is_on_gpu, self.dtype, room, self.has_changes)
+        return Outline(sizes, self.is_on_gpu, self.dtype, room)
 
     def write_source(self, target: np.ndarray) -> None:
         """Fill `source_bytes` host bytes."""
         count, start = len(self.sizes), table_bytes(len(self.sizes) + self.spare)
         table = target[:start].view(np.int64).reshape(count + self.spare, -1)
-        end = _header_bytes(len(table), self.has_changes)
         if self.is_on_gpu:
             table[:count] = raster_table(self.stacks)
         else:
-            table[:count] = stage(self.stacks, target, end)
-        if self.has_changes:
-            target[start:end] = 0  # so nothing is found in spare images
-            changes = target[start:end].view(np.int64)
-            changes[: count * CHANGE_COLUMNS] = np.ravel([stack.changes for stack in self.stacks])
+            table[:count] = stage(self.stacks, target, start)
         table[count:] = table[count - 1]
 
     def own_rows(self, rows: np.ndarray) -> np.ndarray:
@@ -120,7 +103,7 @@ def split(stacks: Iterable[Stack], first: int, cost: Cost, budget: int) -> Itera
                 kind != (chunk.is_on_gpu, chunk.dtype)
                 or len(chunk.sizes) == MAX_IMAGES
                 or chunk.working_bytes + each > budget
-                or chunk.pixel_bytes + uploaded > MAX_UPLOAD
+                or chunk.pixel_bytes + uploaded > upload_limit(uploaded, budget)
             ):
                 yield chunk
                 first += len(chunk.sizes)
@@ -137,9 +120,12 @@ def split(stacks: Iterable[Stack], first: int, cost: Cost, budget: int) -> Itera
         yield chunk
 
 
-def _header_bytes(count: int, has_changes: bool) -> int:
-    """Return where a source's pixels begin. An even number of changes keeps them aligned."""
-    return table_bytes(count) + has_changes * 8 * CHANGE_COLUMNS * (count + count % 2)
+def upload_limit(image_upload: int, budget: int) -> int:
+    """Return the most bytes that a chunk of images of this many bytes takes from the host.
+
+    Small uploads overlap the work better, but a few large frames leave much of a card idle.
+    """
+    return max(min(FILLING_IMAGES * image_upload, budget // UPLOADS_PER_BUDGET), USUAL_UPLOAD)
 
 
 def image_bytes(size: Size, cost: Cost) -> int:

@@ -29,7 +29,6 @@ class Batch:
     rasters: Array  # (images, RASTER_COLUMNS) int64
     memory: Any
     packed: Array | None = None  # `pixels`, if the images already lie that way
-    changes: Array | None = None  # if given, a pipeline may skip the rest; see `stages.changes`
 
     @property
     def device(self) -> Device:

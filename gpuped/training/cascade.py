@@ -1,10 +1,11 @@
-"""The recipe of the default detector: the first stage, and then each judge on what reaches it."""
+"""The recipe of `cascade`: the first stage, and then each judge on what reaches it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gpuped.detectors.cascade import Cascade
 from gpuped.detectors.channels import Channels
+from gpuped.detectors.network_stage import NetworkStage
 from gpuped.detectors.two_stage import TwoStage
 from gpuped.devices import Device
 from gpuped.evaluation import Progress
@@ -91,9 +92,9 @@ def fit(
     """Train a cascade, or adapt `base` by adding trees to each stage. It runs on the CPU."""
     recipe = recipe or (ADAPTATION if base else CascadeRecipe())
     studio = Studio(examples, negatives, recipe.staging, progress)
-    model = Cascade(
-        first=fit_first_stage(studio, recipe.first, (seed, 0), base.first if base else None)
-    )
+    first = base.first if base else None
+    assert not isinstance(first, NetworkStage)
+    model = Cascade(first=fit_first_stage(studio, recipe.first, (seed, 0), first))
     earlier_judges = base.judges if base else ()
     # A cascade from a version 1 file has no judges, and gains them; another model keeps its number.
     count = None if base is None or isinstance(base, Cascade) else len(earlier_judges)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +36,11 @@ class Recipe:
     needs_masks: bool = False
     balances: bool = False  # its scores mean other odds in a crowd, so crowds must not set them
     combines: bool = False  # its `fit` takes other models as `using`, and weighs them on `held`
+    has_network: bool = False  # its `fit` takes the network's `steps` and `checkpoint`
 
 
 RECIPES = {
+    "conv-hot": Recipe("conv_hot", "conv-hot", has_network=True),
     "cascade": Recipe("cascade", "cascade"),
     "hot-haar": Recipe("hot_haar", "hot-haar", combines=True),
     "fused": Recipe("fused", "fused", combines=True),
@@ -57,6 +60,7 @@ def train(
     using: Sequence[Location] = (),
     classes: Iterable[str] | None = None,
     min_height: float | None = None,
+    steps: int | None = None,
     seed: int = 0,
     device: str = "auto",
     overwrite: bool = False,
@@ -68,7 +72,7 @@ def train(
     ----------
     data : path, or list of paths or of Example
         Labelled images, in any layout that `read_dataset` knows.
-    method : {"cascade", "hot-haar", "fused", "rrr", "rrr-paper"}, optional
+    method : {"cascade", "conv-hot", "hot-haar", "fused", "rrr", "rrr-paper"}, optional
         By default that of `base`, or else "cascade".
     output : path, optional
         The model file. One that exists is replaced only with `overwrite`.
@@ -85,6 +89,9 @@ def train(
     min_height : float, optional
         The shortest person that the model will look for by default: 64 px, or as little as 32
         if the labelled people are shorter.
+    steps : int, optional
+        How long "conv-hot" trains a new network. It keeps a checkpoint beside `output`, from which
+        the same call goes on if it was stopped.
     seed : int
         The same data and seed give the same model.
     progress : callable
@@ -105,6 +112,11 @@ def train(
     method = method or (start.provenance.get("recipe", start.method) if start else "cascade")
     recipe = recipe_for(method, start, bool(using))
     extra: dict[str, Any] = {"using": [load_model(model) for model in using]} if using else {}
+    trains_network = recipe.has_network and not start
+    if steps is not None and not (trains_network and steps >= 1):
+        raise InputError("steps must be 1 or more, and is only for a new conv-hot model")
+    if trains_network and not find_spec("torch"):
+        raise InputError('training a network needs PyTorch; run pip install "gpuped[train]"')
     if seed < 0:
         raise InputError(f"the seed must be 0 or more, not {seed}")
     if min_height is not None and not 1 <= min_height <= 2**31:
@@ -136,6 +148,9 @@ def train(
     held = held_examples, split.held_negatives
     if recipe.combines:
         extra["held"] = held
+    checkpoint = Path(f"{output}.checkpoint") if output and trains_network else None
+    if trains_network:
+        extra |= {"steps": steps, "checkpoint": checkpoint}
     model = import_module(f"gpuped.training.{recipe.module}").fit(
         split.examples,
         split.negatives,
@@ -164,6 +179,8 @@ def train(
     if output is not None:
         Path(output).parent.mkdir(parents=True, exist_ok=True)
         write_model(model, Path(output))
+    if checkpoint:
+        checkpoint.unlink()
     return model
 
 

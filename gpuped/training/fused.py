@@ -9,6 +9,7 @@ import numpy as np
 from gpuped.detectors import load_model
 from gpuped.detectors.cascade import Cascade
 from gpuped.detectors.channels import Channels
+from gpuped.detectors.first_stage import FirstStage
 from gpuped.detectors.fused import Fused
 from gpuped.detectors.model import Model
 from gpuped.detectors.rrr import Rrr
@@ -91,6 +92,7 @@ def fit(
 
 def patient(model: Cascade) -> Cascade:
     """Return a cascade that misses fewer people, and leaves more for a later judge to settle."""
+    assert isinstance(model.first, FirstStage)
     proposers = []
     for proposer in model.first.proposers:
         trees = proposer.trees

@@ -36,6 +36,11 @@ class Opinions(NamedTuple):
     trees: Array | None = None  # int32
 
 
+def set_aside(boxes: Rows, least: int, sure: Rows, doubtful: Rows) -> None:
+    """Append each box to `sure` if its score reaches `least`, and else to `doubtful`."""
+    (cuda if boxes.device.is_gpu else cpu).set_aside(boxes, least, sure, doubtful)
+
+
 def rescore(boxes: Rows, opinions: Opinions, blend: Blend, min_score: int, out: Rows) -> None:
     """Append the boxes that no trees have rejected, and whose new score reaches `min_score`.
 

@@ -6,6 +6,12 @@ from gpuped.stages.deep_trees import REJECTED
 from gpuped.stages.rows import PARTS, SCORE, Rows
 
 
+def set_aside(boxes: Rows, least: int, sure: Rows, doubtful: Rows) -> None:
+    is_sure = boxes.data[:, SCORE] >= least
+    sure.extend([boxes.data[is_sure]])
+    doubtful.extend([boxes.data[~is_sure]])
+
+
 def rescore(
     boxes: Rows,
     svm: np.ndarray | None,

@@ -11,6 +11,13 @@ THREADS = 128
 KERNELS = Kernels(Path(__file__).with_name("kernels.cu"), REJECTED=REJECTED, **COLUMNS)
 
 
+def set_aside(boxes: Rows, least: int, sure: Rows, doubtful: Rows) -> None:
+    lists = (
+        value for one in (boxes, sure, doubtful) for value in (one.data, one.count, one.capacity)
+    )
+    KERNELS.launch("set_aside", -(-boxes.capacity // THREADS), THREADS, *lists, least)
+
+
 def rescore(
     boxes: Rows,
     svm: Array | None,

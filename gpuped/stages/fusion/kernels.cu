@@ -35,3 +35,18 @@ extern "C" __global__ void rescore(const i32* __restrict__ boxes,  // [capacity,
     row[column] = column == SCORE ? score : box[column];
   for (int column = 0; column < PART_COLUMNS; ++column) row[PARTS + column] = parts[column];
 }
+
+// A thread copies one box to one of two lists. Each is [its capacity, CANDIDATE_COLUMNS].
+extern "C" __global__ void set_aside(const i32* __restrict__ boxes, const i32* __restrict__ count,
+                                     int capacity, i32* __restrict__ sure, i32* sure_count,
+                                     int sure_capacity, i32* __restrict__ doubtful,
+                                     i32* doubtful_count, int doubtful_capacity, int least) {
+  const i64 index = (i64)blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= min(*count, capacity)) return;
+  const i32* box = boxes + index * CANDIDATE_COLUMNS;
+  const bool is_sure = box[SCORE] >= least;
+  const i64 slot = atomicAdd(is_sure ? sure_count : doubtful_count, 1);
+  if (slot >= (is_sure ? sure_capacity : doubtful_capacity)) return;
+  i32* row = (is_sure ? sure : doubtful) + slot * CANDIDATE_COLUMNS;
+  for (int column = 0; column < CANDIDATE_COLUMNS; ++column) row[column] = box[column];
+}

@@ -33,7 +33,6 @@ class Stack:
     space: int = RGB_SPACE
     count: int = 1
     step: int = 0
-    changes: np.ndarray | None = None  # of a video's frame on the host, for `Batch.changes`
 
     @classmethod
     def of(cls, image: Any) -> "Stack":

@@ -7,7 +7,7 @@ import io
 from collections.abc import Callable
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageEnhance, ImageFilter
 
 Degradation = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
@@ -42,6 +42,10 @@ def noise(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def blur(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.array(Image.fromarray(image).filter(ImageFilter.GaussianBlur(rng.uniform(0.6, 1.6))))
+
+
+def sharpen(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return np.array(ImageEnhance.Sharpness(Image.fromarray(image)).enhance(rng.uniform(1.5, 3.5)))
 
 
 def invert(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -83,9 +87,12 @@ def recolour(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def spoil(image: np.ndarray, rng: np.random.Generator, share: float) -> np.ndarray:
-    """Tint half of all pictures. Degrade `share` of them, and that share of those again."""
-    if rng.random() < 0.5:
-        image = tint(image, rng)
+    """Tint half of all pictures, and degrade some."""
+    return degraded(tint(image, rng) if rng.random() < 0.5 else image, rng, share)
+
+
+def degraded(image: np.ndarray, rng: np.random.Generator, share: float) -> np.ndarray:
+    """Degrade `share` of all pictures, and that share of those again."""
     spoilers = [*DEGRADATIONS.values(), smear, night, recolour]
     for index in rng.permutation(len(spoilers))[:2]:
         if rng.random() >= share:
@@ -96,6 +103,6 @@ def spoil(image: np.ndarray, rng: np.random.Generator, share: float) -> np.ndarr
 
 def _add_noise(image: np.ndarray, rng: np.random.Generator, sigma: float) -> np.ndarray:
     # Drawing every value afresh would cost more than all the rest of a training shot.
-    run = rng.standard_normal(NOISE_PERIOD, np.float32) * np.float32(sigma)
+    run = rng.standard_normal(min(NOISE_PERIOD, image.size), np.float32) * np.float32(sigma)
     noisy = np.resize(run.round().astype(np.int16), image.shape) + image
     return noisy.clip(0, 255).astype(np.uint8)

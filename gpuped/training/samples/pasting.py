@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter
 
 from gpuped.evaluation.matching import share_inside
 from gpuped.io.datasets import Example
@@ -59,6 +59,53 @@ def collage(backdrop: np.ndarray, figures: Sequence[Image.Image], rng: np.random
         canvas.paste(figure, tuple(corner), figure)
         owners.paste(number, tuple(corner), figure.getchannel("A").point([0] * 128 + [255] * 128))
     return _labelled(np.array(canvas), np.asarray(owners), placed)
+
+
+def with_stranger(
+    shot: Shot, figure: Image.Image, size: float, lean: float, rng: np.random.Generator
+) -> Shot:
+    """Paste a figure of `size` pixels, turned by up to `lean` degrees, where it hides nobody.
+
+    Some are warm shapes, and some take on their ground's colour, as people in poor light do.
+    """
+    scales = size / max(figure.size) * np.array([np.exp(rng.normal(0.1, 0.14)), 1])
+    figure = figure.resize(np.ceil(figure.size * scales).astype(int).tolist())
+    figure = figure.rotate(rng.uniform(-lean, lean), Image.Resampling.BILINEAR, expand=True)
+    figure = figure.crop(figure.getchannel("A").point([0] * 128 + [255] * 128).getbbox())
+    full, sides = np.array(shot.pixels.shape[1::-1]), np.array(figure.size)
+    if (full < (1, 0.6) * sides).any():
+        return shot
+    corner = (rng.random(2) * (full - (1, 0.6) * sides)).astype(int)
+    x0, y0, x1, y1 = box = np.concatenate([corner, np.minimum(corner + sides, full)])
+    if (share_inside(shot.people, box) > 0.3).any():
+        return shot
+    pixels, kind = shot.pixels.copy(), rng.random()
+    if kind < THERMAL_SHARE / 2:
+        pixels = np.array(_warmed(Image.fromarray(pixels), rng.uniform(30, 120), 0.4))
+        figure = _warmed(figure, rng.uniform(150, 240), rng.uniform(-0.35, 0.35))
+    ground, shown = pixels[y0:y1, x0:x1], np.asarray(figure, np.float32)[: y1 - y0]
+    colours, cover = shown[..., :3], shown[..., 3:] / 255
+    if kind > 0.75:
+        contrast, level = rng.uniform(0.5, 1), rng.uniform(0.4, 1.1)
+        colours = (colours - colours.mean(axis=(0, 1))) * contrast + ground.mean(
+            axis=(0, 1)
+        ) * level
+    ground[:] = ground * (1 - cover) + colours.clip(0, 255) * cover
+    return replace(shot, pixels=pixels, people=np.vstack([shot.people, box]))
+
+
+def decoy(shot: Shot, patch: Image.Image, rng: np.random.Generator) -> Shot:
+    """Paste a rounded piece of a patch beside the people, so that a pasted edge tells nothing."""
+    sides = rng.integers(12, 70, 2)
+    corner = (rng.random(2) * shot.pixels.shape[1::-1] - sides / 2).astype(int)
+    if (share_inside(shot.people, np.concatenate([corner, corner + sides])) > 0.15).any():
+        return shot
+    outline = Image.new("L", tuple(sides))
+    for start, stop in (0.4 * rng.random((2, 2, 2)) + [[0], [0.6]]) * sides:
+        ImageDraw.Draw(outline).ellipse([*start, *stop], 255)
+    canvas = Image.fromarray(shot.pixels)
+    canvas.paste(patch.resize(outline.size), tuple(corner), outline.filter(ImageFilter.SMOOTH))
+    return replace(shot, pixels=np.array(canvas))
 
 
 def hide_legs(shot: Shot, patch: Image.Image, rng: np.random.Generator) -> Shot:

@@ -78,12 +78,12 @@ def frame(source: Shot, staging: Staging, rng: np.random.Generator) -> Shot:
         scales = zoom * np.array([np.exp(rng.normal(0, 0.07)) / squash**0.5, squash**0.5])
     angle = np.radians(rng.uniform(-1, 1) * staging.lean) * (rng.random() < staging.leaning)
 
-    people, ignore = (_turned(boxes * np.tile(scales, 2), angle) for boxes in (people, ignore))
-    corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * full * scales @ _rotation(angle).T
+    people, ignore = (turned(boxes * np.tile(scales, 2), angle) for boxes in (people, ignore))
+    corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * full * scales @ rotation(angle).T
     sides = np.sort(corners, axis=0)[1:3]  # as a rule, little of this lies outside the picture
     bounds = np.concatenate([sides[0], np.maximum(sides[1], sides[0] + 1)])
     crop = _crop(bounds, None if focus is None else people[focus], source, staging, rng)
-    pixels = _render(source.pixels, scales, angle, crop, rng)
+    pixels = render(Image.fromarray(source.pixels), scales, angle, crop, rng)
     shift = np.tile(crop[:2], 2)
     shot = replace(source, pixels=pixels, people=people - shift, ignore=ignore - shift)
     size = np.tile(crop[2:] - crop[:2], 2)
@@ -136,18 +136,24 @@ def _crop(
     return np.concatenate([crop[:2], np.maximum(crop[2:], crop[:2] + 1)])
 
 
-def _render(
-    pixels: np.ndarray, scales: np.ndarray, angle: float, crop: np.ndarray, rng: np.random.Generator
+def render(
+    source: Image.Image,
+    scales: np.ndarray,
+    angle: float,
+    crop: np.ndarray,
+    rng: np.random.Generator,
+    reducing_gap: float | None = None,
 ) -> np.ndarray:
-    """Resize what the crop needs, with no aliasing, and then turn it."""
-    back, full = _rotation(-angle), np.array(pixels.shape[1::-1]) * scales
+    """Resize what the crop needs, with no aliasing, and then turn it. The gap is Pillow's."""
+    back, full = rotation(-angle), np.array(source.size) * scales
     needed = crop[[[0, 1], [0, 3], [2, 1], [2, 3]]] @ back.T
     start = np.clip(np.floor(needed.min(axis=0)), 0, np.maximum(full - 1, 0))
     stop = np.clip(np.ceil(needed.max(axis=0)), np.minimum(start + 1, full), full)
-    region = np.concatenate([start / scales, np.minimum(stop / scales, pixels.shape[1::-1])])
+    region = np.concatenate([start / scales, np.minimum(stop / scales, source.size)])
     size = tuple((crop[2:] - crop[:2]).astype(int))
     between = tuple(np.maximum(np.rint(stop - start), 1).astype(int)) if angle else size
-    picture = Image.fromarray(pixels).resize(between, Image.Resampling.BILINEAR, tuple(region))
+    picture = source.resize(between, Image.Resampling.BILINEAR, tuple(region), reducing_gap)
+    picture = picture.convert("RGB")
     if angle:
         matrix = np.column_stack([back, back @ crop[:2] - start]).ravel().tolist()
         fill = (int(rng.integers(256)),) * 3
@@ -157,15 +163,15 @@ def _render(
     return np.array(picture)
 
 
-def _rotation(angle: float) -> np.ndarray:
+def rotation(angle: float) -> np.ndarray:
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
-def _turned(boxes: np.ndarray, angle: float) -> np.ndarray:
+def turned(boxes: np.ndarray, angle: float) -> np.ndarray:
     """Turn boxes about the origin, taking a person for the ellipse in one."""
-    rotation = _rotation(angle)
-    centres = (boxes[:, :2] + boxes[:, 2:]) / 2 @ rotation.T
-    halves = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2 @ rotation.T**2)
+    matrix = rotation(angle)
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2 @ matrix.T
+    halves = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2 @ matrix.T**2)
     return np.hstack([centres - halves, centres + halves])
 
 

@@ -92,23 +92,28 @@ class Studio:
 
     @cached_property
     def _figures(self) -> list[Image.Image]:
-        if not (self.negatives and self.staging.collages):
-            return []
-        masked = _spread([one for one in self.examples if one.read_masks], MAX_FIGURES)
-        return _spread(
-            [one for some in parallel_map(figures_in, masked) for one in some], MAX_FIGURES
-        )
+        return figures_of(self.examples) if self.negatives and self.staging.collages else []
 
     @cached_property
     def _patches(self) -> list[Image.Image]:
-        """Bits of the negatives, and a few blends of plain colours, to hide people behind."""
-        rng = np.random.default_rng(0)
-        patches = [Image.fromarray(rng.integers(30, 220, (2, 2, 3), np.uint8)) for _ in range(16)]
-        for negative in _spread(self.negatives, MAX_PATCHES):
-            pixels = negative.read_image()
-            y, x = rng.integers(np.maximum(np.subtract(pixels.shape[:2], PATCH_SIDE), 1))
-            patches.append(Image.fromarray(pixels[y : y + PATCH_SIDE, x : x + PATCH_SIDE].copy()))
-        return patches
+        return patches_of(self.negatives)
+
+
+def figures_of(examples: Sequence[Example]) -> list[Image.Image]:
+    """Return some of the masked people, to paste elsewhere."""
+    masked = _spread([one for one in examples if one.read_masks], MAX_FIGURES)
+    return _spread([one for some in parallel_map(figures_in, masked) for one in some], MAX_FIGURES)
+
+
+def patches_of(negatives: Sequence[Example]) -> list[Image.Image]:
+    """Return bits of the negatives, and a few blends of plain colours, to hide people behind."""
+    rng = np.random.default_rng(0)
+    patches = [Image.fromarray(rng.integers(30, 220, (2, 2, 3), np.uint8)) for _ in range(16)]
+    for negative in _spread(negatives, MAX_PATCHES):
+        pixels = negative.read_image()
+        y, x = rng.integers(np.maximum(np.subtract(pixels.shape[:2], PATCH_SIDE), 1))
+        patches.append(Image.fromarray(pixels[y : y + PATCH_SIDE, x : x + PATCH_SIDE].copy()))
+    return patches
 
 
 def _spread(items: Sequence[Result], most: int) -> list[Result]:

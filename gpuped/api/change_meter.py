@@ -1,7 +1,7 @@
-"""Find where a frame has changed: on the host and in integers, so for every device alike.
+"""Tell whether a frame has changed: on the host and in integers, so for every device alike.
 
-The brightness of each patch of 8×8 pixels is compared with what it was when the patch last counted
-as changed, and not with the frame before. So a change adds up, however slowly it comes.
+The brightness of each patch of 8×8 pixels is compared with what it was in the last frame that
+counted as changed, and not with the frame before. So a change adds up, however slowly it comes.
 
 A patch has changed if it has passed a limit, and so has its mean with the patch above or below.
 People are upright, and a codec's flickers are mostly single patches.
@@ -11,12 +11,11 @@ import numpy as np
 
 from gpuped.devices.addresses import load_before
 from gpuped.devices.jit import inline, jit
-from gpuped.devices.simd import Lanes, bits, fill, item, load, store, view, where
+from gpuped.devices.simd import Lanes, bits, fill, item, load, store, view
 from gpuped.stages.batch import Size
-from gpuped.stages.changes.grid import LEAST_SIDE, SIDE, everywhere
 from gpuped.stages.pyramid.resample import sum_fours
 
-PATCH = 1 << LEAST_SIDE
+PATCH = 8
 LINES = 4  # of a patch that are read: every other one
 LEVEL = LINES * PATCH  # what one grey level adds to a patch's sum
 LEAST_CHANGE, SURE_CHANGE = 4 * LEVEL, 12 * LEVEL  # between these, the frame's noise decides
@@ -26,26 +25,26 @@ LANES = 32
 RUN = 2 * LANES  # pixels that are summed at once
 
 
-class Memory:
+class ChangeMeter:
     """What each patch of a video looked like when it was last searched."""
 
     def __init__(self, luma: np.ndarray) -> None:
         self.size: Size = luma.shape
-        self._unchanged = everywhere(self.size)
-        self._unchanged[:SIDE] = 0
         rows, cols = (side // PATCH for side in self.size)
         # The remembered sums and the latest, each with zeros below and to the right.
         self._sums = np.zeros((2, rows + 1, cols + LANES), np.int16)
-        self.changes(luma)
+        self.has_changed(luma)
         self._sums[0] = self._sums[1]
 
-    def changes(self, luma: np.ndarray) -> np.ndarray | None:
-        """Return where an (H, W) uint8 frame has changed, if anywhere, and remember those parts."""
-        lines, changes = luma[1::2], self._unchanged.copy()
+    def has_changed(self, luma: np.ndarray) -> bool:
+        """Tell whether any patch of an (H, W) uint8 frame has; if so, remember the frame."""
+        lines = luma[1::2]
         if lines.strides[1] != 1:
             lines = lines.copy()
-        start, step = lines.ctypes.data, lines.strides[0]
-        return changes if _compare(start, step, self._sums, changes) else None
+        if not _compare(lines.ctypes.data, lines.strides[0], self._sums):
+            return False
+        self._sums[0] = self._sums[1]
+        return True
 
 
 @inline
@@ -84,25 +83,17 @@ def _difference(old: np.ndarray, new: np.ndarray, at: int) -> Lanes:
 
 
 @jit
-def _compare(start: int, step: int, sums: np.ndarray, changes: np.ndarray) -> bool:
+def _compare(start: int, step: int, sums: np.ndarray) -> bool:
     old, new, pitch = sums[0], sums[1], sums.shape[2]
-    rows, cols, shift = len(new) - 1, pitch - LANES, changes[SIDE] - LEAST_SIDE
+    rows, cols = len(new) - 1, pitch - LANES
     _sum_patches(start, step, rows, cols, new)
     noise = _noise(old, new, cols, np.zeros(SURE_CHANGE // NOISE_MARGIN + 2, np.int32))
     limit = min(max(NOISE_MARGIN * noise, LEAST_CHANGE), SURE_CHANGE)
-    has_changed = False
     for x in range(0, cols, LANES):
         above, own = fill(0, np.int16, LANES), _difference(old, new, x)
         for y in range(rows):
-            at = y * pitch + x
-            below = _difference(old, new, at + pitch)
-            is_new = min(own + own, own + max(above, below)) > 2 * limit
-            lanes = bits(is_new)
-            if lanes:
-                has_changed = True
-                store(old, at, where(is_new, load(new, at, LANES), load(old, at, LANES)))
-                for lane in range(LANES):
-                    if lanes >> lane & 1:
-                        changes[y >> shift] |= 1 << ((x + lane) >> shift)
+            below = _difference(old, new, (y + 1) * pitch + x)
+            if bits(min(own + own, own + max(above, below)) > 2 * limit):
+                return True
             above, own = own, below
-    return has_changed
+    return False

@@ -1,0 +1,64 @@
+#include "common.cuh"
+
+// `weights` has the bias after the `count` weights of the features.
+__device__ int output_of(const u8* __restrict__ features, int count,
+                         const i32* __restrict__ weights) {
+  int sum = weights[count];
+  for (int at = 0; at < count; at += 16) {
+    const uint4 piece = *(const uint4*)(features + at);
+    const u32 words[4] = {piece.x, piece.y, piece.z, piece.w};
+#pragma unroll
+    for (int i = 0; i < 16; ++i) sum += (int)(words[i >> 2] >> 8 * (i & 3) & 255) * weights[at + i];
+  }
+  return sum >> HEAD_SHIFT;
+}
+
+// A thread takes one cell.
+extern "C" __global__ void propose_boxes(const u8* __restrict__ features,  // [cells, channels]
+                                         int channels,
+                                         const i32* __restrict__ views,  // [maps, VIEW_COLUMNS]
+                                         const i32* __restrict__ table,  // [maps, MAP_COLUMNS]
+                                         int maps, int cells, int stride,
+                                         const i32* __restrict__ weights,  // [5, channels + 1]
+                                         int least,
+                                         i32* __restrict__ rows,   // [capacity, CANDIDATE_COLUMNS]
+                                         i32* __restrict__ count,  // [1]
+                                         int capacity) {
+  const int index = blockIdx.x * THREADS + threadIdx.x;
+  if (index >= cells) return;
+  const u8* own = features + (i64)index * channels;
+  const int score = output_of(own, channels, weights);
+  if (score < least) return;
+
+  const int map = find_row(table + FIRST, maps, index, MAP_COLUMNS);
+  const i32* view = views + map * VIEW_COLUMNS;
+  const int within = index - table[map * MAP_COLUMNS + FIRST], cols = view[VIEW_WIDTH] / stride;
+  const int y = within / cols * stride + stride / 2, x = within % cols * stride + stride / 2;
+  if (y < view[VIEW_OWN_TOP] || y >= view[VIEW_OWN_BOTTOM]) return;
+  if (x < view[VIEW_OWN_LEFT] || x >= view[VIEW_OWN_RIGHT]) return;
+
+  int box[4];
+#pragma unroll
+  for (int edge = 0; edge < 4; ++edge) {
+    const int length = output_of(own, channels, weights + (1 + edge) * (channels + 1));
+    const int reach = min(max(length, SUBPIXEL), SUBPIXEL * MAX_REACH);
+    const int middle = edge & 1 ? view[VIEW_TOP] + y : view[VIEW_LEFT] + x;
+    box[edge] = SUBPIXEL * middle + (edge > 1 ? reach : -reach);
+  }
+  const int size = max(box[2] - box[0], box[3] - box[1]), octave = view[VIEW_OCTAVE];
+  if (size < view[VIEW_LEAST] || size > view[VIEW_GREATEST]) return;
+#pragma unroll
+  for (int edge = 0; edge < 4; ++edge) {
+    const int place = max(box[edge], 0) << max(octave, 0) >> max(-octave, 0);
+    box[edge] = min(place, SUBPIXEL * view[edge & 1 ? VIEW_IMAGE_HEIGHT : VIEW_IMAGE_WIDTH]);
+  }
+  if (min(box[2] - box[0], box[3] - box[1]) < SUBPIXEL) return;
+
+  const i64 slot = atomicAdd(count, 1);
+  if (slot >= capacity) return;
+  i32* row = rows + slot * CANDIDATE_COLUMNS;
+  row[IMAGE] = view[VIEW_SOURCE], row[SCORE] = score;
+#pragma unroll
+  for (int edge = 0; edge < 4; ++edge) row[X0 + edge] = box[edge];
+  for (int column = PARTS; column < CANDIDATE_COLUMNS; ++column) row[column] = 0;
+}

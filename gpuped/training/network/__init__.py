@@ -1,0 +1,1 @@
+"""The training of `conv-hot`'s network. All but `crops` and `recipe` need PyTorch."""

@@ -1,0 +1,215 @@
+"""Small labelled pictures at the scale that the network sees, each a mosaic of a few images."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from gpuped.devices.threads import parallel_map
+from gpuped.evaluation import Progress
+from gpuped.io.datasets import Example
+from gpuped.training.samples.augment import degraded, sharpen
+from gpuped.training.samples.overhead import from_above
+from gpuped.training.samples.pasting import decoy, hide_legs, with_stranger
+from gpuped.training.samples.shots import Shot, render, rotation, turned
+from gpuped.training.samples.studio import CHUNK, PORTRAIT_WEIGHT, figures_of, patches_of
+
+SIDE = 160  # of a crop
+LEAST_PIECE = 44  # what is left of a crop stays black if it is narrower, as a map's padding is
+MOST_PEOPLE = 24
+MAX_STORED_SIDE = 1280
+# A person's size is the longer side of what can be seen of them, in the crop's pixels. Smaller
+# and slightly larger ones are ignored. Far larger ones are background, so that a torso gets no box.
+SIZES, BACKGROUND_SIZE = (20, 132), 152
+FOCUS_SIZES = 27, 128
+LEAST_SHOWN, MAX_SCALPED = (0.4, 0.33), 0.4  # of a width and a height; of the height, from the top
+
+# Shares of the pieces.
+NEGATIVES, FOCUSED, TOO_CLOSE = 0.2, 0.85, 0.07
+LEANING, ANY_WAY_UP, SQUASHED = 0.3, 0.05, 0.15
+HIDDEN, SHARPENED, SPOILT = 0.08, 0.25, 0.2
+STRANGERS, STRANGERS_IF_EMPTY, FROM_ABOVE, DECOYS = 0.08, 0.4, 0.4, 0.15
+
+
+@dataclass(frozen=True)
+class Source:
+    """One image's labels, and where its RGBX pixels lie in the file of all."""
+
+    start: int
+    size: tuple[int, int]  # width, height
+    people: np.ndarray
+    ignore: np.ndarray
+    has_bystanders: bool
+
+
+@dataclass(frozen=True)
+class Cropper:
+    """Images are decoded once, into a file that worker processes share."""
+
+    file: Path
+    sources: list[Source]
+    shares: np.ndarray  # running sums of the sources' chances
+    figures: list[Image.Image]
+    overheads: list[Image.Image]
+    patches: list[Image.Image]
+
+    @classmethod
+    def of(
+        cls,
+        examples: Sequence[Example],
+        negatives: Sequence[Example],
+        folder: Path,
+        progress: Progress,
+    ) -> "Cropper":
+        images, sources, file = [*examples, *negatives], [], folder / "pixels"
+        with file.open("wb") as store:
+            for first in range(0, len(images), CHUNK):
+                chunk = images[first : first + CHUNK]
+                for one, picture in zip(chunk, parallel_map(_decoded, chunk), strict=True):
+                    zoom = picture.width / one.size[1]
+                    labels = one.boxes * zoom, one.ignore * zoom, one.has_bystanders
+                    sources.append(Source(store.tell(), picture.size, *labels))
+                    store.write(picture.tobytes("raw", "RGBX"))
+                progress("decoding images", len(sources), len(images))
+        # A crowd has more to teach than one person, though far from in proportion.
+        weights = np.array([max(len(one.boxes), 1) ** 0.25 for one in examples])
+        weights[[one.is_portrait and one.has_bystanders for one in examples]] *= PORTRAIT_WEIGHT / 2
+        weights *= (1 - NEGATIVES) / weights.sum()
+        shares = np.cumsum([*weights, *[NEGATIVES / max(len(negatives), 1)] * len(negatives)])
+        figures, rng = figures_of(examples), np.random.default_rng(0)
+        overheads = [from_above(figure, rng) for figure in figures for _ in range(2)]
+        return cls(file, sources, shares / shares[-1], figures, overheads, patches_of(negatives))
+
+    def crops(self, count: int, stride: int, seed: int, number: int) -> tuple[np.ndarray, ...]:
+        """Return new crops: (N, 3, H, W) pixels, boxes, and which cells the labels can judge."""
+        rng = np.random.default_rng([seed, number])
+        pixels = np.zeros((count, SIDE, SIDE, 3), np.uint8)
+        people = np.zeros((count, MOST_PEOPLE, 4), np.float32)
+        known = np.ones((count, SIDE // stride, SIDE // stride), bool)
+        for crop in zip(pixels, people, known, strict=True):
+            self._fill(*crop, stride, rng)
+        return pixels.transpose(0, 3, 1, 2).copy(), people, known
+
+    def _fill(
+        self,
+        pixels: np.ndarray,
+        people: np.ndarray,
+        known: np.ndarray,
+        stride: int,
+        rng: np.random.Generator,
+    ) -> None:
+        def mark(boxes: np.ndarray, is_known: bool) -> None:
+            for x0, y0, x1, y1 in np.rint(boxes / stride).astype(int).tolist():
+                known[y0:y1, x0:x1] = is_known
+
+        right, bottom = SIDE - rng.integers(32, size=2) * (rng.random(2) < 0.2)
+        free, count = [(0, 0, right, bottom)], 0
+        while free:
+            x0, y0, x1, y1 = free.pop()
+            room = np.array([x1 - x0, y1 - y0])
+            if room.min() < LEAST_PIECE:
+                continue
+            if (x0, y0) == (0, 0) and rng.random() < 0.4:
+                axis = int(rng.random() < 0.65)
+                room[axis] = rng.integers(LEAST_PIECE, room[axis] - LEAST_PIECE)
+            piece = self._piece(room, rng)
+            height, width, _ = piece.pixels.shape
+            pixels[y0 : y0 + height, x0 : x0 + width] = piece.pixels
+            free += [(x0 + width, y0, x1, y0 + height), (x0, y0 + height, x1, y1)]
+
+            corner = np.array([x0, y0, x0, y0])
+            taken, spare = np.split(piece.people + corner, [MOST_PEOPLE - count])
+            people[count : count + len(taken)] = taken
+            count += len(taken)
+            if piece.has_bystanders:
+                mark(corner + np.array([[0, 0, width, height]]), False)
+                mark(taken, True)
+            mark(np.concatenate([piece.ignore + corner, spare]), False)
+
+    def _piece(self, room: np.ndarray, rng: np.random.Generator) -> Shot:
+        source = self.sources[int(np.searchsorted(self.shares, rng.random()))]
+        stored = self._store[source.start :][: 4 * source.size[0] * source.size[1]]
+        picture = Image.frombuffer("RGBX", source.size, stored, "raw", "RGBX", 0, 1)
+        shot = _framed(picture, source, room, rng)
+        if self.figures and rng.random() < DECOYS:
+            shot = decoy(shot, _any(self.patches, rng), rng)
+        if self.figures and rng.random() < (STRANGERS if len(shot.people) else STRANGERS_IF_EMPTY):
+            is_overhead = not len(shot.people) and rng.random() < FROM_ABOVE
+            for _ in range(rng.integers(1, 3)):
+                figure = _any(self.overheads if is_overhead else self.figures, rng)
+                size, lean = _between(30, 115, rng), 180 if is_overhead else 8
+                shot = with_stranger(shot, figure, size, lean, rng)
+        if rng.random() < HIDDEN:
+            shot = hide_legs(shot, _any(self.patches, rng), rng)
+        pixels = sharpen(shot.pixels, rng) if rng.random() < SHARPENED else shot.pixels
+        return replace(shot, pixels=degraded(pixels, rng, SPOILT))
+
+    @cached_property
+    def _store(self) -> np.ndarray:
+        return np.asarray(np.memmap(self.file, np.uint8, "r"))
+
+
+def _decoded(example: Example) -> Image.Image:
+    picture = Image.fromarray(example.read_image())
+    picture.thumbnail((MAX_STORED_SIDE, MAX_STORED_SIDE))
+    return picture
+
+
+def _framed(
+    picture: Image.Image, source: Source, room: np.ndarray, rng: np.random.Generator
+) -> Shot:
+    """Zoom on someone or anywhere, turn, and keep at most `room` pixels across and down."""
+    full, sizes = np.array(source.size), _sizes(source.people)
+    large = np.flatnonzero(sizes >= SIZES[0])
+    if len(large) and (source.has_bystanders or rng.random() < FOCUSED):
+        focus = rng.choice(large)
+        wanted = FOCUS_SIZES[0], min(FOCUS_SIZES[1], 1.4 * room[1])
+        if rng.random() < TOO_CLOSE:
+            wanted = FOCUS_SIZES[1], 300
+        zoom = min(_between(*wanted, rng) / sizes[focus], rng.uniform(1, 1.5))
+        middle = source.people[focus].reshape(2, 2).mean(axis=0)
+    else:
+        zoom, middle = _between(0.12, 0.9, rng), rng.uniform(0.15, 0.85, 2) * full
+    zoom = max(zoom, LEAST_PIECE / full.min())
+    squash = rng.uniform(0.6, 1) if rng.random() < SQUASHED else np.exp(rng.normal(0, 0.12))
+    scales = zoom * np.sqrt([1 / squash, squash])
+    lean = rng.choice([180, 20, 0], p=[ANY_WAY_UP, LEANING, 1 - ANY_WAY_UP - LEANING])
+    angle = np.radians(rng.uniform(-lean, lean))
+
+    size = np.minimum(room, np.floor(full * scales))
+    middle = middle * scales + rng.uniform(-0.42, 0.42, 2) * size
+    middle = np.clip(middle, size / 2, full * scales - size / 2) @ rotation(angle).T
+    corner = np.floor(middle - size / 2 + 1e-6)
+    pixels = render(picture, scales, angle, np.concatenate([corner, corner + size]), rng, 1.0)
+
+    whole, ignore = (
+        turned(boxes * np.tile(scales, 2), angle) - np.tile(corner, 2)
+        for boxes in (source.people, source.ignore)
+    )
+    shown, ignore = (boxes.clip(0, np.tile(size, 2)) for boxes in (whole, ignore))
+    sides, sizes = whole[:, 2:] - whole[:, :2], _sizes(shown)
+    counts = (
+        (shown[:, 2:] - shown[:, :2] >= LEAST_SHOWN * sides).all(axis=1)
+        & (shown[:, 1] - whole[:, 1] <= MAX_SCALPED * sides[:, 1])
+        & (sizes >= SIZES[0])
+        & (sizes <= SIZES[1])
+    )
+    ignore = np.concatenate([ignore, shown[~counts & (sizes < BACKGROUND_SIZE)]])
+    ignore = ignore[(ignore[:, 2:] > ignore[:, :2]).all(axis=1)]
+    return Shot(pixels, shown[counts], ignore, source.has_bystanders)
+
+
+def _sizes(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
+
+
+def _between(low: float, high: float, rng: np.random.Generator) -> float:
+    """Draw evenly in the log."""
+    return low * (high / low) ** rng.random()
+
+
+def _any(pictures: Sequence[Image.Image], rng: np.random.Generator) -> Image.Image:
+    return pictures[int(rng.integers(len(pictures)))]
