@@ -61,7 +61,7 @@ def test_video_batches_of_real_sizes_overlap(simulator, history, size):
 
 def test_a_card_wants_as_many_frames_as_make_one_chunk(simulator):
     roomy = Detector(load_model("cascade"), simulator, 1 << 40)
-    assert [roomy.batch_size(size) for size in [(48, 64), (1080, 1920)]] == [256, 18]
+    assert [roomy.batch_size(size) for size in [(48, 64), (1080, 1920)]] == [256, 64]
     assert Detector(Dots(), simulator, 10 * 1003 * 100).batch_size((10, 10)) == 10
     assert Detector(Dots(), simulator, 1).batch_size((10, 10)) == 1
 
