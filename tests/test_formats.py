@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gpuped import Detections
+from gpuped.io.formats import Mot, Record
 from tests.footage import NOBODY, records, save_image, save_video
 
 pytest_plugins = "tests.command_fixtures"
@@ -154,3 +156,9 @@ def test_progress_goes_to_the_terminal_and_results_to_the_pipe(detect, reader, s
     assert "frames/s" in shown
     assert "0:00:00" in shown
     assert "xyxy" not in shown
+
+
+def test_a_mot_track_has_a_class_and_a_visibility():
+    found = Detections(np.ones((2, 4), "f4"), np.float32([0.5, 0]), None, np.array([7, 8]))
+    lines = Mot(ids=True).text(Record(9, 9, found, 0, 0.0), "a.mp4", 1, True).splitlines()
+    assert [line.split(",")[7:] for line in lines] == [["1", "1", "-1"], ["1", "0", "-1"]]

@@ -277,3 +277,27 @@ def test_the_shapes_of_one_labelme_file(tmp_path):
     assert size == (HEIGHT, WIDTH)
     with pytest.raises(InputError, match="not a LabelMe file"):
         read_drawing(save(tmp_path / "b.json", "[]"))
+
+
+@pytest.mark.parametrize("form", ["labelme", "voc", "coco"])
+@pytest.mark.parametrize("name", ["person1", "person-1", "Person_02", "pedestrian (3)", "1_person"])
+def test_a_numbered_person_is_a_person(name, form, tmp_path):
+    write(tmp_path, form, [(name, PERSON), ("child2", OTHER)])
+    assert read_one(tmp_path) == ([PERSON], [OTHER])
+    assert read_one(tmp_path, ["child"]) == ([OTHER], [PERSON])
+
+
+def test_polygons_with_one_numbered_label_are_one_person(tmp_path):
+    pieces = {"person-1": sets.halves(PERSON), "person-2": sets.halves(OTHER)}
+    shapes = [sets.shape("polygon", half, name) for name in pieces for half in pieces[name]]
+    save(tmp_path / "a.png", BLANK)
+    save(tmp_path / "a.json", sets.labelme_text("a.png", shapes))
+    assert read_one(tmp_path) == ([PERSON, OTHER], [])
+
+
+def test_a_cvat_track_stays_after_its_last_key_frame(tmp_path):
+    sets.save_video(tmp_path / "door.mkv", [BLANK] * 6)
+    track = sets.cvat_track((1, OTHER, 0), (2, PERSON, 0))
+    save(tmp_path / "job.xml", sets.cvat_text(track, "<stop_frame>4</stop_frame>"))
+    found = [example.boxes.tolist() for example in read_dataset(tmp_path)]
+    assert found == [[], [OTHER], [PERSON], [PERSON], [PERSON]]

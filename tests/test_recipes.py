@@ -9,6 +9,7 @@ from PIL import Image
 
 import gpuped
 from tests.footage import crop, save_video
+from tests.walkers import film, seconds, walk
 
 RECIPES = Path(__file__).parent.parent / "docs" / "recipes.md"
 
@@ -57,3 +58,26 @@ def test_supervision_gets_identities(expected):
     pytest.importorskip("supervision")
     save_video("street.mp4", [crop()] * 5, rate=5)
     assert run("supervision")["detections"].tracker_id.tolist() == [1]
+
+
+def test_pyavs_frames_on_a_card(real_card, expected):
+    save_video("street.mp4", [np.pad(crop(), [(0, 0), (0, 64), (0, 0)], "edge")] * 2)
+    names = run("PyAV's frames")
+    assert names["frame"].format.name == "cuda" and len(names["found"]) == 1
+
+
+def test_another_detectors_boxes_are_tracked_and_counted(expected, opencv_hog):
+    pytest.importorskip("supervision")
+    frames = [np.pad(crop(), [(16, 16), (x, 280 - x), (0, 0)], "edge") for x in range(40, 240, 16)]
+    save_video("street.mp4", frames, rate=5)
+    assert run("Tracking another detector's boxes")["counter"].counts == {("door", "in"): 1}
+
+
+def test_speeds_and_density_are_in_metres(monkeypatch):
+    """Someone walks along the far side of the 80 m², where 40 pixels are a metre, and is hidden."""
+    pytest.importorskip("pedpy")
+    records = film([walk((0, 170, 200.1), (5, 470, 200.1), hidden=(2, 3))], seconds(5), ids=True)
+    monkeypatch.setattr(gpuped, "track", lambda _: [(r.frame, r.time, r.found) for r in records])
+    names = run("Speeds and density in metres")
+    assert names["speeds"]["speed"].tolist() == pytest.approx([1.5] * 21, abs=0.01)
+    assert names["density"]["density"].max() == pytest.approx(1 / 80)

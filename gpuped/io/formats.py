@@ -146,9 +146,12 @@ class Coco(Format):
 
 
 class Mot(Format):
+    """A track has the class 1, pedestrian, and a visibility: 0 where it only fills a gap."""
+
     def _lines(self, record: Record, people: "_People", source: str, image_id: Any) -> str:
         return "".join(
-            f"{image_id},{person},{x0 + 1},{y0 + 1},{x1 - x0},{y1 - y0},{confidence},-1,-1,-1\n"
+            f"{image_id},{person},{x0 + 1},{y0 + 1},{x1 - x0},{y1 - y0},{confidence},"
+            + (f"1,{int(float(confidence) > 0)},-1\n" if self.ids else "-1,-1,-1\n")
             for (x0, y0, x1, y1), confidence, person in people.each()
         )
 

@@ -24,6 +24,7 @@ _NOT_PEOPLE = re.compile(
     r"(?:head|face|hair|eye|ear|nose|mouth|beard|hand|arm|leg|foot|no|non|not|crossing|crosswalk"
     r"|sign|signal|light|lane|area|zone|bicycle|bike|car|vehicle|hole)s?"
 )
+_NUMBERED = re.compile(r"(?:\d+[-_.])?(.*?[^\W\d_])(?:[-_.#: ]*\(?\d+\)?)?")
 _RIDING = {"on", "in", "with", "riding", "rider", "riders"}
 
 
@@ -38,7 +39,7 @@ def pick_roles(
 ) -> dict[Kind, Role]:
     """Give each class that has labels its role. `classes` are the user's names or numbers."""
     kinds = {label.kind for sheet in sheets for label in sheet.labels}
-    present = {_spelled(name) for kind in kinds for name in kind}
+    present = {name for kind in kinds for name in _spellings(kind)}
     asked = [_spelled(str(name)) for name in classes or () if str(name).strip()]
     declared = {_spelled(name) for names in {sheet.classes for sheet in sheets} for name in names}
     wanted = asked or [*PEOPLE, *([GROUP] if (present | declared).isdisjoint(PEOPLE) else [])]
@@ -50,13 +51,27 @@ def pick_roles(
     return {kind: _role(kind, set(wanted)) for kind in kinds}
 
 
+def unnumbered(name: str) -> str:
+    """Return a name without the number that tells one object of its class from the next.
+
+    >>> unnumbered("person1"), unnumbered("Person (2)"), unnumbered("03_person"), unnumbered("7")
+    ('person', 'Person', 'person', '7')
+    """
+    parts = _NUMBERED.fullmatch(name) if len(name) < 100 else None
+    return parts[1] if parts else name
+
+
+def _spellings(kind: Kind) -> set[str]:
+    return {form for name in map(_spelled, kind) for form in (name, unnumbered(name))}
+
+
 def _spelled(name: str) -> str:
     """Make equal the ways in which one name gets typed."""
     return key(unicodedata.normalize("NFKC", name)).rstrip(".,;")
 
 
 def _role(kind: Kind, wanted: set[str]) -> Role:
-    if not kind or not wanted.isdisjoint(map(_spelled, kind)):
+    if not kind or not wanted.isdisjoint(_spellings(kind)):
         return Role.PERSON
     name = re.sub(r"(?i)don'?t[-_ ]?care", "dontcare", kind[0])
     words = re.findall(r"[^\W\d_]+", _spelled(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))

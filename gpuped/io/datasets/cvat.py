@@ -71,8 +71,6 @@ def _tracks(folder: Folder, path: Path, root: Element) -> Iterator[ImageLabels]:
         return
     frames = _frames(folder, path, root)
     labels: dict[int, list[Label]] = defaultdict(list)
-    # CVAT writes a shape for every frame. Where a file has only key frames, it fills in the rest.
-    has_only_keys = all(is_set(shape.get("keyframe")) for shape in root.iterfind("track/*[@frame]"))
     for track in root.iterfind("track"):
         steps: dict[int, tuple[Label, bool]] = {}
         for shape in track.iterfind("*[@frame]"):
@@ -82,12 +80,10 @@ def _tracks(folder: Folder, path: Path, root: Element) -> Iterator[ImageLabels]:
             label = _shape(shape, track.attrib["label"], place, size)
             steps[number] = replace(label, group=_group(track)), is_gone
             labels[number] += [] if is_gone else [steps[number][0]]
-        for start, stop in pairwise(sorted(steps)) if has_only_keys else ():
-            (first, is_gone), (last, _) = steps[start], steps[stop]
-            if first.box and last.box and not is_gone:
-                for number in range(start + 1, min(stop, start + len(frames))):
-                    box = _between(first.box, last.box, (number - start) / (stop - start))
-                    labels[number].append(Label(first.kind, box, first.place, first.ignore))
+        # CVAT exports a shape for every frame, but shows a track of key frames filled in.
+        if all(is_set(shape.get("keyframe")) for shape in track.iterfind("*[@frame]")):
+            for number, label in _filled_in(steps, max(frames, default=0) + 1):
+                labels[number].append(label)
     stated = tuple(
         numbers(_meta(root, f"original_size/{side}") or 0 for side in ("height", "width"))
     )
@@ -95,6 +91,18 @@ def _tracks(folder: Folder, path: Path, root: Element) -> Iterator[ImageLabels]:
     for number, frame in frames.items():
         if number in task:
             yield ImageLabels(path, frame, join_pieces(labels[number]), stated)
+
+
+def _filled_in(keys: dict[int, tuple[Label, bool]], end: int) -> Iterator[tuple[int, Label]]:
+    """Yield the frames between key frames. After the last, a shape stays unless it is `outside`."""
+    for start, stop in pairwise([*sorted(keys), end]):
+        first, is_gone = keys[start]
+        last = keys[stop][0] if stop in keys else first
+        if first.box and last.box and not is_gone:
+            for number in range(start + 1, min(stop, end)):
+                box = _between(first.box, last.box, (number - start) / (stop - start))
+                moved = Label(first.kind, box, first.place, first.ignore)
+                yield number, first if last is first else moved
 
 
 def _between(first: Box, last: Box, share: float) -> Box:

@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from gpuped.errors import InputError
+from gpuped.io.datasets.classes import unnumbered
 from gpuped.io.datasets.example import Example
 from gpuped.io.datasets.files import Folder, ending
 from gpuped.io.datasets.labels import (
@@ -76,7 +77,7 @@ def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
 
 def _sheet(folder: Folder, path: Path, content: dict[str, Any]) -> ImageLabels:
     labels = [
-        attempt((str(entry["label"]).strip(),), f"shape {number}", _label, entry)
+        attempt((_name(entry),), f"shape {number}", _label, entry)
         for number, entry in enumerate(content["shapes"], 1)
     ]
     recorded = str(content.get("imagePath") or "")
@@ -108,7 +109,14 @@ def _label(kind: Kind, place: str, entry: dict[str, Any]) -> Label:
     if shape.kind == "mask":  # its two points are its first and last pixels
         box = *box[:2], box[2] + 1, box[3] + 1
     outlines = [outline] if shape.kind == "polygon" and len(outline) >= 6 else []
-    return Label(kind, box, place, shape.ignore, outlines, group=shape.group)
+    # Before LabelMe had groups, the pieces of one person shared a label such as person-1.
+    is_piece = outlines and unnumbered(shape.label) != shape.label
+    group = shape.group or (shape.label if is_piece else None)
+    return Label(kind, box, place, shape.ignore, outlines, group=group)
+
+
+def _name(entry: dict[str, Any]) -> str:
+    return "" if entry["label"] is None else str(entry["label"]).replace("\0", "").strip()
 
 
 def _size(content: dict[str, Any]) -> tuple[int, int] | None:
@@ -131,4 +139,4 @@ def _shape(entry: dict[str, Any]) -> DrawnShape:
     flags = entry | (entry.get("flags") or {})
     ignore = any(is_set(flags.get(flag)) for flag in ("ignore", "difficult", "iscrowd"))
     group = None if entry.get("group_id") is None else str(entry["group_id"])
-    return DrawnShape(str(entry["label"]).strip(), kind, points, group, ignore)
+    return DrawnShape(_name(entry), kind, points, group, ignore)
