@@ -8,7 +8,7 @@ from gpuped.stages.hot.templates import CONSTANTS
 from gpuped.stages.pyramid.patches import MAX_SIDE, fit_patches
 from gpuped.stages.pyramid.tiles import GEOMETRY, Tiles
 
-MAX_THREADS = 384  # for cells; enough for a judge's window
+MAX_THREADS = 320  # for cells: enough for a judge's window. With more, NVRTC 13.0 spills on sm_120
 WARPS = 8  # for whole images
 KERNELS = Kernels(
     Path(__file__).with_name("kernels.cu"),
