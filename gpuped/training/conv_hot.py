@@ -4,22 +4,48 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gpuped.detectors.channels import Channels
 from gpuped.detectors.conv_hot import ConvHot
 from gpuped.detectors.network_stage import NetworkStage
 from gpuped.devices import Device
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
+from gpuped.stages.fusion import Blend
 from gpuped.stages.suppression import Overlap
+from gpuped.stages.window import Window
+from gpuped.training.boosting import Boosting
 from gpuped.training.boosting.losses import SCORE_ONE
+from gpuped.training.judges import JudgeRecipe, fit_judge
 from gpuped.training.network.recipe import NetworkRecipe
+from gpuped.training.samples.shots import Staging
+from gpuped.training.samples.studio import Studio
 
 OVERLAP = Overlap(0.5, smaller=1.0, span=2 * SCORE_ONE)
 FLOOR, SIZES, SMALLEST = -3 * SCORE_ONE, (40, 125), 27
+# The network is right too often to give the judge many mistakes, so that learns from fainter
+# proposals than it will meet.
+TEACHING_FLOOR = -4 * SCORE_ONE
+JUDGE = JudgeRecipe(
+    channels=Channels(("hot", "gradient")),
+    window=Window(rows=20, cols=12, person=16, per_width=1.7),
+    refining=Boosting(32, rate=0.1, depth=4),
+    rounds=tuple(Boosting(256, rate, 7, samples=40_000) for rate in (0.25, 0.2)),
+    shots=10_000,
+    capacity=250_000,
+    blend=Blend(own=1.0, trees=0.2),
+    overlap=Overlap(0.6, smaller=1.0),
+    floor=-12.0,
+    bar=-5.0,
+    sure=0.5,
+    people=3,
+    fits=(0.4, 0.6),
+)
 
 
 @dataclass(frozen=True)
 class ConvHotRecipe:
     network: NetworkRecipe = NetworkRecipe()
+    judge: JudgeRecipe = JUDGE
 
 
 def fit(
@@ -34,7 +60,7 @@ def fit(
     checkpoint: Path | None = None,
     recipe: ConvHotRecipe | None = None,
 ) -> ConvHot:
-    """Train a network, which needs PyTorch."""
+    """Train a network, which needs PyTorch, and then its judge on the CPU."""
     from gpuped.training.network.trainer import fit_network
 
     recipe = recipe or ConvHotRecipe()
@@ -47,4 +73,7 @@ def fit(
         progress=progress,
         checkpoint=checkpoint,
     )
-    return ConvHot(first=NetworkStage(network, head, OVERLAP, FLOOR, SIZES, SMALLEST))
+    first = NetworkStage(network, head, OVERLAP, FLOOR, SIZES, SMALLEST)
+    studio = Studio(examples, negatives, Staging(), progress)
+    eager = ConvHot(first=replace(first, floor=TEACHING_FLOOR))
+    return ConvHot(first=first, judges=(fit_judge(studio, eager, recipe.judge, (seed, 1)),))

@@ -48,6 +48,7 @@ class JudgeRecipe:
     overlap: Overlap
     floor: float  # log-odds, for the running score
     bar: float  # log-odds, for the blended score
+    sure: float | None = None  # log-odds, from which a box is not judged
     most: int = 56  # candidates of each shot
     people: int = 10  # of each shot, whose own boxes are candidates too, moved a little
     fits: tuple[float, float] = (0.45, 0.72)  # the most of a miss, and the least of a hug
@@ -67,6 +68,7 @@ def fit_judge(
         blend=recipe.blend,
         overlap=recipe.overlap,
         bar=round(recipe.bar * SCORE_ONE),
+        sure=None if recipe.sure is None else round(recipe.sure * SCORE_ONE),
     )
     bank, rng = Bank(recipe.capacity, NOTES), np.random.default_rng(seed)
     scoring, refining = (

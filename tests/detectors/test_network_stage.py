@@ -34,7 +34,9 @@ def model():
     layers += [random_layer(rng, 16, 16, 3)]
     weights = rng.integers(-250, 250, (5, 17), np.int32)
     weights[:, -1] = 256 * 16 * np.array([0, 12, 28, 12, 28])
-    first = NetworkStage(Network(tuple(layers)), BoxHead(weights), Overlap(0.5), -9999, (40, 125), 27)
+    first = NetworkStage(
+        Network(tuple(layers)), BoxHead(weights), Overlap(0.5), -9999, (40, 125), 27
+    )
     return ConvHot(first=first)
 
 
