@@ -80,6 +80,7 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     "superpixels.expand": lambda k: k.maps,
     "superpixels.subsample": lambda k: k.shrunk,
     "convolution.low_bits": lambda k: k.out,
+    "appearance.describe": lambda k: 2 * 40 * k.appearances,  # two pixels for each byte
     "devices.gather": lambda k: 0,
     "pixels.pack_rgb": lambda k: 3 * k.pixels,
     "pixels.count_levels": lambda k: 4 * k.visits.histograms,  # a level, its count, two extremes

@@ -1,5 +1,6 @@
 """Cameras on loopback with the faults of real ones."""
 
+import math
 import threading
 import time
 from contextlib import closing, contextmanager
@@ -144,3 +145,9 @@ def test_the_frame_that_ffmpeg_held_through_a_stall_is_dropped(has_times):
 def test_a_slow_camera_is_not_taken_for_a_stalling_one():
     arrivals = [(number, number / 10) for number in range(0, 300, 10)]
     assert set(kept(arrivals, has_times=False)) >= set(range(20, 300, 10))  # once its pace is known
+
+
+def test_the_scrap_that_a_time_out_flushes_is_dropped():
+    staleness = live._Staleness()
+    assert not any(staleness.finds(n / 10, n / 10, n / 10, n == 0) for n in range(9))
+    assert staleness.finds(3.9, 0.9, 0.9, False) and staleness.finds(4.0, math.nan, math.inf, False)
