@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -21,19 +22,21 @@ import gpuped
 from bench.report import Row, markdown, update_docs
 from bench.tracks import Box, as_tracks, crossings, idf1, overlaps, read_labels, visits
 from gpuped import Detections, Detector
-from gpuped.api.videos import Searcher
+from gpuped.counting.cameras import CountingCamera, Storing, Stretch
 from gpuped.counting.clock import Clock
 from gpuped.counting.crossings import MARGIN
-from gpuped.counting.places import read_places
-from gpuped.counting.rows import EventRow, take_rows
-from gpuped.counting.survey import Survey
+from gpuped.counting.history import EventRow, History
+from gpuped.counting.places import Place, read_places
+from gpuped.counting.store import Store, insert
 from gpuped.defaults import DEFAULT_MODEL
 from gpuped.io.formats import Record
-from gpuped.io.video import Decoder, read_frames
+from gpuped.io.sources import Source, video_source
+from gpuped.io.video import read_frames
+from gpuped.jobs.camera import Camera, Item, Needs, Options
+from gpuped.jobs.driver import Driver
 from gpuped.tracking.appearance import LOOK_BYTES, describe_yuv
 from gpuped.tracking.matching import FAINTEST
 from gpuped.tracking.tracker import RecordTracker
-from gpuped.tracking.videos import detected_records
 
 MIN_HEIGHT = 50
 # It is given the best of these on each row: the confidence that starts a track, and the least.
@@ -71,10 +74,9 @@ CLIPS = [
 def detected(video: Path, detector: Detector) -> list[Record]:
     """Return every frame's boxes, the faint ones too, with their looks."""
     least = min(FAINTEST * detector.model.calibration.threshold, 0.1)
-    searcher = Searcher(
-        detector, {"min_height": MIN_HEIGHT, "max_height": None, "threshold": least}
-    )
-    return list(detected_records(searcher, Decoder(str(video))))
+    options = Options(min_height=MIN_HEIGHT, threshold=least)
+    camera = Camera("", [Item(video_source(str(video)))], [detector], options, Needs(True))
+    return [record for update in Driver([camera]) for record in update.records]
 
 
 def tracked(records: Sequence[Record], threshold: float, live: bool = False) -> list[Record]:
@@ -124,11 +126,27 @@ def checked_idf1(truth: np.ndarray, records: Sequence[Record], first: int) -> fl
 
 def events_of(records: Sequence[Record], clip: Clip) -> list[EventRow]:
     zones = [(x0, y0, x1, y0, x1, y1, x0, y1) for x0, y0, x1, y1 in clip.zones]
-    survey = Survey(read_places(clip.lines, zones), 60, Clock(), 0.0, live=False)
-    for record in records:
-        survey.push(record)
-    survey.finish(0.0)
-    return take_rows("", survey)[0]
+    return count_records(records, read_places(clip.lines, zones)).event_rows()
+
+
+def count_records(
+    records: Sequence[Record],
+    places: Sequence[Place],
+    clock: Clock | None = None,
+    origin: float = 0,
+) -> History:
+    """Count tracked records through a store, as a job does."""
+    detector, options = gpuped.load(device="cpu"), Options()
+    with TemporaryDirectory() as folder, Store(Path(folder)) as store:
+        clock = clock or Clock()
+        with store.transaction() as db:
+            stretch = Stretch(insert(db, "cameras", name="clip", zone=clock.zone), clock, origin)
+        camera = CountingCamera(
+            "clip", [Item(Source("clip"))], [detector], options, places, stretch
+        )
+        camera.replay = lambda _: records
+        Driver([camera], [Storing(store)]).run()
+        return store.history("clip")
 
 
 def figures(clip: Clip, truth: np.ndarray, records: Sequence[Record], period: float) -> Row:

@@ -41,31 +41,19 @@ def numbered(video: Path | None) -> Any:
 def run_command(arguments: list[str], log: Path) -> None:
     """Run gpuped, and log each frame's camera, when it was written, its number, and the memory."""
     from gpuped.cli import main
-    from gpuped.jobs.worker import Worker
-    from gpuped.jobs.writer import Writer
+    from gpuped.jobs.run import Progress
 
-    numbers, step, write = {}, Worker.step, Writer.write
-    lines = log.open("w", buffering=1)
+    lines, cameras = log.open("w", buffering=1), dict[str, int]()
 
-    def reading_step(worker: Worker, item: Any, frames: Any, *rest: Any) -> Any:
-        numbers[item.index, frames[0].number] = number_in(
-            frames[0].planes[0][:16, :, None].repeat(2, 2)
-        )
-        return step(worker, item, frames, *rest)
-
-    def logging_write(writer: Writer, done: Any) -> None:
-        write(writer, done)
-        for record in done.records:
+    def write(_: Progress, update: Any) -> None:
+        """It comes after the sinks that write."""
+        for frame in update.frames:
+            number = number_in(frame.planes[0][:16, :, None].repeat(2, 2))
             pages = Path("/proc/self/statm").read_text().split()[1]
-            print(
-                done.source,
-                time.time(),
-                numbers.pop((done.source, record.frame)),
-                pages,
-                file=lines,
-            )
+            camera = cameras.setdefault(update.camera.name, arguments.index(update.camera.name) - 1)
+            print(camera, time.time(), number, pages, file=lines)
 
-    Worker.step, Writer.write = reading_step, logging_write  # type: ignore[assignment,method-assign]
+    Progress.write = write  # type: ignore[assignment,method-assign]
     main(arguments)
 
 

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from gpuped.detections import Detections
     from gpuped.errors import GpupedError
     from gpuped.evaluation import evaluate
+    from gpuped.jobs.frames import track
     from gpuped.tracking.tracker import Tracker
-    from gpuped.tracking.videos import track
     from gpuped.training.driver import train
     from gpuped.yuv import Yuv
 
@@ -29,7 +29,7 @@ _HOMES = {
     "count": "gpuped.counting.videos",
     "evaluate": "gpuped.evaluation",
     "load": "gpuped.api",
-    "track": "gpuped.tracking.videos",
+    "track": "gpuped.jobs.frames",
     "train": "gpuped.training.driver",
 }
 __all__ = [

@@ -13,14 +13,14 @@ from gpuped import Detector
 from gpuped.api import changes as watching
 from gpuped.api.change_meter import ChangeMeter
 from gpuped.api.changes import Watch
-from gpuped.api.videos import Searcher
 from gpuped.detectors import load_model
 from gpuped.detectors.scene import HeightMap, Scene
 from gpuped.io.frames import Frame
 from gpuped.io.images import as_rgb
 from gpuped.io.model_file import write_model
 from gpuped.jobs import worker
-from gpuped.jobs.writer import Writer
+from gpuped.jobs.driver import Driver
+from gpuped.jobs.search import Searcher
 from gpuped.samples import sample_paths
 from tests.footage import records, save_video
 from tests.pinned import FOLDER
@@ -206,14 +206,14 @@ def test_threads_and_resumes_change_nothing(name, command, short_segments, searc
     for record, (*_, found) in zip(records(whole), in_python, strict=True):
         assert np.allclose(record["xyxy"], found.xyxy, atol=0.06)
 
-    write, calls = Writer.write, count(1)
+    take, calls = Driver._take, count(1)
 
-    def write_some(writer, step):
+    def take_some(driver, update):
         if next(calls) % 6 == 0:
             raise KeyboardInterrupt
-        write(writer, step)
+        return take(driver, update)
 
-    monkeypatch.setattr(Writer, "write", write_some)
+    monkeypatch.setattr(Driver, "_take", take_some)
     statuses = [command(*job, "-o", "r.jsonl", "--resume", "--threads", 1).status for _ in range(8)]
     assert statuses.count(130) >= 3 and statuses[-1] == 0
     assert Path("r.jsonl").read_text() == whole

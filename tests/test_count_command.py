@@ -18,7 +18,7 @@ from PIL import Image
 import gpuped
 from gpuped.io.formats import FORMATS
 from gpuped.io.video import read_frames
-from gpuped.jobs.writer import Writer
+from gpuped.jobs.driver import Driver
 from tests.footage import NOBODY, picture, records, save_image, save_video
 from tests.walkers import film, seconds, walk
 
@@ -45,11 +45,15 @@ def rows(path):
 
 
 def results(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).glob("[a-z]*")}
+    return {
+        path.name: path.read_bytes()
+        for path in Path(folder).glob("[a-z]*")
+        if path.suffix != ".sqlite"
+    }
 
 
-def save_results(path, frames, source="gone.mp4", form="jsonl"):
-    form = FORMATS[form]
+def save_results(path, frames, source="gone.mp4", form="jsonl", live=False):
+    form = FORMATS[form].having(ids=False, clock=live)
     text = form.texts(frames, source, [record.frame + 1 for record in frames], True)
     Path(path).write_text(form.header + text + form.footer)
     return path
@@ -91,46 +95,41 @@ def test_track_draws_every_frame(run, clip):
 
 
 @pytest.mark.parametrize(
-    "options",
-    [
-        ("track", "-o", "{}/r.csv"),
-        ("count", *DOOR, "--zone=0,0,50,0,50,64", "--every=2", "-o", "{}"),
-    ],
-    ids=["track", "count"],
+    "names", [("a.mp4", "b.mp4"), ("20260504_083000.mp4", "20260504_083012.mp4")]
 )
-def test_a_job_that_dies_again_and_again_ends_the_same(options, run, clip, monkeypatch):
+def test_tracking_that_dies_again_and_again_ends_the_same(names, run, clip, monkeypatch):
     """Each run saves its position once, and writes some more that is never saved."""
-    sources = clip, save_video("other.mp4", 40, rate=10)
-    run(*(option.format("whole") for option in options), *sources)
-    write = Writer.write
+    sources = Path(clip).rename(names[0]), save_video(names[1], 40, rate=10)
+    run("track", "-o", "whole/r.csv", *sources)
+    assert {row["id"] for row in rows("whole/r.csv")} == ({"1", "2"} if "a.mp4" in names else {"1"})
+    take = Driver._take
 
-    def die(writer, step):
-        write(writer, step)
-        if (done := next(steps)) == 6:
+    def die(driver, update):
+        taken, writer = take(driver, update), driver._sinks[0]
+        if (done := next(steps)) == 16:
             writer._save()
             writer._save = lambda: None
-        elif done == 12:
+        elif done == 20:
             raise KeyboardInterrupt
+        return taken
 
-    monkeypatch.setattr(Writer, "write", die)
+    monkeypatch.setattr(Driver, "_take", die)
     for attempt in range(99):  # noqa: B007
         steps = counting()
-        if not run(*(option.format("broken") for option in options), *sources, "--resume").status:
+        if not run("track", "-o", "broken/r.csv", *sources, "--resume", "--threads", 2).status:
             break
     assert 2 < attempt < 98
     assert results("broken") == results("whole")
 
 
-def test_resuming_counts_a_changed_recording_afresh_and_a_new_one_too(run, clip):
-    for name in "ab":
-        save_video(f"{name}.mp4", 50, rate=10)
-    assert run("count", "a.mp4", "b.mp4", *DOOR, "-o", "out").status == 0
+def test_resuming_keeps_the_counts_of_a_name_that_is_used_again(run, clip):
+    save_video("a.mp4", [picture(number) for number in range(59, 0, -1)], rate=10)
+    assert run("count", "a.mp4", *DOOR, "-o", "out").status == 0
     os.replace(clip, "a.mp4")  # noqa: PTH105
-    save_video("c.mp4", 50, rate=10)
-    assert run("count", "a.mp4", "b.mp4", "c.mp4", *DOOR, "-o", "out", "--resume").status == 0
-    events = [(row["source"][0], row["event"]) for row in rows("out/events.csv")]
-    assert events == [("b", "in"), ("a", "in"), ("a", "out"), ("c", "in")]
-    assert [row["source"][0] for row in rows("out/totals.csv")] == ["b", "a", "c"]
+    save_video("c.mp4", [picture(number) for number in range(5, 50)], rate=10)
+    assert run("count", "a.mp4", "c.mp4", *DOOR, "-o", "out", "--resume").status == 0
+    events = [(row["source"], row["event"]) for row in rows("out/events.csv")]
+    assert events == [("a.mp4", "out"), ("a.mp4 (2)", "in"), ("a.mp4 (2)", "out"), ("c.mp4", "in")]
     assert Path("out/report.html").read_text().count("<h2>") == 3
     refused = run("count", "a.mp4", "--line", "9,0,9,64", "-o", "out", "--resume")
     assert "--line has changed" in refused.err
@@ -164,7 +163,7 @@ def test_saved_tracks_keep_their_identities_and_find_their_video(run, clip):
 
 def test_a_live_jobs_results_are_counted_by_the_clock(command):
     frames = film([walk((0, 120, 300), (4, 520, 300))], seconds(4, 100))
-    save_results("r.jsonl", [one._replace(time=1.8e9 + one.time) for one in frames])
+    save_results("r.jsonl", [one._replace(time=1.8e9 + one.time) for one in frames], live=True)
     command("count", "r.jsonl", "--line", "320,0,320,480", "-o", "out")
     (event,) = rows("out/events.csv")
     assert datetime.fromisoformat(event["time"]).timestamp() == 1.8e9 + 2
@@ -258,8 +257,11 @@ def test_a_preview_shows_which_way_is_in_and_replaces_only_previews(run):
         (["--places", "none.json"], "none.json"),
         (["--every", "soon"], "as in 30s"),
         (["--start", "08:30"], "a date and a time"),
-        (["--start", "2026-05-04", "clip.mp4"], "once for each recording"),
+        (["--start", "2026-05-04", "--start", "2026-05-05"], "once for each recording"),
         (["r.jsonl"], "not both"),
+        (["--fps", "0.2"], "too few frames"),
+        (["--model", "rrr"], "give one --model"),
+        (["--timezone", "Mars/Olympus"], "as Europe/Berlin"),
     ],
 )
 def test_mistakes_are_refused_before_any_work(options, message, run):

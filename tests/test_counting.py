@@ -1,18 +1,15 @@
 import json
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 from matplotlib.path import Path as Outline
 
 import gpuped
-from bench.counting import crowd, tracked
-from gpuped.counting.clock import Clock, read_interval, read_start
-from gpuped.counting.overview import MOST_BARS, MOST_STRETCHES
+from bench.counting import count_records, crowd, tracked
+from gpuped.counting.clock import Clock, read_interval
 from gpuped.counting.places import fit_places, read_places
-from gpuped.counting.rows import take_rows
-from gpuped.counting.survey import Survey
 from gpuped.errors import InputError
 from tests.walkers import SIZE, film, seconds, walk
 
@@ -20,12 +17,9 @@ DOOR, QUEUE = "door=320,100,320,400", "queue=200,200,400,200,400,400,200,400"
 RIGHT = (0, 120, 300), (4, 520, 300)
 
 
-def counted(records, lines=None, zones=None, every=60, clock=None):
-    survey = Survey(read_places(lines, zones), every, clock or Clock(), 0.0, live=False)
-    for record in records:
-        survey.push(record)
-    survey.finish(0.0)
-    return take_rows("clip", survey)
+def counted(records, lines=None, zones=None, every=60, *clock):
+    history = count_records(records, read_places(lines, zones), *clock)
+    return history.event_rows(), history.total_rows(every)
 
 
 def happenings(stops, lines=None, zones=None, **more):
@@ -160,9 +154,9 @@ def test_thinned_frames_are_not_gaps_and_a_blank_year_takes_few_rows():
 
 
 def test_intervals_start_on_the_clock():
-    clock = Clock(read_start("2026-05-04 08:29:50"))
-    events, totals = counted(film([walk(*RIGHT)], seconds(15), ids=True), [DOOR], None, 900, clock)
-    assert events[0].time == datetime(2026, 5, 4, 8, 29, 52)
+    clock = Clock("UTC"), datetime(2026, 5, 4, 8, 29, 50, tzinfo=UTC).timestamp()
+    events, totals = counted(film([walk(*RIGHT)], seconds(15), ids=True), [DOOR], None, 900, *clock)
+    assert events[0].time == datetime(2026, 5, 4, 8, 29, 52, tzinfo=UTC)
     assert [(f"{row.start:%X}", row.watched) for row in totals] == [
         ("08:15:00", 10),
         ("08:30:00", 5),
@@ -176,18 +170,6 @@ def test_places_keep_their_place_when_a_camera_changes_size():
         for one in records[10:]
     ]
     assert [(row.event, row.time) for row in counted(records, [DOOR])[0]] == [("in", 2)]
-
-
-def test_what_the_report_needs_does_not_grow_with_time():
-    survey = Survey([], 60, Clock(), 0.0, live=True)
-    moments = film([walk((0, 99, 300), (1, 199, 300))], [0, 1, 2], ids=True)
-    for second in range(12_000):
-        survey.push(moments[min(second % 11, 2)]._replace(frame=second, time=float(second)))
-    survey.finish(0.0)
-    bars = survey.overview.bars()
-    assert len(bars) <= MOST_BARS and len(survey.overview.stretches) <= MOST_STRETCHES
-    assert sum(bar.watched for bar in bars) == pytest.approx(12_000)
-    assert sum(bar.tallies["frame"].inward for bar in bars) == len(range(0, 12_000, 11))
 
 
 def test_the_frame_by_frame_counter():

@@ -16,7 +16,7 @@ import pytest
 
 from gpuped.io import live
 from gpuped.io.video import read_frames
-from gpuped.jobs.writer import Writer
+from gpuped.jobs.driver import Driver
 from tests.cameras import KINDS, Camera, Clip, numbered_clip
 from tests.footage import NumberReader, picture, records, save_video, wait_until
 
@@ -39,7 +39,7 @@ def await_more(*cameras, count=3):
 def while_running(monkeypatch):
     """Run a script in a thread, and then stop the job in this one as Ctrl-C would."""
     monkeypatch.setattr(live, "LAST_RETRY", 0.25)
-    write = Writer.write
+    take = Driver._take
 
     @contextmanager
     def run(script):
@@ -51,13 +51,13 @@ def while_running(monkeypatch):
             except BaseException as error:
                 errors.append(error)
 
-        def write_or_stop(writer, step):
+        def take_or_stop(driver, update):
             if not thread.is_alive():
                 raise KeyboardInterrupt
-            write(writer, step)
+            return take(driver, update)
 
         (thread := threading.Thread(target=play, daemon=True)).start()
-        monkeypatch.setattr(Writer, "write", write_or_stop)
+        monkeypatch.setattr(Driver, "_take", take_or_stop)
         yield
         if errors:
             raise errors[0]

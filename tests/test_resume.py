@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gpuped.io.video import read_frames
-from gpuped.jobs.writer import Writer
+from gpuped.jobs.driver import Driver
 from tests.footage import records, save_image, save_model, save_video, wait_until
 
 pytest_plugins = "tests.command_fixtures"
@@ -52,18 +52,19 @@ def test_a_job_stopped_after_every_step_ends_the_same(
 ):
     """If `late`, the job dies when a further step is written but not yet saved."""
     whole = detect("in", *(option.format("whole") for option in options))
-    write = Writer.write
+    take = Driver._take
 
-    def write_one(writer, step):
+    def take_one(driver, update):
         if next(calls):
             if late:
+                writer = driver._sinks[0]
                 writer._save()
                 writer._save = lambda: None
-                write(writer, step)
+                take(driver, update)
             raise KeyboardInterrupt
-        write(writer, step)
+        return take(driver, update)
 
-    monkeypatch.setattr(Writer, "write", write_one)
+    monkeypatch.setattr(Driver, "_take", take_one)
     statuses = []
     while len(statuses) < 99:
         calls = count()
@@ -135,21 +136,21 @@ def stopped(detect, monkeypatch):
     return Path("r.jsonl")
 
 
-def test_resuming_repeats_no_work_and_takes_in_later_files(stopped, detect, monkeypatch):
+def test_resuming_repeats_no_work_and_takes_in_later_files(stopped, command, monkeypatch):
     save_image("in/50.png", 50)
     shutil.move("../reader.safetensors", "renamed.safetensors")
-    options = ["in", "--model", "renamed.safetensors"]
-    expected = detect(*options).out
+    options = ["detect", "in", "--model", "renamed.safetensors", "--device", "cpu"]
+    expected = command(*options).out
     monkeypatch.setenv("FAIL", "39")
     for _ in range(2):  # the second time there is nothing to do
-        assert detect(*options, "-o", stopped, "--resume").status == 0
+        assert command(*options, "-o", stopped, "--resume").status == 0
         assert stopped.read_text() == expected
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda: ["--model", save_model("other.safetensors", 0.2)], "--model has changed"),
+        (lambda: save_model("../reader.safetensors", 0.2) and [], "--model has changed"),
         (lambda: ["--min-height", 80], "--min-height has changed"),
         (lambda: ["--threshold", 0.3], "--threshold has changed"),
         (lambda: ["--fps", 2], "--fps has changed"),

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gpuped.io.probing import probe_video
 from gpuped.io.segments import cuts, index_video
 from gpuped.io.timeline import WITNESSES, Timeline
 from gpuped.io.video import Decoder, read_frames
@@ -75,8 +76,8 @@ def test_a_regular_frame_is_not_held_back():
 
 @pytest.mark.parametrize(
     ("first", "jump"),
-    [(7200, -7200), (7200, -2), (10, 5000), (2**33 / 90_000 - 3, 0)],
-    ids=["reset", "set back", "set forward", "wraps round"],
+    [(7200, -7200), (7200, -2), (10, 50_000), (2**33 / 90_000 - 3, 0)],
+    ids=["reset", "set back", "set far forward", "wraps round"],
 )
 @pytest.mark.parametrize("options", [{}, {"options": PLAIN}], ids=["b-frames", "plain"])
 def test_an_mpegts_clock_may_jump(first, jump, options, detect, short_segments):
@@ -90,6 +91,15 @@ def test_an_mpegts_clock_may_jump(first, jump, options, detect, short_segments):
     assert [number_of(record) for record in found] == [*range(100)] * 2
     assert [record["time"] for record in found] == pytest.approx(np.arange(200) / 25, abs=1e-4)
     assert index_video("joined.ts")[0] == 200
+    assert ("cannot be known" in outcome.err) == bool(jump)
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.mkv", "a.mp4"])
+def test_a_recording_that_pauses_for_an_hour(name, detect, short_segments):
+    path = restamp(save_video(name, 100, options=PLAIN), lambda n, time: time + 3600 * (n >= 50))
+    times = [record["time"] for record in records(detect(path).out)]
+    assert times == pytest.approx([n / 25 + 3600 * (n >= 50) for n in range(100)], abs=1e-3)
+    assert probe_video(str(path), None, {}).length == pytest.approx(3604, abs=1e-3)
 
 
 @pytest.mark.parametrize(

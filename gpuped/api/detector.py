@@ -13,7 +13,6 @@ from gpuped.api.inputs import as_images, gpu_groups, host_groups, on_host
 from gpuped.api.label_maps import connected_regions
 from gpuped.api.pending import Pending
 from gpuped.api.results import best_first, spans, to_detections
-from gpuped.api.videos import Searcher, detect_frames
 from gpuped.defaults import DEFAULT_TIMEOUT
 from gpuped.detections import Detections
 from gpuped.detectors.model import MEMORY_BUDGET, Model, Run, Search
@@ -23,7 +22,6 @@ from gpuped.devices.gpu import Gpu
 from gpuped.devices.threads import get_threads, parallel_map
 from gpuped.errors import InputError
 from gpuped.io.images import SizeCheck, check_size
-from gpuped.io.video import Decoder, source_name
 from gpuped.runtime.chunks import MAX_IMAGES, image_bytes, upload_limit
 from gpuped.runtime.workspace import Flight, Workspace
 from gpuped.stages.batch import Batch, Size
@@ -186,10 +184,18 @@ class Detector:
         pixels : bool
             Also yield each frame's (H, W, 3) uint8 RGB pixels, as a fourth item.
         """
-        options = {"min_height": min_height, "max_height": max_height, "threshold": threshold}
-        self.search(**options)
-        decoder = Decoder(source_name(source), fps, timeout, frame_rate=frame_rate)
-        return detect_frames(Searcher(self, options), decoder, pixels)
+        from gpuped.jobs.camera import Options
+        from gpuped.jobs.frames import detect_frames
+
+        options = Options(
+            min_height=min_height,
+            max_height=max_height,
+            threshold=threshold,
+            fps=fps,
+            frame_rate=frame_rate,
+            timeout=timeout,
+        )
+        return detect_frames(source, self, options, pixels)
 
     def detect_regions(
         self,

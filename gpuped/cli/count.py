@@ -13,10 +13,10 @@ from gpuped.cli.options import (
     FrameRateOption,
     FullSearchOption,
     IgnoreOption,
+    JobModelOption,
     LiveOption,
     MaxHeightOption,
     MinHeightOption,
-    ModelOption,
     NewPersonOption,
     NoSceneOption,
     OverwriteOption,
@@ -25,14 +25,16 @@ from gpuped.cli.options import (
     ThreadsOption,
     TimeoutOption,
 )
-from gpuped.cli.running import conclude, prepare_job, run_command
+from gpuped.cli.running import conclude, prepare_job, running
 from gpuped.cli.terminal import print_table, say
-from gpuped.defaults import DEFAULT_INTERVAL, DEFAULT_MODEL, DEFAULT_TIMEOUT
+from gpuped.defaults import DEFAULT_INTERVAL, DEFAULT_TIMEOUT
 from gpuped.errors import InputError
 
 if TYPE_CHECKING:
+    from gpuped.counting.history import History
     from gpuped.counting.places import Place
-    from gpuped.tracking.footage import Footage
+    from gpuped.jobs.footage import Footage
+    from gpuped.jobs.job import Job
 
 LineOption = Annotated[
     list[str] | None,
@@ -53,7 +55,22 @@ EveryOption = Annotated[
 ]
 StartOption = Annotated[
     list[str] | None,
-    Option(metavar="TIME", help='When a recording began, as in "2026-05-04 08:30"; one for each.'),
+    Option(
+        metavar="TIME",
+        help='When the recordings began, as in "2026-05-04 08:30": once, or once for each. Or a '
+        'pattern for their names, as in "%Y%m%d_%H%M%S"; or none.  [default: as their names say]',
+    ),
+]
+TimezoneOption = Annotated[
+    str | None,
+    Option(metavar="ZONE", help="The camera's, as in Europe/Berlin.  [default: this machine's]"),
+]
+CameraOption = Annotated[
+    str | None, Option(metavar="NAME", help="Count all the sources as one camera, of this name.")
+]
+VideoOption = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Also save a video with the places, trails and running counts."),
 ]
 FolderOption = Annotated[
     Path | None,
@@ -72,9 +89,12 @@ def count(
     places: PlacesOption = None,
     every: EveryOption = DEFAULT_INTERVAL,
     start: StartOption = None,
+    timezone: TimezoneOption = None,
+    camera: CameraOption = None,
     output: FolderOption = None,
+    draw: VideoOption = None,
     preview: PreviewOption = False,
-    model: ModelOption = DEFAULT_MODEL,
+    model: JobModelOption = None,
     device: DevicesOption = "auto",
     min_height: MinHeightOption = None,
     max_height: MaxHeightOption = None,
@@ -96,37 +116,51 @@ def count(
     if not (job.output or preview):
         raise InputError("give the folder for the results, as in --output counts/")
 
-    from gpuped.counting.clock import read_interval, read_starts
-    from gpuped.counting.follower import Counting
-    from gpuped.counting.framing import check_places
+    from gpuped.counting.clock import read_interval
+    from gpuped.counting.listing import Starts
     from gpuped.counting.places import extent, read_places
-    from gpuped.tracking.follower import Tracking
-    from gpuped.tracking.footage import open_footage
+    from gpuped.counting.report import warnings
+    from gpuped.counting.run import Count
+    from gpuped.jobs.footage import open_footage
 
     wanted, seconds = read_places(line, zone, places), read_interval(every)
     if start and live:
         raise InputError("--start is for recordings; --live goes by this machine's clock")
+    starts = Starts.read(start or (), timezone, camera)
     with open_footage(job, sources, extent(wanted)) as footage:
         if preview:
-            return _save_previews(footage, wanted)
-        tracking = Tracking(job, footage.sources, writes_records=False)
-        clips = [source for source in footage.sources if tracking.starts_clip(source)]
-        starts = read_starts(start or (), [tracking.clip_of(source) for source in clips])
-        check_places(wanted, clips, footage)
-        counting = Counting(tracking, wanted, seconds, starts)
-        end = run_command(tracking.job, footage.sources, counting, footage.replay)
-    print_table(("place", "in", "out"), counting.summary())
-    conclude(f"saved events.csv, totals.csv and report.html in {job.output}", end)
+            return _save_previews(job, footage, wanted)
+        with running(job, footage) as progress:
+            work = Count(job, footage, job.load_detectors(), wanted, seconds, starts, say, progress)
+            end = work.run(takes_signals=True)
+    _print_totals(end.histories)
+    for history in end.histories:
+        for warning in warnings(history):
+            say(f"{history.name}: {warning}")
+    conclude(
+        f"saved events.csv, totals.csv and report.html in {job.output}", end.problems, end.dropped
+    )
 
 
-def _save_previews(footage: "Footage", places: Sequence["Place"]) -> None:
+def _print_totals(histories: Sequence["History"]) -> None:
+    """Print all that the folder holds, by place."""
+    totals: dict[str, tuple[int, int]] = {}
+    for history in histories:
+        for place, tally in history.summary().items():
+            inward, outward = totals.get(place, (0, 0))
+            totals[place] = inward + tally.inward, outward + tally.outward
+    print_table(("place", "in", "out"), [(place, *counts) for place, counts in totals.items()])
+
+
+def _save_previews(job: "Job", footage: "Footage", places: Sequence["Place"]) -> None:
     """Save one for each camera, or else for the first file. Each replaces an earlier preview."""
-    from gpuped.counting.framing import preview_of
+    from gpuped.counting.pictures import preview
+    from gpuped.counting.places import fit_places
     from gpuped.io.drawing import save_picture
     from gpuped.io.signature import is_drawing
     from gpuped.io.targets import check_target
 
-    job, sources = footage.job, footage.sources
+    sources = footage.sources
     for source in sources:
         if source.problem:
             raise InputError(source.problem)
@@ -135,5 +169,6 @@ def _save_previews(footage: "Footage", places: Sequence["Place"]) -> None:
         path = (job.output or Path()) / f"preview{f'-{number}' if len(shown) > 1 else ''}.png"
         is_replaceable = job.overwrite or (path.is_file() and is_drawing(str(path)))
         check_target(path, is_replaceable, [source.name])
-        save_picture(preview_of(source, places, footage), path)
+        pixels = footage.first_pixels(source, job.timeout)
+        save_picture(preview(pixels, fit_places(places, pixels.shape[:2]) if places else ()), path)
         say(f"saved {path}, of {source.shown}")

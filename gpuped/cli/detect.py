@@ -13,10 +13,10 @@ from gpuped.cli.options import (
     FrameRateOption,
     FullSearchOption,
     IgnoreOption,
+    JobModelOption,
     LiveOption,
     MaxHeightOption,
     MinHeightOption,
-    ModelOption,
     NoSceneOption,
     OutputOption,
     OverwriteOption,
@@ -26,8 +26,8 @@ from gpuped.cli.options import (
     ThresholdOption,
     TimeoutOption,
 )
-from gpuped.cli.running import conclude, prepare_job, run_command
-from gpuped.defaults import DEFAULT_MODEL, DEFAULT_TIMEOUT
+from gpuped.cli.running import conclude, prepare_job, running
+from gpuped.defaults import DEFAULT_TIMEOUT
 from gpuped.io.text import counted
 
 SourcesArgument = Annotated[
@@ -41,7 +41,7 @@ SourcesArgument = Annotated[
 
 def detect(
     sources: SourcesArgument,
-    model: ModelOption = DEFAULT_MODEL,
+    model: JobModelOption = None,
     device: DevicesOption = "auto",
     min_height: MinHeightOption = None,
     max_height: MaxHeightOption = None,
@@ -66,6 +66,11 @@ def detect(
     job = prepare_job(locals())
 
     from gpuped.io.sources import find_sources
+    from gpuped.jobs.footage import Footage
+    from gpuped.jobs.run import run_job
 
-    end = run_command(job, find_sources(sources))
-    conclude(f"{counted(end.people, 'person', 'people')} in {counted(end.records, 'frame')}", end)
+    footage = Footage(find_sources(sources))
+    with running(job, footage) as progress:
+        end = run_job(job, footage, progress, tracks=False)
+    people = counted(end.people, "person", "people")
+    conclude(f"{people} in {counted(end.records, 'frame')}", end.problems, end.dropped)

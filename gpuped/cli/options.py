@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-ModelOption = Annotated[
-    str,
-    Option("--model", "-m", metavar="M", help="cascade, fused, hot-haar, rrr, or a model file."),
-]
+from gpuped.defaults import DEFAULT_MODEL
+
+_MODELS = "cascade, fused, hot-haar, rrr, or a model file."
+ModelOption = Annotated[str, Option("--model", "-m", metavar="M", help=_MODELS)]
 DeviceOption = Annotated[
     str, Option("--device", "-d", metavar="D", help="auto, cpu, cuda, cuda:N or cuda-sim.")
 ]
@@ -60,6 +60,10 @@ OverwriteOption = Annotated[bool, Option("--overwrite", help="Replace existing r
 JsonOption = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 # For the commands that run jobs.
+JobModelOption = Annotated[
+    list[str] | None,  # so that a second one is noticed
+    Option("--model", "-m", metavar="M", help=f"{_MODELS}  [default: {DEFAULT_MODEL}]"),
+]
 DevicesOption = Annotated[
     str,
     Option("--device", "-d", metavar="D", help="auto, cpu, cuda, cuda-sim, or cuda:0,cuda:1,..."),
@@ -68,7 +72,7 @@ FpsOption = Annotated[
     float | None,
     Option(
         metavar="N",
-        help="Take only N frames of each second. Tracking and counting need about 2.",
+        help="Take only N frames of each second. Tracking and counting need 1, and better 2.",
     ),
 ]
 FrameRateOption = Annotated[
@@ -102,7 +106,9 @@ AnnotationsOption = Annotated[
 DrawOption = Annotated[
     Path | None, Option(metavar="DIR", help="Also save pictures and videos with the boxes drawn.")
 ]
-ResumeOption = Annotated[bool, Option("--resume", help="Complete the job that wrote --output.")]
+ResumeOption = Annotated[
+    bool, Option("--resume", help="Complete the job that wrote --output, and add new files.")
+]
 TimeoutOption = Annotated[
     float, Option(metavar="S", help="Give up on a stream or cluster that is silent this long.")
 ]

@@ -10,10 +10,10 @@ from gpuped.cli.options import (
     FrameRateOption,
     FullSearchOption,
     IgnoreOption,
+    JobModelOption,
     LiveOption,
     MaxHeightOption,
     MinHeightOption,
-    ModelOption,
     NewPersonOption,
     NoSceneOption,
     OutputOption,
@@ -23,14 +23,14 @@ from gpuped.cli.options import (
     ThreadsOption,
     TimeoutOption,
 )
-from gpuped.cli.running import conclude, prepare_job, run_command
-from gpuped.defaults import DEFAULT_MODEL, DEFAULT_TIMEOUT
+from gpuped.cli.running import conclude, prepare_job, running
+from gpuped.defaults import DEFAULT_TIMEOUT
 from gpuped.io.text import counted
 
 
 def track(
     sources: FootageArgument,
-    model: ModelOption = DEFAULT_MODEL,
+    model: JobModelOption = None,
     device: DevicesOption = "auto",
     min_height: MinHeightOption = None,
     max_height: MaxHeightOption = None,
@@ -54,11 +54,10 @@ def track(
     """Follow people through video, giving each an identity."""
     job = prepare_job(locals())
 
-    from gpuped.tracking.follower import Tracking
-    from gpuped.tracking.footage import open_footage
+    from gpuped.jobs.footage import open_footage
+    from gpuped.jobs.run import run_job
 
-    with open_footage(job, sources) as footage:
-        tracking = Tracking(job, footage.sources)
-        end = run_command(tracking.job, footage.sources, tracking, footage.replay)
-    people = counted(tracking.issued, "person", "people")
-    conclude(f"{people} tracked in {counted(end.records, 'frame')}", end)
+    with open_footage(job, sources) as footage, running(job, footage) as progress:
+        end = run_job(job, footage, progress, tracks=True)
+    people = counted(end.people, "person", "people")
+    conclude(f"{people} tracked in {counted(end.records, 'frame')}", end.problems, end.dropped)

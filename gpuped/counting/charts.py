@@ -1,15 +1,16 @@
 """The report's charts over time, as SVG. They share one axis, so that they line up."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from gpuped.counting.clock import DAY, Clock, lasting
-from gpuped.counting.totals import Interval, Tally, bounds
+import numpy as np
+
+from gpuped.counting.clock import DAY, HOUR, lasting
+from gpuped.counting.history import History, Totals, union
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 1000, 40, 32, 8, 24
-TICK_STEPS = (
+STEPS = (
     1,
     2,
     5,
@@ -22,77 +23,57 @@ TICK_STEPS = (
     600,
     900,
     1800,
-    3600,
-    7200,
-    10800,
-    21600,
-    43200,
-    DAY,
+    *(HOUR * n for n in (1, 2, 3, 6, 12, 24)),
 )
 MOST_TICKS = 9
+FEWEST_BARS, MOST_BARS = 6, 200
 
 
-@dataclass(frozen=True)
-class Timeline:
-    """The intervals that were watched, between `start` and `end`."""
+class Charts:
+    """Of one history, which must cover some time.
 
-    bars: Sequence[Interval]
-    start: float
-    end: float
-    clock: Clock
+    Attributes
+    ----------
+    every : float
+        The seconds in each bar: those that were asked for, unless that is too many or too few.
+    """
 
-    @property
-    def has_gaps(self) -> bool:
-        return any(self._unwatched())
+    def __init__(self, history: History, every: float) -> None:
+        self._history, self._clock = history, history.clock
+        self._start, self._end = int(history.covered[0, 0]), int(history.covered[-1, 1])
+        length = (self._end - self._start) / 1000
+        if length > MOST_BARS * every:
+            every = _step(length / MOST_BARS)
+        elif length < FEWEST_BARS * every:
+            every = _step(length / (MOST_BARS / 2))
+        self.every = every
+        self.edges = self._clock.edges(self._start, self._end, round(1000 * every))
+        self._titles = [self._clock.shown(edge / 1000) for edge in self.edges.tolist()]
+        self._pixel = int(self.edges[-1] - self.edges[0]) // WIDTH  # milliseconds
+        watched = union(history.watched, max(self._pixel, 50))
+        gaps = np.concatenate([[self._start], watched.ravel(), [self._end]]).reshape(-1, 2)
+        self.gaps = gaps[gaps[:, 1] - gaps[:, 0] > 50].tolist()
 
-    def crossings(self, place: str) -> str:
+    def crossings(self, totals: Totals) -> str:
         """Draw a line's `in` upwards and its `out` downwards."""
-        tallies = [bar.tallies[place] for bar in self.bars]
-        top = _round_up(max([1, *(max(tally.inward, tally.outward) for tally in tallies)]))
+        top = _round_up(max(1, totals.inward.max(), totals.outward.max()))
+        return self._chart([("in", totals.inward), ("out", -totals.outward)], -top, top)
 
-        def columns(tally: Tally, _: float) -> list[tuple[str, float]]:
-            return [("in", tally.inward), ("out", -tally.outward)]
+    def inside(self, totals: Totals) -> str:
+        """Draw the most who were inside, and in front of that a zone's mean."""
+        series = [("peak", totals.peak * (totals.watched > 0))]
+        if totals.is_zone:
+            series.append(("mean", totals.occupied / np.maximum(totals.watched, 1)))
+        return self._chart(series, 0, _round_up(max(1, totals.peak.max())))
 
-        return self._chart(place, columns, -top, top)
-
-    def occupancy(self, place: str) -> str:
-        """Draw a zone's mean in front of its peak."""
-        top = _round_up(max([1, *(bar.tallies[place].peak for bar in self.bars)]))
-
-        def columns(tally: Tally, watched: float) -> list[tuple[str, float]]:
-            return [("peak", tally.peak), ("mean", tally.person_seconds / watched)]
-
-        return self._chart(place, columns, 0, top)
-
-    def presence(self, stretches: Sequence[Sequence[float]]) -> str:
+    def presence(self, spans: np.ndarray) -> str:
         """Draw a strip that is filled where anyone was in view."""
-        height = 28
-        marks = [
-            self._block("mean", start, end, TOP, height, self.span(start, end))
-            for start, end, _ in stretches
-        ]
+        height, spans = 28, union(spans[:, :2] + [0, 1], 2 * self._pixel)
+        marks = [self._block("mean", start, end, TOP, height) for start, end in spans.tolist()]
         return self._svg("When anyone was in view", height, marks)
 
-    def span(self, start: float, end: float) -> str:
-        return f"{self.shown(start)} to {self.shown(end)}"
-
-    def shown(self, time: float) -> str:
-        """Return a time as a clock or a player shows it."""
-        moment = self.clock.moment(time)
-        if isinstance(moment, datetime):
-            return f"{moment:%Y-%m-%d %H:%M:%S}"
-        minutes, seconds = divmod(round(time), 60)
-        hours = f"{minutes // 60}:{minutes % 60:02}" if self.end >= 3600 else minutes
-        return f"{hours}:{seconds:02}"
-
-    def _chart(
-        self,
-        place: str,
-        columns: Callable[[Tally, float], list[tuple[str, float]]],
-        low: int,
-        high: int,
-    ) -> str:
-        height = 130
+    def _chart(self, series: Sequence[tuple[str, np.ndarray]], low: int, high: int) -> str:
+        height, edges = 130, self.edges.tolist()
 
         def y(value: float) -> float:
             return TOP + height * (high - value) / (high - low)
@@ -102,21 +83,26 @@ class Timeline:
             f'<text x="{LEFT - 6}" y="{y(level) + 4:.1f}" text-anchor="end">{abs(level):g}</text>'
             for level in (low, (low + high) / 2, high)
         ]
-        for bar in self.bars:
-            values = columns(bar.tallies[place], bar.watched)
-            said = ", ".join(f"{kind} {abs(round(value, 1)):g}" for kind, value in values)
-            title, gap = f"{self.span(bar.start, bar.end)}: {said}", (bar.end - bar.start) * 0.08
-            marks += [
-                self._block(kind, bar.start + gap, bar.end - gap, y(max(value, 0)), tall, title)
+        for index in range(len(edges) - 1):
+            start, end = edges[index : index + 2]
+            values, gap = [(kind, float(one[index])) for kind, one in series], (end - start) * 0.08
+            blocks = [
+                self._block(kind, start + gap, end - gap, y(max(value, 0)), y(0) - y(abs(value)))
                 for kind, value in values
-                if (tall := y(0) - y(abs(value)))
+                if value
             ]
+            if blocks:
+                said = ", ".join(f"{kind} {abs(round(value, 1)):g}" for kind, value in values)
+                marks.append(
+                    f"<g><title>{self._titles[index]}: {said}</title>{''.join(blocks)}</g>"
+                )
         return self._svg("A chart over time", height, marks)
 
     def _svg(self, title: str, height: int, marks: list[str]) -> str:
         blanks = [
-            self._block("blank", start, end, TOP, height, f"Not watched for {lasting(lost)}")
-            for start, end, lost in self._unwatched()
+            f"<g><title>Not watched for {lasting((end - start) / 1000)}</title>"
+            f"{self._block('blank', start, end, TOP, height)}</g>"
+            for start, end in self.gaps
         ]
         ticks = [
             f'<path class="rule" d="M{self._x(time):.1f} {TOP}v{height + 4}"/>'
@@ -129,48 +115,34 @@ class Timeline:
             f'aria-label="{title}">{"".join([*blanks, *ticks, *marks])}</svg>'
         )
 
-    def _unwatched(self) -> Iterator[tuple[float, float, float]]:
-        """Yield the start, the end and the lost seconds of what was not watched in full."""
-        time = self.start
-        for bar in self.bars:
-            if bar.start > time:
-                yield time, bar.start, bar.start - time
-            start, time = max(bar.start, self.start), min(bar.end, self.end)
-            if (lost := time - start - bar.watched) > 0.05:
-                yield start, time, lost
-        if self.end > time:
-            yield time, self.end, self.end - time
-
-    def _ticks(self) -> Iterator[tuple[float, str]]:
-        start, end = self._ends()
-        least = (end - start) / MOST_TICKS
-        step = next((step for step in TICK_STEPS if step >= least), math.ceil(least / DAY) * DAY)
-        time = bounds(start - 0.001, step, self.clock)[1]
-        while time <= end:
-            moment = self.clock.moment(time)
-            if isinstance(moment, datetime):
-                is_midnight = not self.clock.since_midnight(time) % DAY
+    def _ticks(self) -> Iterator[tuple[int, str]]:
+        start, end = int(self.edges[0]), int(self.edges[-1])
+        step = _step((end - start) / 1000 / MOST_TICKS)
+        for time in self._clock.edges(start, end, 1000 * step).tolist():
+            if not start <= time <= end:
+                continue
+            if isinstance(moment := self._clock.moment(time / 1000), datetime):
+                is_midnight = not (moment.hour or moment.minute or moment.second)
                 form = "%b %d" if is_midnight else "%H:%M" if step >= 60 else "%H:%M:%S"
                 yield time, moment.strftime(form)
             else:
-                yield time, self.shown(time)
-            time = bounds(time, step, self.clock)[1]
+                yield time, self._clock.shown(time / 1000)
 
-    def _block(self, kind: str, start: float, end: float, y: float, tall: float, title: str) -> str:
+    def _block(self, kind: str, start: float, end: float, y: float, tall: float) -> str:
         left, right = self._x(start), self._x(end)
         return (
             f'<rect class="{kind}" x="{left:.1f}" y="{y:.1f}" width="{max(right - left, 1):.1f}" '
-            f'height="{tall:.1f}"><title>{title}</title></rect>'
+            f'height="{tall:.1f}"/>'
         )
 
-    def _ends(self) -> tuple[float, float]:
-        if not self.bars:
-            return self.start, max(self.end, self.start + 1)
-        return min(self.start, self.bars[0].start), max(self.end, self.bars[-1].end)
-
     def _x(self, time: float) -> float:
-        start, end = self._ends()
+        start, end = self.edges[0], self.edges[-1]
         return LEFT + (WIDTH - LEFT - RIGHT) * (time - start) / (end - start)
+
+
+def _step(least: float) -> int:
+    """Return a round number of seconds that is no less."""
+    return next((step for step in STEPS if step >= least), math.ceil(least / DAY) * DAY)
 
 
 def _round_up(count: int) -> int:

@@ -1,15 +1,22 @@
 """Times and lengths of time, as users give and read them."""
 
 import math
+import os
 import re
-from collections.abc import Sequence
+from bisect import bisect
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from typing import Any
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import numpy as np
 
 from gpuped.errors import InputError
 
-DAY = 86_400
+HOUR, DAY = 3600, 86_400
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MONDAY = 978_307_200_000  # 1 January 2001, from which intervals are counted
 _UNITS = {
     **dict.fromkeys(["", "s", "sec", "secs", "second", "seconds"], 1),
     **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60),
@@ -21,31 +28,117 @@ SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.1, 366 * DAY
 
 @dataclass(frozen=True)
 class Clock:
-    """What a source's seconds mean: by default, just seconds from its first frame."""
+    """What a camera's times mean: Unix time, shown in a zone; or with none, seconds of video."""
 
-    start: datetime | None = None  # the clock time of second 0
-    is_unix: bool = False  # they are Unix time, shown in this machine's zone
+    zone: str | None = None  # such as "Europe/Berlin" or "+02:00"
+
+    @cached_property
+    def tzinfo(self) -> tzinfo:
+        return read_zone(self.zone or "UTC")
 
     def moment(self, time: float) -> float | datetime:
         """Return a time as users get it."""
-        if self.is_unix:
-            return datetime.fromtimestamp(time, UTC).astimezone()
-        return time if self.start is None else self.start + timedelta(seconds=time)
+        return datetime.fromtimestamp(time, self.tzinfo) if self.zone else time
 
-    def since_midnight(self, time: float) -> float:
-        """Return the seconds by which to cut intervals, so that they start on the hour."""
-        moment = self.moment(time)
-        if not isinstance(moment, datetime):
-            return time
-        return (moment.replace(tzinfo=None) - datetime(2001, 1, 1)).total_seconds()  # a Monday
+    def shown(self, time: float) -> str:
+        """Return a time as a clock or a player shows it."""
+        if isinstance(moment := self.moment(time), datetime):
+            return f"{moment:%Y-%m-%d %H:%M:%S}"
+        minutes, seconds = divmod(round(time), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}".removeprefix("0:")
 
-    def save(self) -> list[Any]:
-        return [self.start and self.start.isoformat(), self.is_unix]
+    def today(self) -> date:
+        return datetime.now(self.tzinfo).date()
 
-    @classmethod
-    def restored(cls, state: list[Any]) -> "Clock":
-        start, is_unix = state
-        return cls(start and datetime.fromisoformat(start), is_unix)
+    def day(self, day: date) -> tuple[float, float]:
+        """Return when a day starts and ends."""
+        start = datetime(day.year, day.month, day.day, tzinfo=self.tzinfo)
+        return start.timestamp(), (start + timedelta(days=1)).timestamp()
+
+    def edges(self, start: int, end: int, every: int) -> np.ndarray:
+        """Return the edges of the intervals that cover a stretch. All are in milliseconds.
+
+        They follow the clock on the wall, so a day may last 23 or 25 hours.
+        """
+        margin = every + min(every, HOUR * 1000) + 1
+        changes, offsets = self._offsets(start - margin, end + margin)
+        base = _MONDAY * bool(self.zone)
+        pieces = []
+        for place, offset in enumerate(offsets):
+            low, high = changes[place], changes[place + 1]
+            pieces.append(np.arange(low + (base - low - offset) % every, high, every))
+            before = offsets[max(place - 1, 0)]
+            if (base - low - before) % every < offset - before:  # the clocks skipped an edge
+                pieces.append(np.array([low]))
+        edges = np.unique(np.concatenate(pieces))
+        first, last = np.searchsorted(edges, start, "right") - 1, np.searchsorted(edges, end)
+        return edges[first : max(last, first + 1) + 1]
+
+    def texts(self, times: np.ndarray) -> list[str]:
+        """Return times in milliseconds as a CSV file has them: ISO 8601 in quotes, or seconds."""
+        if not (self.zone and len(times)):
+            return list(map(repr, (times / 1000).tolist()))
+        changes, offsets = self._offsets(int(times.min()), int(times.max()) + 1)
+        pieces = np.searchsorted(changes, times, "right") - 1
+        walls = np.datetime_as_string((times + np.array(offsets)[pieces]).astype("datetime64[ms]"))
+        ends = [offset_text(timedelta(milliseconds=offset)) for offset in offsets]
+        return [
+            f'"{wall}{ends[at]}"' for wall, at in zip(walls.tolist(), pieces.tolist(), strict=True)
+        ]
+
+    def _offsets(self, start: int, end: int) -> tuple[list[int], list[int]]:
+        """Cut a stretch where the clocks change. Return the cuts, and the offsets between them."""
+
+        def offset_at(second: int) -> int:
+            shift = (_EPOCH + timedelta(seconds=second)).astimezone(self.tzinfo).utcoffset()
+            return round((shift or timedelta()).total_seconds() * 1000)
+
+        changes, offsets = [start], [offset_at(start // 1000)]
+        for week in range(start // 1000, end // 1000, 7 * DAY) if self.zone else ():
+            seconds = range(week, min(week + 7 * DAY, end // 1000) + 1)
+            if offset_at(seconds[-1]) != offsets[-1]:
+                change = week + bisect(seconds, False, key=lambda at: offset_at(at) != offsets[-1])
+                changes.append(1000 * change)
+                offsets.append(offset_at(change))
+        return [*changes, end], offsets
+
+
+def read_zone(name: str) -> tzinfo:
+    """Return the time zone with a name such as "Europe/Berlin" or "+02:00"."""
+    with suppress(ValueError, LookupError, OSError):
+        if name == "UTC":
+            return UTC
+        return datetime.strptime(name, "%z").tzinfo or UTC if name[0] in "+-" else ZoneInfo(name)
+    raise InputError(f"a time zone is named as Europe/Berlin or +02:00 is, not {name!r}")
+
+
+def machine_zone() -> str:
+    """Return the name of this machine's time zone; or if it has none, its offset today."""
+    named = os.environ.get("TZ") or os.path.realpath("/etc/localtime")
+    with suppress(InputError):
+        read_zone(name := named.lstrip(":").rpartition("zoneinfo/")[2])
+        return name
+    return offset_text(datetime.now().astimezone().utcoffset() or timedelta())
+
+
+def zone_of(moment: datetime, usual: str) -> str:
+    """Return the zone in which a time reads as it was written: if it can, the `usual` one."""
+    offset = moment.utcoffset()
+    if isinstance(moment.tzinfo, ZoneInfo) and moment.tzinfo.key:
+        return moment.tzinfo.key
+    if offset is None or offset == moment.astimezone(read_zone(usual)).utcoffset():
+        return usual
+    return offset_text(offset)
+
+
+def offset_text(offset: timedelta) -> str:
+    hours, minutes = divmod(abs(round(offset.total_seconds() / 60)), 60)
+    return f"{'-' if offset < timedelta() else '+'}{hours:02}:{minutes:02}"
+
+
+def milliseconds(seconds: float) -> int:
+    """The store's unit of time."""
+    return round(seconds * 1000)
 
 
 def read_interval(every: str | float | timedelta) -> float:
@@ -63,27 +156,6 @@ def read_interval(every: str | float | timedelta) -> float:
             f"an interval runs from 0.1s to 366d, as in 30s, 15min or 1h; not {every!r}"
         )
     return seconds
-
-
-def read_start(start: str | datetime) -> datetime:
-    """Return the clock time of a recording's first frame."""
-    try:
-        moment = start if isinstance(start, datetime) else datetime.fromisoformat(start.strip())
-    except ValueError:
-        moment = None
-    if moment is None or not 1900 <= moment.year <= 9000:
-        raise InputError(f'a start is a date and a time, as in "2026-05-04 08:30", not {start!r}')
-    return moment
-
-
-def read_starts(starts: Sequence[str], recordings: Sequence[str]) -> dict[str, datetime]:
-    """Return each recording's start by its name, if starts are given."""
-    if starts and len(starts) != len(recordings):
-        raise InputError(
-            f"give --start once for each recording, in their order: {len(recordings)}, "
-            f"not {len(starts)}"
-        )
-    return dict(zip(recordings, map(read_start, starts), strict=False))
 
 
 def lasting(seconds: float) -> str:

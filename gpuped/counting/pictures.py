@@ -58,6 +58,13 @@ def preview(pixels: np.ndarray, places: Sequence[Place]) -> np.ndarray:
     picture = Image.fromarray(pixels)
     pen, unit = ImageDraw.Draw(picture, "RGBA"), max(max(picture.size) / 800, 0.75)
     _draw_grid(pen, picture.size, unit)
+    draw_places(picture, places)
+    return as_rgb(picture)
+
+
+def draw_places(picture: Image.Image, places: Sequence[Place]) -> None:
+    """Draw outlines, names, and for each line an arrow that points `in`."""
+    pen, unit = ImageDraw.Draw(picture, "RGBA"), max(max(picture.size) / 800, 0.75)
     font = font_of(round(15 * unit))
     for index, place in enumerate(places):
         colour, path = colour_of(index), [*place.points, *place.points[: place.is_zone]]
@@ -74,7 +81,6 @@ def preview(pixels: np.ndarray, places: Sequence[Place]) -> np.ndarray:
             label(pen, "in", x, y, font, colour)
         x, y = name_at(place)
         label(pen, printable(place.name), x + 4 * unit, max(y - 3 * unit, 38 * unit), font, colour)
-    return as_rgb(picture)
 
 
 def _draw_grid(pen: ImageDraw.ImageDraw, size: tuple[int, int], unit: float) -> None:
@@ -102,7 +108,7 @@ def as_backdrop(pixels: np.ndarray) -> bytes:
 
 
 def heat_png(heat: np.ndarray) -> bytes:
-    """Return seconds for each cell as a clear sheet of colours, to lay over the scene."""
+    """Return seconds for each cell as a clear layer of colours, to lay over the scene."""
     # By its root and against the busy cells, so that one person who stands does not hide the paths.
     busy = np.quantile(heat[heat > 0], 0.98) if heat.any() else 1.0
     levels = Image.fromarray((255 * np.sqrt(heat / busy).clip(0, 1)).astype(np.uint8))

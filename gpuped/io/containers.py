@@ -12,10 +12,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 from gpuped.defaults import DEFAULT_TIMEOUT
 from gpuped.errors import InputError, LoginError
+from gpuped.io.fragments import Joined, fragments_of
 from gpuped.io.images import MAX_PIXELS, check_size
 from gpuped.io.nvdec import accelerated
 from gpuped.io.urls import escaped_login, is_url, shown_mistake
@@ -227,6 +229,8 @@ def _open(source: str, timeout: float, live: bool, card: int | None, stack: Exit
             raise
     if kind not in (None, stat.S_IFREG):
         raise InputError("it is not a regular file")
+    if pieces := fragments_of(source):
+        return open_as(Joined([Path(source), *pieces]), local, format="mp4")
     return open_as(f"file:{source}", local)  # or a name such as 12:30.mp4 reads as a protocol
 
 

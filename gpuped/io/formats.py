@@ -25,7 +25,8 @@ class Record(NamedTuple):
     found: Detections
     frame: int | None = None  # from 0; video only
     time: float | None = None  # seconds; video only, and NaN if that has no timestamps
-    appearance: np.ndarray | None = None  # a row for each person, for a follower; never written
+    appearance: np.ndarray | None = None  # a row for each person, for tracking; never written
+    thumbnail: np.ndarray | None = None  # a coarse grid of its brightness, a few times a second
 
     @classmethod
     def of(

@@ -30,6 +30,8 @@ class Journal:
                 self._apply(json.loads(line))
         except (AttributeError, TypeError, RecursionError) as error:
             raise ValueError(error) from None
+        if "follower" in self.state and self.state["options"]["command"] != "Counting":
+            self._upgrade()
         return self.state
 
     def write(self, changes: dict[str, Any], durably: bool = True) -> None:
@@ -49,6 +51,15 @@ class Journal:
                 file.flush()
                 os.fsync(file.fileno())
         self._room = room
+
+    def _upgrade(self) -> None:
+        """Bring 0.2.0's up to date. A file that it was in the middle of tracking starts again."""
+        tracking = self.state.pop("follower")
+        self.state["options"].pop("images", None)
+        self.state["tracking"] = tracking and {"issued": tracking["issued"]}
+        for entry in self.state["sources"].values():
+            if tracking and not entry["is_finished"]:
+                entry["facts"] = []
 
     def _apply(self, changes: dict[str, Any]) -> None:
         for name, change in changes.items():

@@ -27,19 +27,22 @@ JOINING = 10.0  # the same, when a stream is joined between key frames
 SLOW_OPENING = 1.25  # seconds; in a longer one the camera may have stalled and lost frames
 BURST = 0.02  # seconds between packets, under which the later one had been waiting
 STEADY = 2.0  # seconds that a connection must last for the next retry to be a quick one again
+SET_BACK = 4.0  # seconds; more than the longest break across which people are followed
 LARGE_FRAME = 1920 * 1088  # pixels; a larger one needs threads that each hold a frame back
 
 _log = logging.getLogger("gpuped")
 
 
 class Clock:
-    """Unix time that follows the system's clock forward, and never back."""
+    """Unix time that follows the system's clock: forward, and back only if that is set far back."""
 
     def __init__(self) -> None:
         self._offset = -math.inf
 
     def at(self, monotonic: float) -> float:
-        self._offset = max(self._offset, time.time() - time.monotonic())
+        offset = time.time() - time.monotonic()
+        if not self._offset - SET_BACK < offset < self._offset:
+            self._offset = offset
         return monotonic + self._offset
 
 

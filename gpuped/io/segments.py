@@ -13,7 +13,7 @@ from typing import Any
 from gpuped.errors import InputError
 from gpuped.io.containers import Video, is_stream, naming_faults
 from gpuped.io.timeline import WITNESSES
-from gpuped.io.video import Decoder, longest_gap
+from gpuped.io.video import Decoder, timeline_of
 
 SEGMENT_FRAMES = 100  # at least
 _LOOK_AHEAD = max(16, WITNESSES)  # packets; H.264 and HEVC reorder no more than 16 frames
@@ -29,6 +29,7 @@ class KeyFrame:
     before: int  # the stamp of the frame shown before it
     origin: int  # the stamp of the video's first frame
     overlap: int  # packets, from this one on, that earlier frames need; 0 in a closed GOP
+    time: float  # seconds from the video's first frame
 
     def packets(self, video: Video) -> Iterator[Any]:
         """Yield a file's packets, from this one on."""
@@ -110,7 +111,7 @@ def _has_true_times(video: Video) -> bool:
 
 def _sound_packets(video: Video) -> Iterator[Any]:
     """Yield the packets before the first that is damaged, or at which the clock jumps."""
-    previous, gap = None, longest_gap(video)
+    previous, gap = None, timeline_of(video).sure_gap
     for packet in video.packets():
         dts = packet.dts
         has_jumped = None not in (previous, dts) and not 0 <= dts - previous <= gap
@@ -135,7 +136,8 @@ def _cuts(video: Video) -> Iterator[KeyFrame]:
                 return
             leading = {place: pts for place, pts in enumerate(stamps, 2) if pts < packet.pts}
             before, overlap = max([latest, *leading.values()]), max(leading, default=0)
-            yield KeyFrame(packet.pts, packet.dts, packet.pos, before, origin, overlap)
+            time = float((packet.pts - origin) * video.tick)
+            yield KeyFrame(packet.pts, packet.dts, packet.pos, before, origin, overlap, time)
             count, latest = len(stamps), max(stamps)
         count, latest = count + 1, max(latest, packet.pts)
 

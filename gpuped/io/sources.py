@@ -13,9 +13,11 @@ from itertools import takewhile
 from pathlib import Path
 
 from gpuped.errors import InputError
+from gpuped.io import fragments
 from gpuped.io.containers import STDIN, VIDEO_SUFFIXES, is_stream, shown_name
 from gpuped.io.images import IMAGE_SUFFIXES, image_size
 from gpuped.io.signature import is_drawing
+from gpuped.io.text import natural
 from gpuped.io.urls import shown_mistake
 
 _WILDCARD = re.compile(r"[*?[]")
@@ -36,6 +38,11 @@ class Source:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shown", self.shown or self.name)
+
+
+def video_source(name: str) -> Source:
+    """Return a video or a stream that is named from Python, whatever it turns out to be."""
+    return Source(name, is_video=True, is_stream=is_stream(name), shown=shown_name(name))
 
 
 def find_sources(arguments: Sequence[str], quietly: bool = False) -> list[Source]:
@@ -67,6 +74,9 @@ def find_sources(arguments: Sequence[str], quietly: bool = False) -> list[Source
             sources += _search(argument, str(root), matches, skipped)
         else:
             sources.append(_missing(argument, os.strerror(errno.ENOENT)))
+    if any(source.name.endswith(fragments.SUFFIX) for source in sources):  # as a shell's * gives
+        joined = {piece for source in sources for piece in fragments.fragments_of(source.name)}
+        sources = [source for source in sources if Path(source.name) not in joined]
     if skipped and not quietly:
         kinds = ", ".join(f"{count} {kind}" for kind, count in skipped.most_common(5))
         logging.getLogger("gpuped").warning(f"skipped files that are not footage: {kinds}")
@@ -76,13 +86,23 @@ def find_sources(arguments: Sequence[str], quietly: bool = False) -> list[Source
 def _search(argument: str, root: str, matches: list[str], skipped: Counter[str]) -> list[Source]:
     found: dict[str, Source] = {}
     seen: set[str] = set()
-    for match in sorted(matches, key=_natural):
+    pieces: list[Path] = []
+    for match in sorted(matches, key=natural):
         for name in _walk(match, seen):
             suffix = Path(name).suffix.lower()
-            if suffix in IMAGE_SUFFIXES or suffix in VIDEO_SUFFIXES or Path(name).is_dir():
+            if (
+                suffix in IMAGE_SUFFIXES
+                or suffix in VIDEO_SUFFIXES
+                or Path(name).is_dir()
+                or fragments.fragments_of(name)
+            ):
                 found[name] = _file(name, root)
             else:
+                pieces += [Path(name)] * (suffix == fragments.SUFFIX)
                 skipped[suffix or "with no suffix"] += 1
+    if pieces:
+        joined = {piece for name in found for piece in fragments.fragments_of(name)}
+        skipped -= Counter({fragments.SUFFIX: len(joined.intersection(pieces))})
     footage = [source for source in found.values() if source.problem or not is_drawing(source.name)]
     if 0 < len(footage) < len(found):
         skipped["drawn by gpuped"] += len(found) - len(footage)
@@ -102,7 +122,7 @@ def _walk(name: str, seen: set[str]) -> Iterator[str]:
         except OSError:
             yield name
             return
-        for entry in sorted(entries, key=_natural):
+        for entry in sorted(entries, key=natural):
             if not entry.startswith("."):
                 yield from _walk(str(path / entry), seen)
 
@@ -119,7 +139,9 @@ def _file(name: str, root: str | None) -> Source:
         return Source(name, root=root, problem=f"{name}: {error.strerror}")
     if not stat.S_ISREG(status.st_mode):
         return Source(name, root=root, problem=f"{name}: it is not a readable file or folder")
-    return Source(name, _is_video(name), root, status.st_size, status.st_mtime_ns)
+    parts = [status, *(piece.stat() for piece in fragments.fragments_of(name))]
+    size, modified = sum(one.st_size for one in parts), max(one.st_mtime_ns for one in parts)
+    return Source(name, _is_video(name), root, size, modified)
 
 
 def _is_video(name: str) -> bool:
@@ -131,9 +153,3 @@ def _is_video(name: str) -> bool:
     except InputError:
         return True
     return False
-
-
-def _natural(name: str) -> tuple[list[str | int], str]:
-    """A key under which frame2 comes before frame10."""
-    parts = re.split(r"([0-9]+)", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

@@ -3,7 +3,9 @@ and never an input. It is applied before the long work that makes a result.
 """
 
 import os
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -52,6 +54,27 @@ def check_target(
     home = next(folder for folder in path.absolute().parents if folder.exists())
     if not (home.is_dir() and os.access(home, os.W_OK | os.X_OK)):
         raise InputError(f"cannot write {path}: {home} is not a writable folder")
+
+
+@contextmanager
+def exclusive(output: Path | None) -> Iterator[None]:
+    """Keep a second job from writing to an existing `output` at the same time."""
+    if sys.platform == "win32" or not (output and (output.is_dir() or output.is_file())):
+        yield  # Windows has no advisory locks
+        return
+    import fcntl
+
+    handle = os.open(output, os.O_RDONLY if output.is_dir() else os.O_RDWR)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another job is writing {output}") from None
+        except OSError:
+            pass  # some network file systems have no locks
+        yield
+    finally:
+        os.close(handle)
 
 
 def last_change(path: Path) -> int | None:

@@ -1,5 +1,7 @@
 """Small pieces of text for people to read."""
 
+import re
+
 
 def printable(text: object) -> str:
     r"""Spell out the characters that a terminal would obey, or could not show.
@@ -17,3 +19,9 @@ def counted(number: int, one: str, many: str | None = None) -> str:
     ('1 person', '1,200 frames')
     """
     return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def natural(name: str) -> tuple[list[str | int], str]:
+    """A key under which frame2 comes before frame10."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

@@ -6,6 +6,7 @@ A stamp is believed unless the frames after it contradict it. Then it is one of 
 - a *restart* of the clock: later stamps go on from it, and time goes on from the frame before.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,7 +17,9 @@ Item = TypeVar("Item")
 
 WITNESSES = 12  # frames that are awaited before an odd stamp is judged
 REGULAR_STEP = 2.5  # frames' lengths; a stamp that is no further ahead needs no witnesses
-LONGEST_GAP = 60  # seconds; in a format whose clock may jump, a longer leap is such a jump
+LONGEST_GAP = 60  # seconds; in a stream, a longer leap is a jump of the clock
+# In an MPEG file it is a pause, up to half the turn of its clock; any further is a step back.
+LONGEST_PAUSE = 13 * 3600
 
 
 @dataclass
@@ -33,6 +36,8 @@ class Timeline:
     origin: float | None = None  # the stamp of time 0; by default the first frame's
     latest: float | None = None  # the time of the frame before
     until: float = 0  # the time at which that frame ends
+    sure_gap: float = math.inf  # a longer one is believed only if later stamps go on from it
+    restarted: float | None = None  # the time of the first restart
 
     def place(
         self, frames: Iterable[tuple[int | None, float, Item]]
@@ -69,7 +74,7 @@ class Timeline:
         assert origin is not None and latest is not None
 
         def fits(time: float) -> bool:
-            return latest < time <= latest + self.longest_gap
+            return latest < time <= latest + min(self.longest_gap, self.sure_gap)
 
         time, later = stamp - origin, [stamp - origin for stamp in later_stamps]
         goes_on = bool(later) and fits(median_low(later))
@@ -78,5 +83,10 @@ class Timeline:
             return time
         if goes_on:  # a stray
             return min(self.until, (latest + min(filter(fits, later))) / 2)
+        is_borne_out = bool(later) and 0 < median_low(later) - time <= self.sure_gap
+        if is_borne_out and latest < time <= latest + self.longest_gap:  # a pause
+            return time
+        if is_borne_out and self.restarted is None:
+            self.restarted = self.until
         self.origin = stamp - self.until  # a restart
         return self.until

@@ -1,5 +1,6 @@
 """Decode video into frames, each with its number and its true time."""
 
+import logging
 import math
 import os
 import time
@@ -14,11 +15,11 @@ from typing import TYPE_CHECKING, Any
 from gpuped.defaults import DEFAULT_TIMEOUT
 from gpuped.errors import InputError
 from gpuped.io.ahead import Ahead
-from gpuped.io.containers import IdleVideos, Video, naming_faults, stalled
+from gpuped.io.containers import IdleVideos, Video, naming_faults, shown_name, stalled
 from gpuped.io.frames import Colours, Frame, Geometry
 from gpuped.io.images import SizeCheck
 from gpuped.io.nvdec import as_frame, check_on_card
-from gpuped.io.timeline import LONGEST_GAP, Timeline
+from gpuped.io.timeline import LONGEST_GAP, LONGEST_PAUSE, Timeline
 
 if TYPE_CHECKING:
     from gpuped.io.segments import KeyFrame
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 USUAL_RATE = 25  # frames a second, at which players show a video that does not say
 PACKETS_AHEAD = 1024  # of a stream that is timed by their arrival
 _MILLISECOND = Fraction(1, 1000)
+_DRIFT = 2e-5  # seconds that the sum of many files' lengths may be out by
 NO_TIMES = "it has no timestamps; state how many frames make a second with --frame-rate"
 
 
@@ -79,6 +81,7 @@ class Decoder:
     _: KW_ONLY
     frame_rate: float | None = None
     needs_time: bool = False  # refuse a file whose times are unknown
+    offset: float = 0.0  # seconds of footage that lead up to this file, where `fps` starts counting
     idle: IdleVideos | None = None
     card: int | None = None  # that decodes, as `nvdec.decoding_card` gives it
 
@@ -136,9 +139,13 @@ class Decoder:
             raise InputError(NO_TIMES)
         # Stamps in milliseconds are rounded, and arrivals are a little early or late.
         slack = 0.25 / (self.fps or 1) if by_arrival else 1e-3 if video.tick == _MILLISECOND else 0
-        slots = _Slots(self.fps, slack) if self.fps else None
+        slots = (
+            _Slots(self.fps, slack + self.offset + _DRIFT * bool(self.offset)) if self.fps else None
+        )
         if slots and self.start:
             slots.is_new(float((self.start.before - self.start.origin) * video.tick))
+        elif slots and self.offset:
+            slots.is_new(-1 / float(self.frame_rate or video.stream.guessed_rate or USUAL_RATE))
         form = None
         with closing(self._packets(video)) as packets:
             for seconds, decoded in self._timed(video, self._decoded(video, packets)):
@@ -186,7 +193,7 @@ class Decoder:
             timeline = Timeline(math.inf, witnesses=0)
         elif video.has_times:
             tick, stamped = video.tick, self._stamped(video, frames)
-            timeline = Timeline(longest_gap(video))
+            timeline = timeline_of(video)
         else:
             tick = 1 / Fraction(self.frame_rate or USUAL_RATE).limit_denominator(1_000_000)
             stamped, timeline = ((None, 1, frame) for frame in frames), Timeline(math.inf)
@@ -198,6 +205,12 @@ class Decoder:
         for ticks, frame in timeline.place(stamped):
             self.origin, self.until = timeline.origin, timeline.until * numerator / denominator
             yield ticks * numerator / denominator, frame
+        if timeline.restarted is not None:
+            when = float(timeline.restarted * tick)
+            logging.getLogger("gpuped").warning(
+                f"{shown_name(self.source)}: its clock jumps after {when:.1f} s; how much time "
+                "passed there cannot be known, and is taken to be none"
+            )
 
     def _stamped(self, video: Video, frames: Iterator[Any]) -> Iterator[tuple[Any, float, Any]]:
         """Yield the stamp and the length of each frame between the bounds, and the frame."""
@@ -296,11 +309,12 @@ class Decoder:
             self.fault = self.fault or f"it is damaged or truncated near {self.until:.1f} s"
 
 
-def longest_gap(video: Video) -> float:
-    """Return, in ticks, the longest pause between frames that is taken for a real one."""
+def timeline_of(video: Video) -> Timeline:
+    """Return what turns a video's stamps into times, in ticks."""
     if not video.clock_may_jump:
-        return math.inf
-    return float(max(LONGEST_GAP, 10 / (video.stream.guessed_rate or USUAL_RATE)) / video.tick)
+        return Timeline(math.inf)
+    sure = float(max(LONGEST_GAP, 10 / (video.stream.guessed_rate or USUAL_RATE)) / video.tick)
+    return Timeline(sure if video.is_stream else float(LONGEST_PAUSE / video.tick), sure_gap=sure)
 
 
 class _Slots:

@@ -55,7 +55,7 @@ class Checkpoint:
         self.own: dict[Path, int] = {}  # as `Rights` takes it
         self.mark = Mark()
         self.next_id = 1  # of a COCO image, where those are numbered record by record
-        self.follower_state: Any = None
+        self.tracking_state: Any = None
 
     @property
     def is_kept(self) -> bool:
@@ -66,6 +66,14 @@ class Checkpoint:
 
     def entry(self, index: int) -> Entry | None:
         return self.entries.get(self._keys[index])
+
+    def is_finished(self, index: int) -> bool:
+        return bool((entry := self.entry(index)) and entry.is_finished)
+
+    def position(self, index: int) -> list[Any]:
+        """Return what says which file this is, and how many of its records are written."""
+        entry = self.entry(index)
+        return [*self._facts(index), entry.records if entry else 0]
 
     def update(self, index: int) -> Entry:
         """Return a source's entry, begun if need be, which the next `save` is to include."""
@@ -92,7 +100,7 @@ class Checkpoint:
         if self._journal:
             self._own_changes |= {self._relative(path): last_change(path) for path in paths}
 
-    def save(self, follower_state: Any, durably: bool = True) -> None:
+    def save(self, tracking_state: Any, durably: bool = True) -> None:
         """Record all that has changed; if `durably`, on the disk itself, after the results."""
         if not self._journal:
             return
@@ -108,7 +116,7 @@ class Checkpoint:
                 "own": self._own_changes,
                 "mark": [mark.file and self._relative(Path(mark.file)), mark.length, mark.crc],
                 "next_id": self.next_id,
-                "follower": follower_state,
+                "tracking": tracking_state,
             },
             durably,
         )
@@ -125,7 +133,7 @@ class Checkpoint:
             self.own = {self._named(name): int(stamp) for name, stamp in state["own"].items()}
             file, length, crc = state["mark"]
             self.mark = Mark(file and str(self._named(file)), int(length), int(crc))
-            self.next_id, self.follower_state = int(state["next_id"]), state["follower"]
+            self.next_id, self.tracking_state = int(state["next_id"]), state["tracking"]
         except (ValueError, LookupError, TypeError, AttributeError):
             obstacle = f"{self._journal.path} is damaged, or from another version of gpuped"
         if not (obstacle or job.live):
@@ -152,7 +160,7 @@ class Checkpoint:
                 entry.start, entry.end = entry.start - shift, entry.end - shift
                 self._changed[key] = entry
         with without(self.mark, spans, self._layout.format) as self.mark:
-            self.save(self.follower_state)
+            self.save(self.tracking_state)
 
     def _changed_option(self, before: dict[str, Any]) -> str | None:
         if before.get("live") != self._options.get("live"):

@@ -2,30 +2,38 @@
 
 import time
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 from gpuped.api import load
 from gpuped.api.scenes import Places
-from gpuped.api.videos import Searcher
 from gpuped.detectors import shipped_models
-from gpuped.errors import GpupedError, ModelError
+from gpuped.errors import GpupedError, InputError, ModelError
+from gpuped.io.sources import Source
+from gpuped.jobs.camera import Camera, Item, Needs, Options, Update
 from gpuped.jobs.cards import device_of_worker
+from gpuped.jobs.driver import TaskRunner, Updates
 from gpuped.jobs.job import Job, model_digest
-from gpuped.jobs.tasks import Item, Step, Task
-from gpuped.jobs.worker import Needs, Worker
+from gpuped.jobs.tasks import Task
+from gpuped.jobs.worker import Worker
 
 TASKS_PER_THREAD = 3  # submitted ahead, so that no worker waits for the slowest
 
 
 @contextmanager
-def connect(address: str, timeout: float) -> Iterator[Any]:
-    """Yield a client of the scheduler at `address`, once it has a worker."""
+def connect(job: Job, sources: Sequence[Source]) -> Iterator[TaskRunner | None]:
+    """Yield what runs tasks on the job's scheduler, once that has a worker; None if it has none."""
+    address, timeout = job.scheduler, job.timeout
+    if address is None:
+        yield None
+        return
+    if any(source.is_stream for source in sources):
+        raise InputError("a stream cannot be shared among workers; leave out --scheduler")
     try:
         from distributed import Client
     except ImportError:
@@ -36,36 +44,39 @@ def connect(address: str, timeout: float) -> Iterator[Any]:
         raise GpupedError(f"cannot reach a scheduler at {address}: {error}") from None
     with client:
         _await_workers(client, timeout)
-        yield client
+        yield partial(_run_on_cluster, client, job)
 
 
-def run_on_cluster(
-    client: Any, job: Job, needs: Needs, tasks: Iterable[Task]
-) -> Generator[Step, None, None]:
-    """Yield the tasks' steps in order. Dask reruns the tasks of a worker that dies."""
+def _run_on_cluster(client: Any, job: Job, tasks: Iterable[tuple[Camera, Task]]) -> Updates:
+    """Yield the tasks' updates in order. Dask reruns the tasks of a worker that dies."""
     from distributed import KilledWorker
 
     digest = model_digest(job.model)
     if job.model not in shipped_models():
         job = replace(job, model=str(Path(job.model).absolute()))
-    pending: deque[tuple[Task, Any]] = deque()
+    pending: deque[tuple[Camera, Task, Any]] = deque()
     tasks = iter(tasks)
     try:
         while True:
             room = TASKS_PER_THREAD * _await_workers(client, job.timeout)
-            while len(pending) < room and (task := next(tasks, None)):
-                task = replace(task, items=tuple(map(_absolute, task.items)))
-                pending.append((task, client.submit(_run, job, digest, needs, task, pure=False)))
+            while len(pending) < room and (work := next(tasks, None)):
+                camera, task = work
+                sent = replace(task, items=tuple(map(_absolute, task.items)))
+                arguments = job, digest, camera.options, camera.needs, sent
+                pending.append((camera, task, client.submit(_run, *arguments, pure=False)))
             if not pending:
                 return
             try:
-                steps = pending[0][1].result(timeout=1)
+                updates = pending[0][2].result(timeout=1)
             except TimeoutError:
                 continue
-            pending.popleft()
-            yield from steps
+            camera, task, _ = pending.popleft()
+            items = {item.index: item for item in task.items}
+            for update in updates:
+                update.camera, update.item = camera, items[update.item.index]
+                yield update
     except KilledWorker:
-        name = pending[0][0].items[0].source.shown
+        name = pending[0][1].items[0].source.shown
         raise GpupedError(f"every worker that took up {name} died; see their logs") from None
     except (CancelledError, ConnectionError, RuntimeError) as error:
         if isinstance(error, GpupedError):
@@ -90,14 +101,14 @@ def _absolute(item: Item) -> Item:
     return replace(item, source=source, draft=item.draft and item.draft.absolute())
 
 
-def _run(job: Job, digest: str, needs: Needs, task: Task) -> list[Step]:
+def _run(job: Job, digest: str, options: Options, needs: Needs, task: Task) -> list[Update]:
     """Runs on a worker."""
     for item in task.items:
         if not (item.source.problem or Path(item.source.name).exists()):  # no fault of the file's
             raise GpupedError(f"a worker cannot see {item.source.name}; all need the same paths")
     device = device_of_worker(job.devices[0])
     detector = _detector(job.model, digest, device, job.ignore, job.scene, job.full_search)
-    return list(Worker(job, Searcher(detector, job.search), needs).run(task))
+    return list(Worker(detector, options, needs).run(task))
 
 
 @lru_cache(maxsize=4)

@@ -3,31 +3,25 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from gpuped.defaults import DEFAULT_MODEL, DEFAULT_TIMEOUT
-from gpuped.detectors import model_path
+from gpuped.api.detector import Detector
+from gpuped.api.scenes import limited
+from gpuped.defaults import DEFAULT_MODEL
+from gpuped.detectors import load_model, model_path
 from gpuped.detectors.scene import Polygon
 from gpuped.errors import InputError
-from gpuped.io.video import check_timing
+from gpuped.jobs.camera import Options
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class Job(Options):
     """The options of `gpuped detect`, which docs/command.md describes."""
 
     model: str = DEFAULT_MODEL
     devices: tuple[str, ...] = ("auto",)
-    min_height: float | None = None
-    max_height: float | None = None
-    threshold: float | None = None
     ignore: tuple[Polygon, ...] = ()
     scene: bool = True
     full_search: bool = False
-    fps: float | None = None
-    frame_rate: float | None = None
-    live: bool = False
-    timeout: float = DEFAULT_TIMEOUT
     output: Path | None = None  # None is stdout
     format: str | None = None
     annotations: Path | None = None
@@ -37,7 +31,7 @@ class Job:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        check_timing(self.fps, self.timeout, self.frame_rate)
+        super().__post_init__()
         if self.resume and self.output is None:
             raise InputError("--resume needs the --output of the job to complete")
         if self.resume and self.overwrite:
@@ -45,10 +39,12 @@ class Job:
         if self.scheduler and len(self.devices) > 1:
             raise InputError("with --scheduler, each worker has one device; give only one")
 
-    @property
-    def search(self) -> dict[str, Any]:
-        """The options of `Detector.detect`."""
-        return {name: getattr(self, name) for name in ("min_height", "max_height", "threshold")}
+    def load_detectors(self) -> list[Detector]:
+        """Check the options, and return the model on each device; on a cluster, here on the CPU."""
+        model = limited(load_model(self.model), self.ignore, self.scene)
+        Detector(model, "cpu").search(**self.search)
+        devices = ("cpu",) if self.scheduler else self.devices
+        return [Detector(model, name, full_search=self.full_search) for name in devices]
 
 
 def model_digest(model: str) -> str:

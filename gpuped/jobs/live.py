@@ -2,93 +2,167 @@
 
 import threading
 import time
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from gpuped.api.changes import Watch
-from gpuped.api.videos import CODEC_THREADS
+from gpuped.detections import Detections
+from gpuped.detectors.scene import Scene
 from gpuped.errors import InputError
+from gpuped.io import live
 from gpuped.io.ahead import join_threads, start_thread
-from gpuped.io.frames import Frame, Size
-from gpuped.io.live import Camera, LiveDecoder
-from gpuped.jobs.tasks import Item, Step
+from gpuped.io.frames import Frame
+from gpuped.jobs.camera import Camera, Update
+from gpuped.jobs.search import CODEC_THREADS, Searcher
 from gpuped.jobs.worker import Worker
+from gpuped.tracking.tracker import Tracker
 
-HEARTBEAT = 0.5  # seconds after which there is a step, if only an empty one, for the job to save
+HEARTBEAT = 0.5  # seconds after which a camera has an update, if only an empty one
 BATCH_SECONDS = 0.1  # that a batch should take at most, as its first frame waits for its last
+LOAD_SECONDS = 5.0  # over which a camera is overloaded if it drops
+OVERLOADED = 0.1  # this share of its frames
+_CONNECTIONS = {"login refused": "wrong password"}
 
 
-def watch(worker: Worker, items: Sequence[Item]) -> Iterator[Step]:
-    """Yield steps until all cameras have ended, which only stdin does. Cameras take turns."""
-    job, searcher = worker.job, worker.searcher
-    _warm_up(worker)
-    change, stop = threading.Condition(), threading.Event()
-    turns: deque[tuple[Item, Camera]] = deque()
-    for item in items:
-        settings = LiveDecoder(
-            item.source.name, job.fps, job.timeout, searcher.batch_size, threads=CODEC_THREADS
+@dataclass(eq=False)
+class _Watched:
+    camera: Camera
+    worker: Worker
+    feed: live.Camera
+    changes: Watch = field(default_factory=Watch)
+    updated: float = 0.0  # by `time.monotonic`
+    load: tuple[float, int, int] = (0.0, 0, 0)  # a time, and the frames searched and dropped by it
+    is_overloaded: bool = False
+
+    def update(self, frame: Frame | None = None, found: Detections | None = None) -> Update:
+        camera = self.camera
+        update = Update(camera.items[0])
+        if frame and found is not None:
+            if camera.ignore:
+                found = found[Scene(ignore=camera.ignore).allows(found.xyxy, frame.size)]
+            update = self.worker.update(camera.items[0], [frame], [found])
+            update.frames, camera.status.frame = [frame], frame
+        update.camera, self.updated = camera, time.monotonic()
+        self._tell_status()
+        return update
+
+    def _tell_status(self) -> None:
+        status, feed = self.camera.status, self.feed
+        status.dropped = feed.dropped
+        since, searched, dropped = self.load
+        if self.updated - since >= LOAD_SECONDS:
+            searched, dropped = status.searched - searched, status.dropped - dropped
+            self.is_overloaded = dropped > OVERLOADED * (searched + dropped)
+            self.load = self.updated, status.searched, status.dropped
+        if self.camera.stopped.is_set():
+            return
+        if feed.state != "watching":
+            status.connection = _CONNECTIONS.get(feed.state, feed.state)
+            status.problem = feed.problem
+        elif status.frame:
+            status.connection = "overloaded" if self.is_overloaded else "watching"
+            status.problem = status.problem if status.picture else None
+
+
+def watch(workers: Mapping[Camera, Worker]) -> Iterator[Update]:
+    """Yield updates until all cameras have ended, which few do. Cameras take turns."""
+    _warm_up(workers)
+    change = threading.Condition()
+    turns: deque[_Watched] = deque()
+    for camera, worker in workers.items():
+        options, source = camera.options, camera.items[0].source
+        settings = live.LiveDecoder(
+            source.name,
+            options.fps,
+            options.timeout,
+            worker.searcher.batch_size,
+            threads=CODEC_THREADS,
         )
-        turns.append((item, Camera(settings, change, item.source.shown)))
-    threads = [start_thread(camera.watch, stop) for _, camera in turns]
-    sizes: dict[int, Size] = {}
-    watches = {item.index: Watch() for item in items}
+        turns.append(_Watched(camera, worker, live.Camera(settings, change, camera.name)))
+    stop = {one.feed: threading.Event() for one in turns}
+    threads = [start_thread(feed.watch, event) for feed, event in stop.items()]
     most = 1  # frames in a batch
     try:
         while turns:
             with change:
-                change.wait_for(lambda: any(camera.has_news for _, camera in turns), HEARTBEAT)
-                news, taken = _take_turns(turns, most)
+                change.wait_for(lambda: any(one.feed.has_news for one in turns), HEARTBEAT / 2)
+                news, taken = _take_turns(turns, most, stop)
             yield from news
-            if not taken:
-                continue
-            frames, began = [frame for *_, frame in taken], time.monotonic()
-            searched = searcher.search_frames(
-                [frames], False, [watches[i.index] for i, *_ in taken]
-            )
-            found = [one for _, some in searched for one in some]
-            in_time = int(len(frames) * BATCH_SECONDS / (time.monotonic() - began + 1e-6))
-            most = max(min(in_time, searcher.batch_size(frames[0].geometry.shown_size)), 1)
-            for (item, camera, frame), one in zip(taken, found, strict=True):
-                is_new_size = sizes.get(item.index) != frame.size
-                step = worker.step(item, [frame], [one], frame if is_new_size else None)
-                sizes[item.index] = frame.size
-                yield step._replace(dropped=camera.dropped)
+            if taken:
+                began = time.monotonic()
+                updates = _search(taken)
+                in_time = int(len(taken) * BATCH_SECONDS / (time.monotonic() - began + 1e-6))
+                one, frame = taken[0]
+                most = max(
+                    min(in_time, one.worker.searcher.batch_size(frame.geometry.shown_size)), 1
+                )
+                yield from updates
     finally:
-        stop.set()
+        for event in stop.values():
+            event.set()
         join_threads(threads, HEARTBEAT)
 
 
 def _take_turns(
-    turns: deque[tuple[Item, Camera]], most: int
-) -> tuple[list[Step], list[tuple[Item, Camera, Frame]]]:
-    """Return the steps that need no search, and a frame from each camera, up to the `most`."""
-    news: list[Step] = []
-    taken: list[tuple[Item, Camera, Frame]] = []
+    turns: deque[_Watched], most: int, stop: Mapping[live.Camera, threading.Event]
+) -> tuple[list[Update], list[tuple[_Watched, Frame]]]:
+    """Return the updates that need no search, and a frame from each camera, up to the `most`."""
+    news: list[Update] = []
+    taken: list[tuple[_Watched, Frame]] = []
     for _ in range(len(turns)):
-        item, camera = turns.popleft()
-        is_outage = camera.take_outage()
-        if not is_outage and (frame := camera.take()):
-            taken.append((item, camera, frame))
-        elif camera.has_ended and not camera.is_waiting:
-            news.append(Step(item.index, [], camera.problem, 0, True, dropped=camera.dropped))
+        one = turns.popleft()
+        if one.camera.stopped.is_set():
+            stop[one.feed].set()
             continue
-        elif is_outage:
-            news.append(Step(item.index, is_outage=True, dropped=camera.dropped))
-        turns.append((item, camera))
+        if one.feed.take_outage():
+            news.append(one.update())
+            news[-1].is_break = True
+        elif frame := one.feed.take():
+            taken.append((one, frame))
+        elif one.feed.has_ended and not one.feed.is_waiting:
+            news.append(one.update())
+            news[-1].problem, news[-1].ends_source = one.feed.problem, True
+            continue
+        elif time.monotonic() - one.updated >= HEARTBEAT / 2:
+            news.append(one.update())
+        turns.append(one)
         if len(taken) == most:
             break
-    if not (news or taken):
-        news = [Step(item.index, dropped=camera.dropped) for item, camera in turns]
     return news, taken
 
 
-def _warm_up(worker: Worker) -> None:
-    """Load or compile the detector's code now, or the first frames would be seconds late."""
-    scene = worker.searcher.detector.model.scene
-    size = scene.heights.size if scene and scene.heights else (240, 320)
-    frames = [Frame.still(np.full((*size, 3), level, np.uint8)) for level in (0, 255)]
-    with suppress(InputError):  # places to ignore may have been drawn on another shape
-        list(worker.searcher.search_frames([[frame] for frame in frames], False))
+def _search(taken: list[tuple[_Watched, Frame]]) -> list[Update]:
+    """Cameras with the same detector and heights share a batch."""
+    batches = defaultdict(list)
+    for one, frame in taken:
+        batches[_kind(one.worker.searcher)].append((one, frame))
+    updates = []
+    for batch in batches.values():
+        frames, watches = [frame for _, frame in batch], [one.changes for one, _ in batch]
+        searched = batch[0][0].worker.searcher.search_frames([frames], False, watches)
+        found = [people for _, some in searched for people in some]
+        updates += [one.update(*both) for (one, _), *both in zip(batch, frames, found, strict=True)]  # type: ignore[arg-type]
+    return updates
+
+
+def _kind(searcher: Searcher) -> tuple[object, ...]:
+    return searcher.detector, *searcher.options.values()
+
+
+def _warm_up(workers: Mapping[Camera, Worker]) -> None:
+    """Load or compile all code now, or the first frames would be seconds late."""
+    for searcher in {_kind(one.searcher): one.searcher for one in workers.values()}.values():
+        scene = searcher.detector.model.scene
+        size = scene.heights.size if scene and scene.heights else (240, 320)
+        frames = [Frame.still(np.full((*size, 3), level, np.uint8)) for level in (0, 255)]
+        with suppress(InputError):  # places to ignore may have been drawn on another shape
+            list(searcher.search_frames([[frame] for frame in frames], False))
+    if any(camera.needs.appearance for camera in workers):
+        twins = Detections(np.array([[0, 0, 4, 8]] * 2, np.float32), np.ones(2, np.float32))
+        tracker = Tracker()
+        for second in range(2):
+            tracker.update(twins, second, np.zeros((8, 8, 3), np.uint8))

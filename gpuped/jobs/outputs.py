@@ -6,8 +6,7 @@ import secrets
 import shutil
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,6 @@ from gpuped.errors import InputError
 from gpuped.io.formats import FORMAT_OF_SUFFIX, FORMATS, Format, Record, Table
 from gpuped.io.sources import Source
 from gpuped.io.targets import Rights
-from gpuped.jobs.follower import Follower
 from gpuped.jobs.job import Job
 from gpuped.jobs.naming import coco_ids, free_ids, free_stems, output_stems
 
@@ -29,14 +27,14 @@ _DRAWN_AS_JPEG = (".avif", ".heic", ".heif", ".jfif", ".jpe", ".mpo", ".webp")
 class Outputs:
     """Sources are given by their index in the job's list."""
 
-    def __init__(self, job: Job, sources: Sequence[Source], follower: Follower | None) -> None:
+    def __init__(self, job: Job, sources: Sequence[Source], is_tracked: bool) -> None:
         self.job, self.sources = job, sources
-        self._is_followed, self._files = bool(follower), follower.files if follower else ()
-        self.format_name = name = "none" if self._files else _format_name(job)
+        self.is_tracked = is_tracked
+        self.format_name = name = _format_name(job)
         self.videos = sum(source.is_video for source in sources)
         form = FORMATS.get(name) or Table.fitting([s.shown for s in sources], self.videos > 0)
-        self.format: Format = form.having(ids=bool(follower and follower.gives_ids), clock=job.live)
-        self.in_folder = bool(self._files) or self._needs_folder()
+        self.format: Format = form.having(ids=is_tracked, clock=job.live)
+        self.in_folder = self._needs_folder()
         named = job.draw or self.in_folder
         self.stems = output_stems(sources) if named else [""] * len(sources)
         if job.live:  # each run draws new files
@@ -105,19 +103,17 @@ class Outputs:
 
     def workers_draw(self, index: int) -> bool:
         """Return whether a source can be drawn where it is searched, with no wait for order."""
-        return not (self._is_followed or self.sources[index].is_stream)
+        return not (self.is_tracked or self.sources[index].is_stream)
 
     def targets(self, index: int) -> list[Path]:
         """Return what is written for one source alone."""
-        has_results = self.in_folder and not (self._files or self.sources[index].problem)
+        has_results = self.in_folder and not self.sources[index].problem
         results = self.result_path(index) if has_results else None
         return [path for path in (results, self.drawn_path(index)) if path]
 
     def shared_targets(self) -> list[Path]:
         """Return what is written for all sources together."""
-        if not (output := self.job.output):
-            return []
-        return [output / name for name in self._files] if self.in_folder else [output]
+        return [self.job.output] if self.job.output and not self.in_folder else []
 
     def check(self, rights: Rights, indices: Iterable[int]) -> list[Path]:
         """Refuse whatever may not be written for these sources; return what will be replaced."""
@@ -171,27 +167,6 @@ class Outputs:
         return (
             output is not None and not to_file and (needed or output.is_dir() or not output.suffix)
         )
-
-
-@contextmanager
-def exclusive(output: Path | None) -> Iterator[None]:
-    """Keep a second job from writing to an existing `output` at the same time."""
-    if sys.platform == "win32" or not (output and (output.is_dir() or output.is_file())):
-        yield  # Windows has no advisory locks
-        return
-    import fcntl
-
-    handle = os.open(output, os.O_RDONLY if output.is_dir() else os.O_RDWR)
-    try:
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another job is writing {output}") from None
-        except OSError:
-            pass  # some network file systems have no locks
-        yield
-    finally:
-        os.close(handle)
 
 
 def _format_name(job: Job) -> str:

@@ -1,15 +1,13 @@
-"""Run one task: decode, detect and draw."""
+"""Run one task: decode, detect and draw. Only this and `search` touch a job's pixels."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpuped.api.changes import RUN_FRAMES
-from gpuped.api.videos import Searcher
 from gpuped.detections import Detections
 from gpuped.errors import InputError
 from gpuped.io.containers import IdleVideos, shown_name
@@ -18,65 +16,76 @@ from gpuped.io.formats import Record
 from gpuped.io.frames import Frame, Size
 from gpuped.io.images import as_rgb
 from gpuped.io.video import Decoder
-from gpuped.jobs.films import Film, part_path
-from gpuped.jobs.job import Job
-from gpuped.jobs.tasks import Item, Step, Task
+from gpuped.jobs.camera import Item, Needs, Options, Update
+from gpuped.jobs.search import Searcher
+from gpuped.jobs.tasks import Task
+from gpuped.jobs.video_writer import VideoWriter, part_path
+from gpuped.tracking.appearance import describe_yuv
+
+if TYPE_CHECKING:
+    from gpuped.api.detector import Detector
 
 BATCH_BYTES = 32 << 20  # of images' decoded pixels
 GIANT_PIXELS = 40_000_000
+THUMBNAILS_PER_SECOND = 5
+THUMBNAIL_SIDE = 64  # about so many samples, along the longer side
 
 _giant_turn = threading.Lock()  # one at a time, so that memory does not grow with the cores
 
 
-class Needs(NamedTuple):
-    """What a job's follower needs from where the pixels are."""
-
-    time: bool = False
-    picture: bool = False
-    describe: Callable[[Frame, Detections], np.ndarray] | None = None
+def thumbnail_slot(time: float) -> int:
+    """The first frame in each of these slots of a camera's time has a thumbnail."""
+    return round(time * 1000) * THUMBNAILS_PER_SECOND // 1000
 
 
-@dataclass(frozen=True)
 class Worker:
-    """A job's detector on one device. Several threads may run tasks on it at once."""
+    """Searches one task, or one live camera, on one device."""
 
-    job: Job
-    searcher: Searcher
-    needs: Needs
-    idle: IdleVideos | None = None
+    def __init__(
+        self, detector: "Detector", options: Options, needs: Needs, idle: IdleVideos | None = None
+    ) -> None:
+        self.searcher, self.options = Searcher(detector, options.search), options
+        self._needs, self._idle = needs, idle
+        self._size: Size | None = None  # of the latest frame
+        self._slot: int | None = None
 
-    def run(self, task: Task) -> Iterator[Step]:
+    def run(self, task: Task) -> Generator[Update, None, None]:
         """Yield the task's results. A fault in a source is a result; any other error is raised."""
-        return self._video(task) if task.items[0].source.is_video else self._images(task)
-
-    def step(
-        self, item: Item, frames: list[Frame], found: list[Detections], pictured: Frame | None
-    ) -> Step:
-        """Make a step of some frames, with the picture of one if the follower wants any."""
-        describe = self.needs.describe
-        records = []
-        for frame, one in zip(frames, found, strict=True):
-            height, width = frame.geometry.size
-            appearance = describe(frame, one) if describe else None
-            records.append(Record(width, height, one, frame.number, frame.time, appearance))
-        return Step(
-            item.index,
-            records,
-            until=frames[-1].time,
-            picture=pictured.pixels if pictured and self.needs.picture else None,
-            frames=frames if item.source.is_stream and self.job.draw else (),
-        )
-
-    def _images(self, task: Task) -> Iterator[Step]:
+        if task.items[0].source.is_video:
+            yield from self._video(task)
+            return
         waiting = list(reversed(task.items))
         while waiting:
             yield from self._image_batch(waiting)
 
-    def _image_batch(self, waiting: list[Item]) -> list[Step]:
+    def update(self, item: Item, frames: Sequence[Frame], found: Sequence[Detections]) -> Update:
+        """Make an update of the next frames, with what is needed of their pixels."""
+        needs, records = self._needs, list[Record]()
+        update = Update(item, records, frames if needs.frames else (), until=frames[-1].time)
+        for frame, one in zip(frames, found, strict=True):
+            height, width = size = frame.geometry.size
+            appearance = describe_yuv(frame.planes, one.xyxy) if needs.appearance else None
+            thumbnail = self._thumbnail(item, frame) if needs.thumbnails else None
+            records.append(
+                Record(width, height, one, frame.number, frame.time, appearance, thumbnail)
+            )
+            if item.wants_picture and size != self._size:
+                update.picture, self._size = frame.pixels, size
+        return update
+
+    def _thumbnail(self, item: Item, frame: Frame) -> np.ndarray | None:
+        before, self._slot = self._slot, thumbnail_slot(item.camera_time(frame.time))
+        if self._slot == before:
+            return None
+        luma = frame.luma
+        stride = max(max(luma.shape) // THUMBNAIL_SIDE, 1)
+        return luma[stride // 2 :: stride, stride // 2 :: stride].copy()
+
+    def _image_batch(self, waiting: list[Item]) -> list[Update]:
         """Take images off the end of `waiting`, up to a full batch or the first bad one."""
         items: list[Item] = []
         images: list[np.ndarray] = []
-        bad: list[Step] = []
+        bad: list[Update] = []
         wanted, nbytes = 1, 0
         with ExitStack() as turn:
 
@@ -95,54 +104,64 @@ class Worker:
                     items.append(item)
                     nbytes += images[-1].nbytes
                 except InputError as error:
-                    bad.append(Step(item.index, problem=str(error), ends_source=True))
+                    bad.append(Update(item, problem=str(error), ends_source=True))
             found = self.searcher.detector.detect_batch(images, **self.searcher.options)
-            return [*map(self._image_step, items, images, found), *bad]
+            return [*map(self._image_update, items, images, found), *bad]
 
-    def _image_step(self, item: Item, image: np.ndarray, found: Detections) -> Step:
+    def _image_update(self, item: Item, image: np.ndarray, found: Detections) -> Update:
         if item.draft:
             save_picture(draw(image, found), item.draft)
-        record = Record.of(image, found)
-        if self.needs.describe:
-            record = record._replace(appearance=self.needs.describe(Frame.still(image), found))
-        picture = image if self.needs.picture and not item.index else None
-        return Step(item.index, [record], ends_source=True, picture=picture)
+        if not self._needs.appearance:
+            return Update(item, [Record.of(image, found)], ends_source=True)
+        frame = Frame.still(image)
+        frame.time = 0.0
+        update = self.update(item, [frame], [found])
+        update.records = [update.records[0]._replace(frame=None, time=None)]
+        update.ends_source = True
+        return update
 
-    def _video(self, task: Task) -> Iterator[Step]:
-        item, job = task.items[0], self.job
+    def _video(self, task: Task) -> Generator[Update, None, None]:
+        item, options = task.items[0], self.options
         decoder = Decoder(
             item.source.name,
-            job.fps,
-            job.timeout,
+            options.fps,
+            options.timeout,
             start=task.start,
             end=task.end,
-            frame_rate=job.frame_rate,
-            needs_time=self.needs.time,
-            idle=self.idle,
+            frame_rate=options.frame_rate,
+            needs_time=self._needs.appearance,
+            offset=item.offset,
+            idle=self._idle,
         )
         # Frames that an earlier run wrote need boxes again only to be drawn.
         seen = 0 if item.draft else task.written - task.written % RUN_FRAMES
-        is_first, size, problem = not (task.segment or task.written), None, None
+        is_partial, problem = item.since > -np.inf or item.until < np.inf, None
         with ExitStack() as stack:
             if item.draft:
-                film = stack.enter_context(closing(Film(part_path(item.draft, task.segment))))
+                path = part_path(item.draft, task.segment)
+                video = stack.enter_context(closing(VideoWriter(path)))
             try:
                 searched = stack.enter_context(closing(self.searcher.search_video(decoder, seen)))
                 for frames, found in searched:
                     if item.draft:
                         for frame, one in zip(frames, found, strict=True):
-                            film.add(draw(frame.pixels, one), frame, decoder)
-                    old, seen = max(task.written - seen, 0), seen + len(frames)
-                    if old >= len(frames):
-                        continue
-                    pictured = frames[0] if is_first else None
-                    if size and item.source.is_stream:
-                        pictured = next((frame for frame in frames if frame.size != size), None)
-                    is_first, size = False, frames[-1].size
-                    step = self.step(item, frames[old:], found[old:], pictured)
-                    yield step._replace(length=decoder.length)
+                            video.add(draw(frame.pixels, one), frame, decoder)
+                    wanted = slice(max(task.written - seen, 0), None)
+                    seen += len(frames)
+                    if is_partial:
+                        times = [item.camera_time(frame.time) for frame in frames]
+                        wanted = slice(*np.searchsorted(times, (item.since, item.until)))
+                    if frames[wanted]:
+                        update = self.update(item, frames[wanted], found[wanted])
+                        update.length = decoder.length
+                        yield update
             except InputError as error:
                 problem = str(error).replace(shown_name(decoder.source), item.source.shown, 1)
-        yield Step(
-            item.index, [], problem, decoder.count, not task.end, decoder.until, decoder.length
+        yield Update(
+            item,
+            problem=problem,
+            segment_frames=decoder.count,
+            ends_source=not task.end,
+            until=decoder.until,
+            length=decoder.length,
         )

@@ -46,6 +46,7 @@ class SavedFrame:
     time: float | None = None  # seconds
     size: tuple[int, int] | None = None  # height, width
     image_id: str | None = None  # of COCO results that name no source
+    is_live: bool = False  # it states a clock time, and so `time` is in Unix seconds
     found: Detections = field(default_factory=nobody)  # for YOLO in fractions; see `in_pixels`
 
     @property
@@ -71,6 +72,7 @@ class _Where(NamedTuple):
     time: float | None = None
     size: tuple[int, int] | None = None
     image_id: str | None = None
+    is_live: bool = False
 
 
 class _Entry(NamedTuple):
@@ -111,7 +113,10 @@ def _gather(entries: Iterable[_Entry], kind: int | None) -> Iterator[SavedFrame]
     kinds: set[str] = set()
     by_source: dict[Any, dict[Any, list[_Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
-        by_source[entry.where.source][entry.where.frame, entry.where.image_id].append(entry)
+        where = entry.where  # each run of a live job numbers its frames afresh
+        by_source[where.source][where.frame, where.image_id, where.is_live and where.time].append(
+            entry
+        )
         kinds.update([entry.kind] if entry.kind else [])
     listed = ", ".join(sorted(kinds, key=lambda name: (len(name), name))[:20])
     if kind is None and len(kinds) > 1:
@@ -121,7 +126,7 @@ def _gather(entries: Iterable[_Entry], kind: int | None) -> Iterator[SavedFrame]
     if kind is not None and kinds and str(kind) not in kinds:
         raise ValueError(f"it has no class {kind}, only {listed}")
     for frames in by_source.values():
-        for group in sorted(frames.values(), key=lambda group: group[0].where.frame or 0):
+        for group in sorted(frames.values(), key=_frame_order):
             boxes = [
                 e for e in group if e.values and (kind is None or e.kind in (None, "", str(kind)))
             ]
@@ -129,6 +134,11 @@ def _gather(entries: Iterable[_Entry], kind: int | None) -> Iterator[SavedFrame]
             ids = [e.identity for e in boxes]
             found = _detections([row[:4] for row in table], [row[4] for row in table], ids)
             yield SavedFrame(*group[0].where, found)
+
+
+def _frame_order(group: list[_Entry]) -> float:
+    where = group[0].where
+    return (where.time if where.is_live else where.frame) or 0
 
 
 def _detections(xyxy: list[Any], confidence: list[Any], identities: list[Any]) -> Detections:
@@ -157,7 +167,8 @@ def _where(form: str, source: Any, record: dict[str, Any]) -> _Where:
     if frame is not None and (frame < 0 or frame % 1):
         raise ValueError(f"{frame:g} is not a frame's number")
     size = (int(height), int(width)) if height and width else None
-    return _Where(form, str(source), None if frame is None else int(frame), time, size)
+    frame = None if frame is None else int(frame)
+    return _Where(form, str(source), frame, time, size, None, bool(record.get("clock")))
 
 
 def _json_lines(path: Path) -> Iterator[SavedFrame]:

@@ -11,7 +11,7 @@ from gpuped.io.frames import Frame
 from gpuped.io.video import USUAL_RATE, Decoder
 
 
-class Film:
+class VideoWriter:
     """A part, or a stream's whole drawing. There is no file unless a frame is added."""
 
     def __init__(self, path: Path) -> None:

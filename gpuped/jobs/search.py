@@ -1,23 +1,19 @@
-"""The one loop from a video's frames to their people, and `detect_video` on top of it."""
+"""From a video's frames to their people, in batches."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import groupby, islice, repeat
-from time import monotonic
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from gpuped.api.changes import Watch, search_changes
 from gpuped.detections import Detections
 from gpuped.devices.threads import get_threads
 from gpuped.errors import InputError
-from gpuped.io.ahead import Ahead, Pipe, in_lanes
-from gpuped.io.containers import IdleVideos, is_stream
+from gpuped.io.ahead import Ahead
+from gpuped.io.containers import is_stream
 from gpuped.io.frames import Frame, Size
-from gpuped.io.segments import Segment, segments
 from gpuped.io.video import Decoder
 
 if TYPE_CHECKING:
@@ -25,26 +21,9 @@ if TYPE_CHECKING:
 
 CODEC_THREADS = 4  # for a video that is not split
 STREAM_FRAMES = 8  # that may wait for the detector, which takes as many as have come
-TASKS_PER_LANE = 4  # that may be planned, running or finished, but not yet read
-BATCHES_AHEAD = 4096  # that one of them may hold
-HOLD_SECONDS = 0.01  # a file's results gather for so long, as waking their reader takes 20 µs
-HELD_PIXELS = 400_000_000  # in the frames that all lanes keep for a reader who wants them
 
 Searched = tuple[list[Frame], list[Detections]]
 """Some frames in order, and the people in each."""
-
-
-class FrameDetections(NamedTuple):
-    frame: int  # from 0
-    time: float  # seconds
-    detections: Detections
-
-
-class FrameWithPixels(NamedTuple):
-    frame: int
-    time: float
-    detections: Detections
-    pixels: np.ndarray  # (H, W, 3) uint8 RGB, to which the boxes refer
 
 
 @dataclass(frozen=True)
@@ -148,75 +127,6 @@ def _stretched(detector: "Detector", stretch: tuple[float, float]) -> "Detector"
     scene = detector.model.scene
     model = replace(detector.model, scene=scene and scene.stretched(stretch))
     return type(detector)(model, detector.device, detector.memory_budget, detector.full_search)
-
-
-def lane_count(detectors: Iterable["Detector"]) -> int:
-    """Return how many segments to work on at once.
-
-    There is a lane for each core, and at least two for each GPU, so that one decodes while the
-    other waits. Lanes share the detectors' threads, which even out tasks of unequal length.
-    """
-    return max(get_threads(), sum(1 + detector.device.is_gpu for detector in detectors))
-
-
-def detect_frames(
-    searcher: Searcher,
-    whole: Decoder,
-    pixels: bool,
-    describe: Callable[[Frame, Detections], Any] | None = None,
-) -> Iterator[Any]:
-    """Yield each frame's results, while the segments after it are decoded side by side.
-
-    `describe` is called where the pixels are, and what it returns is yielded in their place.
-    """
-    lanes, idle = lane_count([searcher.detector]), IdleVideos()
-    is_prompt = pixels or is_stream(whole.source)
-
-    def run(segment: Segment) -> Iterator[_Part]:
-        decoder = replace(whole, start=segment[0], end=segment[1], idle=idle)
-        error, rows, due = None, [], 0.0
-        try:
-            for frames, found in searcher.search_video(decoder):
-                rows += [
-                    (frame.number, frame.time, one, describe and describe(frame, one))
-                    for frame, one in zip(frames, found, strict=True)
-                ]
-                if is_prompt or monotonic() >= due:
-                    yield _Part(rows, frames if pixels else [])
-                    rows, due = [], monotonic() + HOLD_SECONDS
-        except InputError as fault:
-            error = fault
-        yield _Part(rows, [], decoder.count, error)
-
-    def new_pipe() -> Pipe[_Part]:
-        return Pipe(HELD_PIXELS // (lanes + 1), _Part.area) if pixels else Pipe(BATCHES_AHEAD)
-
-    ahead = lanes if pixels else TASKS_PER_LANE * lanes
-    first_frame, first_error = 0, None
-    parts = in_lanes([run] * lanes, segments(whole.source), ahead, new_pipe)
-    with closing(idle), closing(parts):
-        for part in parts:
-            for place, (number, time, found, description) in enumerate(part.rows):
-                result = FrameDetections(first_frame + number, time, found)
-                if pixels:
-                    yield FrameWithPixels(*result, part.frames[place].pixels)
-                else:
-                    yield (*result, description) if describe else result
-            first_frame, first_error = first_frame + part.segment_frames, first_error or part.error
-    if first_error:
-        raise first_error
-
-
-class _Part(NamedTuple):
-    """What a lane passes on: some frames' results, and at last its segment's length."""
-
-    rows: list[tuple[int, float, Detections, Any]]  # frames count from the segment's start
-    frames: list[Frame]
-    segment_frames: int = 0
-    error: InputError | None = None
-
-    def area(self) -> int:
-        return sum(frame.size[0] * frame.size[1] for frame in self.frames)
 
 
 def _skipping(decoder: Decoder, count: int) -> Generator[Frame, None, None]:
