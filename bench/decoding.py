@@ -27,13 +27,13 @@ from gpuped.devices.threads import get_threads
 from gpuped.errors import GpupedError
 from gpuped.io.frames import Frame
 from gpuped.io.images import as_rgb
-from gpuped.io.nvdec import CardFrame, decoding_card
+from gpuped.io.nvdec import DECODERS, CardFrame, decoding_card
 from gpuped.io.video import Decoder
 from gpuped.samples import sample_paths
 from gpuped.tracking.appearance import describe_yuv
 
 SIZE, RATE = (1080, 1920), 25
-ENCODED, LAPS = 50, 40  # frames, and how often the clip repeats them
+ENCODED, LAPS = 50, 200  # frames, and how often the clip repeats them
 COMPARED = 30  # frames
 SECONDS = 1.5  # for each timing
 
@@ -83,42 +83,50 @@ def compare(clip: str, detector: gpuped.Detector, card: int | None) -> list[Row]
     return [{"Check": name, "Frames": sum(each), "Of": len(each)} for name, each in checks.items()]
 
 
-def decoded(clip: str, card: int | None, detector: gpuped.Detector) -> Iterator[int]:
-    return (1 for _ in Decoder(clip, threads=1, card=card))
+def decoded(clip: str, decoder: str, detector: gpuped.Detector) -> Iterator[object]:
+    return iter(Decoder(clip, threads=1, card=decoding_card(decoder, detector.device)))
 
 
-def searched(clip: str, card: int | None, detector: gpuped.Detector) -> Iterator[int]:
-    frames = iter(Decoder(clip, threads=1, card=card))
-    while batch := list(islice(frames, detector.batch_size(SIZE))):
-        yield len(detector.detect_batch([frame.image for frame in batch]))
+def detected(clip: str, decoder: str, detector: gpuped.Detector) -> Iterator[object]:
+    return detector.detect_video(clip, decoder=decoder)
 
 
-def rate(work: Callable[[], Iterator[int]], threads: int) -> tuple[float, float]:
+def tracked(clip: str, decoder: str, detector: gpuped.Detector) -> Iterator[object]:
+    return gpuped.track(clip, detector, decoder=decoder)
+
+
+def rate(work: Callable[[], Iterator[object]], threads: int) -> tuple[float, float]:
     """Return the frames a second of so many threads together, and the cores that they keep busy."""
     began, cpu_began = time.monotonic(), time.process_time()
 
-    def run(_: int) -> int:
+    def run(_: int) -> tuple[float, float]:
         frames = 0
         while True:
-            for count in work():
-                frames += count
-                if time.monotonic() - began > SECONDS:
-                    return frames
+            for _frame in work():
+                frames += 1
+                if (seconds := time.monotonic() - began) > SECONDS:
+                    return frames / seconds, (time.process_time() - cpu_began) / seconds
 
     with ThreadPoolExecutor(threads) as pool:
-        frames = sum(pool.map(run, range(threads)))
-    seconds = time.monotonic() - began
-    return frames / seconds, (time.process_time() - cpu_began) / seconds
+        rates, cores = zip(*pool.map(run, range(threads)), strict=True)
+    return sum(rates), max(cores)
 
 
-def speeds(clip: str, detector: gpuped.Detector, card: int | None) -> Iterator[Row]:
-    for name, work in (("Decoding", decoded), ("Decoding and detecting", searched)):
-        for threads in sorted({1, get_threads()}):
-            row: Row = {"Work": name, "Threads": threads}
-            for decoder, place in (("cpu", None), ("cuda", card)):
-                frames, cores = rate(partial(work, clip, place, detector), threads)
-                row |= {f"{decoder}: frames/s": round(frames), f"{decoder}: cores": cores}
-            yield row
+def speeds(clip: str, detector: gpuped.Detector) -> Iterator[Row]:
+    works = {
+        "Decoding, in one thread": (decoded, 1),
+        f"Decoding, in {get_threads()} threads": (decoded, get_threads()),
+        "`detect_video`": (detected, 1),
+        "`track`": (tracked, 1),
+    }
+    for name, (work, threads) in works.items():
+        row: Row = {"Work": name}
+        for decoder in DECODERS:
+            for _ in islice(work(clip, decoder, detector), COMPARED):  # to compile what it needs
+                pass
+            frames, cores = rate(partial(work, clip, decoder, detector), threads)
+            row |= {f"{decoder}: frames/s": round(frames), f"{decoder}: cores": cores}
+        yield row
 
 
 def main() -> int:
@@ -133,7 +141,7 @@ def main() -> int:
             make_clip(Path(clip := f"{scratch}/street.mp4"))
         checks = compare(clip, detector, card)
         print(markdown(checks), flush=True)
-        print(markdown(list(speeds(clip, detector, card))))
+        print(markdown(list(speeds(clip, detector))))
     return any(row["Frames"] != row["Of"] for row in checks)
 
 

@@ -3,4 +3,5 @@
 DEFAULT_MODEL = "cascade"
 DEFAULT_MIN_HEIGHT = 64  # pixels
 DEFAULT_INTERVAL = "1min"  # of a count's totals
+DEFAULT_DECODER = "cpu"
 DEFAULT_TIMEOUT = 15.0  # seconds that a stream may stay silent

@@ -13,7 +13,7 @@ from gpuped.api.inputs import as_images, gpu_groups, host_groups, on_host
 from gpuped.api.label_maps import connected_regions
 from gpuped.api.pending import Pending
 from gpuped.api.results import best_first, spans, to_detections
-from gpuped.defaults import DEFAULT_TIMEOUT
+from gpuped.defaults import DEFAULT_DECODER, DEFAULT_TIMEOUT
 from gpuped.detections import Detections
 from gpuped.detectors.model import MEMORY_BUDGET, Model, Run, Search
 from gpuped.detectors.scene import SHORTEST_SEARCH
@@ -165,6 +165,7 @@ class Detector:
         fps: float | None = None,
         frame_rate: float | None = None,
         timeout: float = DEFAULT_TIMEOUT,
+        decoder: str = DEFAULT_DECODER,
         pixels: bool = False,
     ) -> Iterator[Any]:
         """Yield the number, the time in seconds and the `Detections` of each frame.
@@ -181,6 +182,8 @@ class Detector:
             The frames a second of a video with no timestamps. Without it, a file's times are NaN.
         timeout : float
             How many seconds a stream may stay silent.
+        decoder : {"cpu", "cuda"}
+            Whether FFmpeg's software decodes, or the detector's card.
         pixels : bool
             Also yield each frame's (H, W, 3) uint8 RGB pixels, as a fourth item.
         """
@@ -194,6 +197,7 @@ class Detector:
             fps=fps,
             frame_rate=frame_rate,
             timeout=timeout,
+            decoder=decoder,
         )
         return detect_frames(source, self, options, pixels)
 

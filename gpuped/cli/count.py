@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from gpuped.cli.options import (
+    DecoderOption,
     DevicesOption,
     FootageArgument,
     FpsOption,
@@ -27,7 +28,7 @@ from gpuped.cli.options import (
 )
 from gpuped.cli.running import conclude, prepare_job, running
 from gpuped.cli.terminal import print_table, say
-from gpuped.defaults import DEFAULT_INTERVAL, DEFAULT_TIMEOUT
+from gpuped.defaults import DEFAULT_DECODER, DEFAULT_INTERVAL, DEFAULT_TIMEOUT
 from gpuped.errors import InputError
 
 if TYPE_CHECKING:
@@ -108,6 +109,7 @@ def count(
     overwrite: OverwriteOption = False,
     resume: ResumeOption = False,
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
+    decoder: DecoderOption = DEFAULT_DECODER,
     threads: ThreadsOption = None,
     scheduler: SchedulerOption = None,
 ) -> None:

@@ -6,6 +6,7 @@ import typer
 
 from gpuped.cli.options import (
     AnnotationsOption,
+    DecoderOption,
     DevicesOption,
     DrawOption,
     FormatOption,
@@ -27,7 +28,7 @@ from gpuped.cli.options import (
     TimeoutOption,
 )
 from gpuped.cli.running import conclude, prepare_job, running
-from gpuped.defaults import DEFAULT_TIMEOUT
+from gpuped.defaults import DEFAULT_DECODER, DEFAULT_TIMEOUT
 from gpuped.io.text import counted
 
 SourcesArgument = Annotated[
@@ -59,6 +60,7 @@ def detect(
     overwrite: OverwriteOption = False,
     resume: ResumeOption = False,
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
+    decoder: DecoderOption = DEFAULT_DECODER,
     threads: ThreadsOption = None,
     scheduler: SchedulerOption = None,
 ) -> None:

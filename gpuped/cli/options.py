@@ -68,6 +68,9 @@ DevicesOption = Annotated[
     str,
     Option("--device", "-d", metavar="D", help="auto, cpu, cuda, cuda-sim, or cuda:0,cuda:1,..."),
 ]
+DecoderOption = Annotated[
+    str, Option(metavar="D", help="cpu, or cuda to decode video on the card that searches it.")
+]
 FpsOption = Annotated[
     float | None,
     Option(

@@ -2,6 +2,7 @@
 
 from gpuped.cli.options import (
     AnnotationsOption,
+    DecoderOption,
     DevicesOption,
     DrawOption,
     FootageArgument,
@@ -24,7 +25,7 @@ from gpuped.cli.options import (
     TimeoutOption,
 )
 from gpuped.cli.running import conclude, prepare_job, running
-from gpuped.defaults import DEFAULT_TIMEOUT
+from gpuped.defaults import DEFAULT_DECODER, DEFAULT_TIMEOUT
 from gpuped.io.text import counted
 
 
@@ -48,6 +49,7 @@ def track(
     overwrite: OverwriteOption = False,
     resume: ResumeOption = False,
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
+    decoder: DecoderOption = DEFAULT_DECODER,
     threads: ThreadsOption = None,
     scheduler: SchedulerOption = None,
 ) -> None:

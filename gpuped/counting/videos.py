@@ -15,7 +15,7 @@ from gpuped.counting.history import EventRow, TotalRow
 from gpuped.counting.listing import Starts
 from gpuped.counting.places import Shapes, extent, read_places
 from gpuped.counting.run import Count
-from gpuped.defaults import DEFAULT_INTERVAL, DEFAULT_TIMEOUT
+from gpuped.defaults import DEFAULT_DECODER, DEFAULT_INTERVAL, DEFAULT_TIMEOUT
 from gpuped.errors import InputError
 from gpuped.io.video import source_name
 from gpuped.jobs.footage import open_footage
@@ -55,6 +55,7 @@ def count(
     fps: float | None = None,
     frame_rate: float | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    decoder: str = DEFAULT_DECODER,
 ) -> Counts:
     """Count the people who cross lines and visit zones. The last options are those of `track`.
 
@@ -97,6 +98,7 @@ def count(
             fps=fps,
             frame_rate=frame_rate,
             timeout=timeout,
+            decoder=decoder,
             output=Path(output or stack.enter_context(TemporaryDirectory())),
             draw=Path(draw) if draw else None,
             overwrite=overwrite,

@@ -178,6 +178,12 @@ class Frame:
         image = self._image = self.image
         return image.planes[0] if isinstance(image, Yuv) else image[..., 1]
 
+    def thumbnail(self, side: int) -> np.ndarray:
+        """Return a new array of `luma`'s samples, about `side` of them along its longer side."""
+        luma = self.luma
+        every = thinning(luma.shape, side)
+        return luma[every, every].copy()
+
     @property
     def planes(self) -> tuple[np.ndarray, ...]:
         """Y in the pixels that boxes refer to, and U and V at half the size; not to be changed."""
@@ -202,6 +208,11 @@ class Frame:
         return Detections(
             xyxy, found.confidence, None if found.parts is None else moved(found.parts)
         )
+
+
+def thinning(size: Size, side: int) -> slice:
+    stride = max(max(size) // side, 1)
+    return slice(stride // 2, None, stride)
 
 
 def _planes(decoded: Any, geometry: Geometry) -> tuple[np.ndarray, ...]:

@@ -11,7 +11,7 @@ from gpuped.devices import Device
 from gpuped.devices.foreign import borrow, to_host
 from gpuped.devices.selection import cupy_backend, is_card
 from gpuped.errors import DeviceError, InputError
-from gpuped.io.frames import MATRIX_NAMES, Colours, Frame, Geometry
+from gpuped.io.frames import MATRIX_NAMES, Colours, Frame, Geometry, thinning
 from gpuped.yuv import Yuv
 
 DECODERS = ("cpu", "cuda")
@@ -20,10 +20,14 @@ DECODERS = ("cpu", "cuda")
 _SOFTWARE_FORMATS = {"nv12": "yuv420p", "p010le": "yuv420p10le", "nv16": "yuv422p"}
 
 
-def decoding_card(decoder: str, device: Device) -> int | None:
-    """Return the number of the card that is to decode for `device`, or None for software."""
+def check_decoder(decoder: str) -> None:
     if decoder not in DECODERS:
         raise InputError(f"decoder must be {' or '.join(DECODERS)}, not {decoder!r}")
+
+
+def decoding_card(decoder: str, device: Device) -> int | None:
+    """Return the number of the card that is to decode for `device`, or None for software."""
+    check_decoder(decoder)
     if decoder == "cpu":
         return None
     if not is_card(device):
@@ -31,7 +35,7 @@ def decoding_card(decoder: str, device: Device) -> int | None:
             f"the cuda decoder needs a card to detect on, not the device {device.name}"
         )
     card = int(device.name.partition(":")[2])
-    _check_decoder(card)
+    _check_card(card)
     return card
 
 
@@ -46,7 +50,7 @@ def accelerated(card: int, opener: Callable[..., Any], *arguments: Any, **option
 
 
 @cache
-def _check_decoder(card: int) -> None:
+def _check_card(card: int) -> None:
     """Fail now if FFmpeg cannot reach the card, or each video would seem to be at fault."""
     import av
 
@@ -108,6 +112,10 @@ class CardFrame(Frame):
     def luma(self) -> np.ndarray:
         return to_host(self.planes[0])
 
+    def thumbnail(self, side: int) -> np.ndarray:
+        every = thinning(self.size, side)
+        return to_host(_sliced(self.planes[0], every, every))
+
     @property
     def planes(self) -> tuple[Any, ...]:
         """Y, and the pairs of U and V."""
@@ -122,13 +130,17 @@ def _downloaded(number: int, time: float, decoded: Any, geometry: Geometry) -> F
 
 def _upright(plane: Any, geometry: Geometry) -> Any:
     """Return what `Geometry.upright` does, of a plane on a card."""
-
-    def transposed(plane: Any) -> Any:
-        (height, width, *pair), (down, across, *step) = plane.shape, plane.strides
-        return replace(plane, shape=(width, height, *pair), strides=(across, down, *step))
-
     if geometry.transposed:
-        plane = transposed(plane)
+        plane = _transposed(plane)
     if geometry.down == geometry.across == 1:
         return plane
-    return transposed(transposed(plane[:: geometry.down])[:: geometry.across])
+    return _sliced(plane, slice(None, None, geometry.down), slice(None, None, geometry.across))
+
+
+def _sliced(plane: Any, rows: slice, columns: slice) -> Any:
+    return _transposed(_transposed(plane[rows])[columns])
+
+
+def _transposed(plane: Any) -> Any:
+    (height, width, *pair), (down, across, *step) = plane.shape, plane.strides
+    return replace(plane, shape=(width, height, *pair), strides=(across, down, *step))

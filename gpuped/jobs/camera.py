@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gpuped.defaults import DEFAULT_TIMEOUT
+from gpuped.defaults import DEFAULT_DECODER, DEFAULT_TIMEOUT
 from gpuped.detections import Detections
 from gpuped.detectors.scene import Polygon
 from gpuped.io.formats import Record
 from gpuped.io.frames import Frame
+from gpuped.io.nvdec import check_decoder
 from gpuped.io.sources import Source
 from gpuped.io.video import check_timing
 
@@ -31,10 +32,12 @@ class Options:
     fps: float | None = None
     frame_rate: float | None = None
     timeout: float = DEFAULT_TIMEOUT
+    decoder: str = DEFAULT_DECODER
     live: bool = False
 
     def __post_init__(self) -> None:
         check_timing(self.fps, self.timeout, self.frame_rate)
+        check_decoder(self.decoder)
 
     @property
     def search(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuped.api import load
 from gpuped.api.detector import Detector
-from gpuped.defaults import DEFAULT_TIMEOUT
+from gpuped.defaults import DEFAULT_DECODER, DEFAULT_TIMEOUT
 from gpuped.detections import Detections
 from gpuped.errors import InputError
 from gpuped.io.sources import video_source
@@ -56,6 +56,7 @@ def track(
     fps: float | None = None,
     frame_rate: float | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    decoder: str = DEFAULT_DECODER,
 ) -> Iterator[FrameDetections]:
     """Yield each frame's number, its time in seconds, and its people with their `tracker_id`.
 
@@ -78,6 +79,7 @@ def track(
         fps=fps,
         frame_rate=frame_rate,
         timeout=timeout,
+        decoder=decoder,
     )
     name = source_name(source)
     detector = detector or load(device="cpu" if is_saved(name) else "auto")

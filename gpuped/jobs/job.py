@@ -10,6 +10,7 @@ from gpuped.defaults import DEFAULT_MODEL
 from gpuped.detectors import load_model, model_path
 from gpuped.detectors.scene import Polygon
 from gpuped.errors import InputError
+from gpuped.io.nvdec import decoding_card
 from gpuped.jobs.camera import Options
 
 
@@ -44,7 +45,10 @@ class Job(Options):
         model = limited(load_model(self.model), self.ignore, self.scene)
         Detector(model, "cpu").search(**self.search)
         devices = ("cpu",) if self.scheduler else self.devices
-        return [Detector(model, name, full_search=self.full_search) for name in devices]
+        detectors = [Detector(model, name, full_search=self.full_search) for name in devices]
+        for detector in () if self.scheduler else detectors:
+            decoding_card(self.decoder, detector.device)
+        return detectors
 
 
 def model_digest(model: str) -> str:

@@ -81,6 +81,7 @@ def watch(workers: Mapping[Camera, Worker]) -> Iterator[Update]:
             options.timeout,
             worker.searcher.batch_size,
             threads=CODEC_THREADS,
+            card=worker.card,
         )
         turns.append(_Watched(camera, worker, live.Camera(settings, change, camera.name)))
     stop = {one.feed: threading.Event() for one in turns}

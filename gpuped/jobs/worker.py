@@ -15,6 +15,7 @@ from gpuped.io.drawing import draw, save_picture
 from gpuped.io.formats import Record
 from gpuped.io.frames import Frame, Size
 from gpuped.io.images import as_rgb
+from gpuped.io.nvdec import decoding_card
 from gpuped.io.video import Decoder
 from gpuped.jobs.camera import Item, Needs, Options, Update
 from gpuped.jobs.search import Searcher
@@ -45,6 +46,7 @@ class Worker:
         self, detector: "Detector", options: Options, needs: Needs, idle: IdleVideos | None = None
     ) -> None:
         self.searcher, self.options = Searcher(detector, options.search), options
+        self.card = decoding_card(options.decoder, detector.device)
         self._needs, self._idle = needs, idle
         self._size: Size | None = None  # of the latest frame
         self._slot: int | None = None
@@ -75,11 +77,7 @@ class Worker:
 
     def _thumbnail(self, item: Item, frame: Frame) -> np.ndarray | None:
         before, self._slot = self._slot, thumbnail_slot(item.camera_time(frame.time))
-        if self._slot == before:
-            return None
-        luma = frame.luma
-        stride = max(max(luma.shape) // THUMBNAIL_SIDE, 1)
-        return luma[stride // 2 :: stride, stride // 2 :: stride].copy()
+        return None if self._slot == before else frame.thumbnail(THUMBNAIL_SIDE)
 
     def _image_batch(self, waiting: list[Item]) -> list[Update]:
         """Take images off the end of `waiting`, up to a full batch or the first bad one."""
@@ -132,6 +130,7 @@ class Worker:
             needs_time=self._needs.appearance,
             offset=item.offset,
             idle=self._idle,
+            card=self.card,
         )
         # Frames that an earlier run wrote need boxes again only to be drawn.
         seen = 0 if item.draft else task.written - task.written % RUN_FRAMES

@@ -82,4 +82,4 @@ def install(monkeypatch):
 
     monkeypatch.setattr(av, "open", open_in_software)
     monkeypatch.setattr(containers.Video, "__init__", init)
-    monkeypatch.setattr(nvdec, "_check_decoder", lambda card: None)
+    monkeypatch.setattr(nvdec, "_check_card", lambda card: None)

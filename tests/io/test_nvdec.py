@@ -1,6 +1,7 @@
 """Decoding on a card: with NVDEC itself, or over the stand-in driver with `nvdec.py`."""
 
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,9 +15,10 @@ from gpuped.io.video import Decoder
 from gpuped.tracking.appearance import describe_yuv
 from tests import stand_in
 from tests.dots import Dots
-from tests.footage import save_video
+from tests.footage import crop, save_video
 
 av = pytest.importorskip("av")
+pytest_plugins = "tests.command_fixtures"
 
 BOXES = np.array([[3.5, 2, 60, 150], [100, 90, 160, 160.5]], np.float32)
 
@@ -65,6 +67,7 @@ def test_a_card_gives_what_software_does(nvdec, card, tmp_path, settings, stays)
         assert isinstance(one, CardFrame) == stays
         assert np.array_equal(describe_yuv(one.planes, BOXES), describe_yuv(other.planes, BOXES))
         assert np.array_equal(one.luma, other.luma) and np.array_equal(one.pixels, other.pixels)
+        assert np.array_equal(one.thumbnail(30), other.thumbnail(30))
     model = Dots(red=np.uint8([240]))
     found = gpuped.Detector(model, card).detect_batch([one.image for one in ours])
     assert found == gpuped.Detector(model, CPU).detect_batch([one.image for one in theirs])
@@ -84,6 +87,20 @@ def test_pyavs_own_frames_are_searched_on_any_stream(nvdec, card, tmp_path):
             ]
         with cupy.cuda.Stream(non_blocking=True):
             assert detector.detect_batch(map(as_image, frames[::-1])) == expected[::-1]
+
+
+def test_tracking_fetches_no_picture_and_writes_softwares_bytes(nvdec, command, monkeypatch):
+    frames = [np.pad(crop(), [(0, 0), (x, 64 - x), (0, 0)], "edge") for x in range(0, 12, 3)]
+    options = ["track", save_video("a.mp4", frames, rate=5), "-d", "cuda", "--min-height", 96]
+    expected = command(*options)
+    for name in ("pixels", "luma"):
+        monkeypatch.setattr(CardFrame, name, None)
+    seen, image = [], CardFrame.image.fget
+    monkeypatch.setattr(
+        CardFrame, "image", property(lambda one: seen.append(one.number) or image(one))
+    )
+    assert command(*options, "--decoder", "cuda")[:2] == (0, expected.out)
+    assert '"id": [1]' in expected.out and set(seen) == {0, 1, 2, 3}
 
 
 def test_video_that_a_card_cannot_decode_is_refused(nvdec, tmp_path):
@@ -106,3 +123,9 @@ def test_pyavs_frames_on_the_host_are_searched_and_left_as_they_were(tmp_path):
     tags = [frame.colorspace for frame in frames]
     assert detector.detect_batch(frames) == [found for *_, found in detector.detect_video(path)]
     assert tags == [frame.colorspace for frame in frames]
+
+
+@pytest.mark.parametrize("name", ["detect", "track", "count"])
+def test_a_command_with_no_card_says_so_and_writes_nothing(name, command):
+    outcome = command(name, save_video("a.mp4", 1), "-d", "cpu", "--decoder", "cuda", "-o", "r.csv")
+    assert outcome.status == 1 and "needs a card" in outcome.err and not Path("r.csv").exists()
