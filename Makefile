@@ -34,7 +34,7 @@ without_cuda = .venv/bin/pip uninstall -qqy cupy-cuda$(1)x && rm -f .venv/extras
 demo: $(call extras,$(or $(CUDA),none))
 	.venv/bin/gpuped demo
 
-test: $(call extras,test $(CUDA))
+test: $(call extras,test site $(CUDA))
 	.venv/bin/pytest -q -n 2
 
 # A Python that already has CuPy is used as it is, with nothing to download.
@@ -46,7 +46,7 @@ gpu-check:
 	fi
 
 # NVRTC checks the kernels without a card, so a developer always gets a CUDA extra.
-lint: $(call extras,test dev $(or $(CUDA),cuda13))
+lint: $(call extras,test site dev $(or $(CUDA),cuda13))
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy

@@ -26,6 +26,7 @@ COMMANDS: list[str] = [
     "detect",
     "track",
     "count",
+    "serve",
     "explain",
     "adapt",
     "train",
