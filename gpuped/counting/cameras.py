@@ -22,6 +22,7 @@ from gpuped.counting.step import Counting
 from gpuped.counting.store import Store, insert, put, storable
 from gpuped.counting.watching import Watching
 from gpuped.detectors.scene import Polygon, Scene
+from gpuped.io.frames import Size
 from gpuped.io.sources import video_source
 from gpuped.jobs.camera import Camera, Item, Needs, Options, Sink, Update
 from gpuped.jobs.tracking import Identities, Tracking, for_tracking
@@ -99,18 +100,24 @@ class CountingCamera(Camera):
         camera = cls(name, [item], [detector], options, places, Stretch(row, Clock(zone)))
         camera.ignore, camera.counting.waits_for_places = ignore, True
         if height and places and given == spelled(places):
-            camera.counting.size = height, width
+            camera.counting.size, camera.ignore = (height, width), _sized(ignore, (height, width))
         return camera
 
     @property
     def places(self) -> Sequence[Place]:
         return self.counting.places
 
+    @property
+    def size(self) -> Size | None:
+        """Of the frames whose pixels its places are in, even if it has changed its size since."""
+        return self.counting.size or (self.status.frame.size if self.status.frame else None)
+
     def change(self, places: Sequence[Place], ignore: tuple[Polygon, ...] = ()) -> None:
-        """From any thread, give a live camera other places. Raises `InputError` unless they fit."""
-        if frame := self.status.frame:
-            fit_places(places, frame.size)
-            Scene(ignore=ignore).check_size(frame.size)
+        """From any thread, give a live camera other places. Those that are new must fit."""
+        if size := self.size:
+            fit_places([place for place in places if place not in self.places], size)
+            ignore, known = _sized(ignore, size), _sized(self.ignore, size)
+            Scene(ignore=tuple(one for one in ignore if one not in known)).check_size(size)
         if list(places) != list(self.places):
             self.counting.places = list(places)
         self.ignore = ignore
@@ -264,6 +271,10 @@ class Storing(Sink):
             values["heat"] = heat.astype("<f4").tobytes()
         for column, value in values.items():
             db.execute(f"UPDATE cameras SET {column} = ? WHERE id = ?", (value, row))
+
+
+def _sized(ignore: tuple[Polygon, ...], size: Size) -> tuple[Polygon, ...]:
+    return tuple(replace(polygon, size=polygon.size or size) for polygon in ignore)
 
 
 def spelled(places: Sequence[Place]) -> str:

@@ -49,7 +49,6 @@ class Counting(Step):
         if self.places is not self._in_use:
             events += self._pause(self._time)
             self._in_use, self._is_waiting = self.places, False
-            self.size = None
             if update.camera.status.picture == "failed":
                 update.camera.status.picture = None
         for record in update.records:

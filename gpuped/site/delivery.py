@@ -7,6 +7,7 @@ so whatever happens to either side, it goes on from that one.
 import logging
 import threading
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from gpuped.counting.store import Store, StoredEvent
@@ -25,9 +26,10 @@ class Undelivered(Exception):
 
 def event_json(store: Store, event: StoredEvent) -> dict[str, Any]:
     """Return an event as MQTT, the webhook and the page get it."""
+    moment = datetime.fromtimestamp(event.time, store.clock(event.camera).tzinfo)
     return {
         "id": f"{store.id}-{event.id}",
-        "time": store.clock(event.camera).moment(event.time).isoformat(timespec="milliseconds"),
+        "time": moment.isoformat(timespec="milliseconds"),
         "camera": event.camera,
         "place": event.place,
         "event": event.event,

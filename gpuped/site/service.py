@@ -81,8 +81,8 @@ class Site:
                 on_fault()
 
         self._threads.append(start_thread(guarded, self._driver.run))
-        for worker in (self.snapshots, *self.outputs):
-            self._threads.append(start_thread(guarded, worker.run, self._stopped))
+        for run in (self.snapshots.run, *(output.run for output in self.outputs)):
+            self._threads.append(start_thread(guarded, run, self._stopped))
 
     def edit(self, camera: str, name: str | None, place: PlaceEdit | None) -> None:
         """Add, replace or delete a place: in the file and at once, or else in neither."""
@@ -102,9 +102,10 @@ class Site:
         return [self.state(name) for name in self.cameras]
 
     def state(self, name: str) -> CameraState:
-        status, places = self.cameras[name].status, self._place_states(name, self.clock.today())
-        frame, people = status.frame, status.people
-        height, width = frame.size if frame else (None, None)
+        camera, places = self.cameras[name], self._place_states(name, self.clock.today())
+        status, frame, people = camera.status, camera.status.frame, camera.status.people
+        height, width = (frame and camera.size) or (None, None)
+        shown = frame.geometry.shown_size if frame else None
         return CameraState(
             name=name,
             state=status.state,
@@ -115,7 +116,7 @@ class Site:
             dropped=status.dropped,
             width=width,
             height=height,
-            shape=frame and frame.geometry.shown_size[1] / frame.geometry.shown_size[0],
+            shape=shown[1] / shown[0] if shown else None,
         )
 
     def _place_states(self, camera: str, today: date) -> list[PlaceState]:

@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Iterable
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 from gpuped.counting.clock import Clock
 from gpuped.counting.store import Store
@@ -26,7 +26,7 @@ class Today(Sink):
     def write(self, update: Update) -> None:
         for event in update.events:
             if direction := _DIRECTIONS.get(event.event):
-                day = self._clock.moment(event.time).date()  # type: ignore[union-attr]
+                day = datetime.fromtimestamp(event.time, self._clock.tzinfo).date()
                 if day not in self._days:  # an event can be dated back to before midnight
                     self._days.setdefault(day, collections.Counter())
                     self._days.pop(day - timedelta(days=2), None)

@@ -20,6 +20,7 @@ from tests.site.servers import Broker, Receiver, Service, Subscriber, chromium, 
 SECRET, TOKEN = "hunter2", "a-token-of-some-length"
 MARKUP = '=<img src=x onerror="window.ran=1">/#'
 LINE = [[480, 170], [480, 460]]  # people cross it within seconds
+FAR = [2000, 0, 2000, 500]
 HEAD = "output: counts  # kept\ncameras:\n  street:\n    source: ${CLIP}  # also kept\n"
 
 
@@ -38,11 +39,11 @@ def counted(service, name):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    """One camera counts, one is down, and one has its line outside its frame."""
+    """One camera counts, one is down, and one has its lines outside its frame."""
     folder, nobody = tmp_path_factory.mktemp("site"), f"a:${{PASSWORD}}@127.0.0.1:{free_port()}"
     text = f"""{HEAD}    lines: {{'{MARKUP}': {LINE}}}
   down: {{source: "rtsp://{nobody}/main"}}
-  wrong: {{source: clip.mp4, fps: 2, lines: {{far: [2000, 0, 2000, 500]}}}}
+  wrong: {{source: clip.mp4, fps: 2, lines: {{far: {FAR}, gone: {FAR}}}}}
 webhook: http://{nobody}/${{PASSWORD}}
 token: ${{TOKEN}}
 snapshots: 1h
@@ -71,6 +72,7 @@ def test_a_cameras_fault_stops_no_other_and_is_shown(site):
     assert sum(samples["gpuped_passes_total", "street", way, MARKUP] for way in ("in", "out")) > 0
     assert samples["gpuped_events_waiting", "webhook"] > 0
 
+    site.client.delete("api/place?camera=wrong&name=gone").raise_for_status()
     mended = {"kind": "line", "name": "far", "points": LINE}
     site.client.put("api/place?camera=wrong&name=far", json=mended).raise_for_status()
     until(lambda: site.cameras()["wrong"]["available"])
@@ -269,6 +271,22 @@ def test_a_line_that_is_drawn_counts_and_both_outlast_a_restart(tmp_path, needs)
             assert until(shown) == counted(service, "door") >= before
             page.locator("#cameras-view svg .line .arrow").wait_for()
     assert errors == []
+
+
+@pytest.mark.slow
+def test_places_keep_their_pixels_when_a_camera_is_switched_to_a_smaller_stream(tmp_path):
+    with serve(tmp_path, f"{HEAD}    lines: {{door: {LINE}}}") as service:
+        until(lambda: counted(service, "door"), 300)
+    Image.new("RGB", (384, 288), "grey").save(tmp_path / "clip.mp4", "JPEG")
+    with serve(tmp_path) as service:
+        until(lambda: service.cameras()["street"]["width"])
+        place = {"kind": "line", "name": "new", "points": [[600, 100], [600, 500]]}
+        service.client.post("api/place?camera=street", json=place).raise_for_status()
+        searched = service.cameras()["street"]["searched"]
+        until(lambda: service.cameras()["street"]["searched"] > searched + 1)
+        street = service.cameras()["street"]
+    assert (street["width"], street["height"]) == (768, 576)
+    assert street["state"] != "failed"
 
 
 @pytest.mark.slow
