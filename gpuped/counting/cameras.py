@@ -116,8 +116,9 @@ class CountingCamera(Camera):
         """From any thread, give a live camera other places. Those that are new must fit."""
         if size := self.size:
             fit_places([place for place in places if place not in self.places], size)
-            ignore, known = _sized(ignore, size), _sized(self.ignore, size)
-            Scene(ignore=tuple(one for one in ignore if one not in known)).check_size(size)
+            known = [polygon.points for polygon in self.ignore]
+            Scene(ignore=tuple(one for one in ignore if one.points not in known)).check_size(size)
+            ignore = _sized(ignore, size)
         if list(places) != list(self.places):
             self.counting.places = list(places)
         self.ignore = ignore

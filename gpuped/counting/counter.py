@@ -100,6 +100,23 @@ class Counter:
             NOBODY, next_time(self._time if time is None else time, self._time), -1.0
         )
 
+    def change_places(self, places: Sequence[Place]) -> list[Event]:
+        """Go on with other places. Return the events that end the visits to zones that have gone.
+
+        A zone that has kept its name keeps its visitors, even if it has moved.
+        """
+        places, people = fit_places(places, self.size), self._people[: self._count]
+        standings, events = np.zeros((self._count, len(places)), STANDING), []
+        for old, own in zip(self.places, self._standings[: self._count].T, strict=True):
+            kept = [n for n, new in enumerate(places) if _continues(new, old)]
+            standings[:, kept] = own[:, None]
+            left = [] if kept else people["identity"][own["is_inside"] > 0].tolist()
+            events += [Event(self._time, person, old.name, "leave") for person in left]
+        self.places, (self._places, self._points) = places, _outlines(places, self.size)
+        self._hold(people, standings, self._count)
+        self.counts.update((event.place, event.event) for event in events)
+        return events
+
     def save(self) -> dict[str, Any]:
         """Return all that `restore` needs, for JSON."""
         return {
@@ -164,6 +181,10 @@ def _sightings(people: Detections, time: float) -> np.ndarray:
         now[:, TIME], now[:, IDENTITY] = time, people.tracker_id
         now[:, CORNERS:CONFIDENCE], now[:, CONFIDENCE] = people.xyxy, people.confidence
     return rows
+
+
+def _continues(new: Place, old: Place) -> bool:
+    return new == old or (new.is_zone and old.is_zone and new.name == old.name)
 
 
 def _outlines(places: Sequence[Place], size: Size) -> tuple[np.ndarray, np.ndarray]:

@@ -47,8 +47,8 @@ class Counting(Step):
     def take(self, update: Update) -> list[Update]:
         events: list[Event] = []
         if self.places is not self._in_use:
-            events += self._pause(self._time)
             self._in_use, self._is_waiting = self.places, False
+            events += self._change_places(self._counter) if self._counter else []
             if update.camera.status.picture == "failed":
                 update.camera.status.picture = None
         for record in update.records:
@@ -101,6 +101,18 @@ class Counting(Step):
         for place in self.fitted:
             self._spans.begin(WATCHED, place.name, record.time or 0.0)
         return self._counter
+
+    def _change_places(self, counter: Counter) -> list[Event]:
+        try:
+            events = self._noted(counter.change_places(self._in_use))
+        except InputError:  # the next record will say why
+            return self._pause(self._time)
+        for name in {old.name for old in self.fitted} - {new.name for new in counter.places}:
+            self._spans.close(WATCHED, name, self._time)
+        self.fitted = counter.places
+        for place in self.fitted:
+            self._spans.begin(WATCHED, place.name, self._time)
+        return events
 
     def _count(self, record: Record, counter: Counter) -> list[Event]:
         people, (height, width) = record.found, counter.size

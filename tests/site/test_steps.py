@@ -11,6 +11,7 @@ from PIL import Image
 
 from gpuped.counting.clock import Clock
 from gpuped.counting.counter import Counter, Event
+from gpuped.counting.places import read_places
 from gpuped.counting.store import Store
 from gpuped.io.frames import Frame
 from gpuped.jobs.camera import Update
@@ -55,6 +56,25 @@ def test_each_visit_that_lasts_too_long_lingers_once():
 def test_someone_who_has_vanished_passes_no_limit():
     vanishes = walk((0, 100, 200), (2, 300, 200), (5, 310, 200))
     assert alarms([vanishes, visit(4.5, 10, 300)], max_occupancy=1, max_dwell=4.5) == []
+
+
+def test_a_change_of_places_disturbs_no_visit_to_a_zone_that_stays():
+    wider = [(150, 100), *ROOM[1:]]
+    counter, events = Counter(SIZE, zones={"gone": ROOM, "room": ROOM}), []
+    for record in film([visit(0, 10, 200)], seconds(12), ids=True):
+        events += counter.update(record.found, record.time)
+        if record.time == 5:
+            places = read_places({"door": [120, 50, 120, 450]}, {"room": wider, "new": ROOM})
+            events += counter.change_places(places)
+    assert [(round(event.time), event.place, event.event) for event in events] == [
+        (1, "gone", "enter"),
+        (1, "room", "enter"),
+        (5, "gone", "leave"),
+        (5, "new", "enter"),
+        (9, "new", "leave"),
+        (9, "room", "leave"),
+        (10, "door", "out"),
+    ]
 
 
 def test_an_event_counts_for_its_own_day(tmp_path):
