@@ -24,6 +24,8 @@ from bench.record import Record, add_shared_options
 from bench.report import markdown
 from bench.results import (
     ADL,
+    CCTV,
+    COCO,
     EVERYDAY_NEGATIVES,
     FACTORY,
     INRIA,
@@ -40,6 +42,7 @@ from gpuped.detectors import shipped_models
 from gpuped.devices.threads import get_threads, parallel_map
 from gpuped.errors import GpupedError
 from gpuped.evaluation import Figures, default_threshold, score
+from gpuped.evaluation.matching import FALSE, assign, iou
 from gpuped.io.datasets import Example, read_dataset, read_negatives
 from gpuped.training.driver import trained_on
 from gpuped.training.split import held_negatives
@@ -48,6 +51,7 @@ Copier = Callable[[Sequence[Example]], list[Example]]
 Detectors = Mapping[str, Any]
 
 CHUNK = 16  # images in memory at a time
+STEADY_FRAMES = 40  # of each camera
 
 
 @dataclass(frozen=True)
@@ -86,9 +90,35 @@ def negatives(data: Path, detectors: Detectors) -> Table:
     table = {}
     for name, detector in detectors.items():
         if held := usual if name in TITLES else held_out(data, detector.model.provenance):
-            table[name] = summary(score_all({name: detector}, held)[name])
+            figures = score_all({name: detector}, held)[name]
+            everyday = [
+                (found.confidence >= figures.threshold).any()
+                for image, found in zip(held, figures.detections, strict=True)
+                if image.dataset == EVERYDAY_NEGATIVES
+            ]
+            table[name] = summary(figures) | {"everyday": round(float(np.mean(everyday)), 4)}
         else:
             say(f"warning: the negatives that {name} held out cannot be found in {data}")
+    return table
+
+
+def steadiness(data: Path, detectors: Detectors) -> Table:
+    """The share of the boxes that come or go when frames of the cameras are saved again as JPEG."""
+    frames = [
+        example.read_image()
+        for folder in (FACTORY, PRW, ADL, PETS)
+        for examples in [_read(data / folder)]
+        for example in examples[:: len(examples) // STEADY_FRAMES]
+    ]
+    saved, table = [copies.saved_again(frame) for frame in frames], {}
+    for name, detector in detectors.items():
+        threshold, changed, total = default_threshold(detector), 0, 0
+        results = (detector.detect_batch(some, threshold=threshold) for some in (frames, saved))
+        for before, after in zip(*results, strict=True):
+            pairs = assign(iou(before.xyxy[:, None], after.xyxy), np.empty((len(before), 0)))
+            changed += len(before) + len(after) - 2 * int((pairs != FALSE).sum())
+            total += len(before)
+        table[name] = {"changed": round(changed / max(total, 1), 4)}
     return table
 
 
@@ -102,6 +132,8 @@ TRIALS: dict[str, Callable[[Path, Detectors], Table]] = {
     "factory": Trial(FACTORY),
     "prw": Trial(PRW),
     "adl-rundle-6": Trial(ADL, step=5),
+    "coco": Trial(COCO),
+    "cctv": Trial(CCTV),
     "inria": Trial(INRIA),
     "inria-100": Trial(INRIA, min_height=100),
     "penn-fudan-100": Trial(PENN_FUDAN, min_height=100),
@@ -112,6 +144,7 @@ TRIALS: dict[str, Callable[[Path, Detectors], Table]] = {
         step=3,
         spoilers={"leaning": copies.leaning, "night": partial(copies.degraded, copies.night)},
     ),
+    "steadiness": steadiness,
     "negatives": negatives,
     "bare-ground": bare_ground,
 }
@@ -161,8 +194,9 @@ def share_kept(clean: Figures, spoilt: Figures) -> float:
 def held_out(data: Path, provenance: Mapping[str, Any]) -> list[Example]:
     """Draw the negatives again as training did. Return none if the rest are not those it used."""
     used, drawn_from = provenance.get("negatives", {}), []
-    # A model file sorts the names. This is their order in the commands that build the models.
-    in_order = sorted(used, key=lambda name: (name in provenance["data"], name != NEGATIVES))
+    # Files from 0.2.0 do not record the order. This is that of the commands that built them.
+    usual = sorted(used, key=lambda name: (name in provenance["data"], name != NEGATIVES))
+    in_order = provenance.get("order_of_negatives", usual)
     for name in filter(lambda name: (data / name).is_dir(), in_order):
         if name in provenance["data"]:  # training counts a dataset's empty images as negatives
             drawn_from += [example for example in _read(data / name) if not example.is_occupied]

@@ -1,4 +1,4 @@
-"""The four models on a GPU, at default settings. With no GPU these sections have no rows."""
+"""The models on a GPU, at default settings. With no GPU these sections have no rows."""
 
 import tempfile
 from collections.abc import Iterator, Sequence

@@ -26,7 +26,7 @@ def save_chart(path: Path, points: Mapping[str, tuple[float, float]]) -> None:
     axes.set(xscale="log", ylim=(0, 100))
     axes.margins(x=0.12)
     axes.set_xlabel("Frames a second on one CPU thread (log scale)", fontsize=12)
-    axes.set_ylabel("Mean AP50 on four cameras", fontsize=12)
+    axes.set_ylabel("Mean AP50 on Factory and PRW", fontsize=12)
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())

@@ -78,6 +78,12 @@ def night(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return _compressed(light)
 
 
+def saved_again(image: np.ndarray, quality: int = 95) -> np.ndarray:
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "JPEG", quality=quality)
+    return np.array(Image.open(file))
+
+
 def bare_ground() -> list[Example]:
     """Made-up asphalt from edge to edge: dark to pale, smooth to rough, and fine to blotchy."""
 

@@ -10,11 +10,14 @@ import numpy as np
 from bench.results import ADL, FACTORY, PETS, PRW, SHANGHAI
 from gpuped import load
 from gpuped.diagnostics.frames import first_frames
+from gpuped.io.datasets import Example, read_dataset
 from gpuped.stages.batch import Size
 
 CROWD_TILE = (160, 64)
 PICTURES = 12  # from each dataset
-SCORED_PICTURES = 2  # from each of the four cameras
+SCORED_PICTURES = 4  # from each of those two cameras
+BUSY = 8
+SHIFT = 16  # pixels by which frames of one picture differ, at the least
 KEY_FRAME_EVERY = 50
 
 
@@ -29,7 +32,7 @@ class Frames:
     def _frame(self, size: Size, index: int) -> np.ndarray:
         lap, first = divmod(index, len(self.pictures))
         pictures = [*self.pictures[first:], *self.pictures[:first]]
-        spare = np.maximum(np.subtract(pictures[0].shape[:2], size), 16)
+        spare = np.maximum(np.subtract(pictures[0].shape[:2], size), SHIFT)
         top, left = (np.array([37, 61]) * index + spare // 2) % spare
         frame = mosaic(pictures, (top + size[0], left + size[1]))[top:, left:]
         return np.ascontiguousarray(frame[:, :: -1 if lap % 2 else 1])
@@ -38,13 +41,12 @@ class Frames:
 @dataclass(frozen=True)
 class Footage:
     street: Frames
+    busy: Frames  # at 640×480, each has BUSY people or more
     crowd: Frames
-    cameras: Sequence[np.ndarray] = ()  # whole frames of the four on which accuracy is measured
+    cameras: Sequence[np.ndarray] = ()  # whole frames of Factory and PRW
 
     @classmethod
     def read(cls, data: Path) -> "Footage":
-        from gpuped.io.datasets import read_dataset
-
         pictures = {}
         for folder in (PETS, SHANGHAI, PRW, ADL, FACTORY):
             examples = read_dataset(data / folder)
@@ -54,10 +56,13 @@ class Footage:
             zip(pictures[PETS], pictures[PRW], pictures[ADL], strict=False)
         )
         step = PICTURES // SCORED_PICTURES
-        cameras = [
-            each for name in (SHANGHAI, PRW, ADL, FACTORY) for each in pictures[name][::step]
+        cameras = [each for name in (PRW, FACTORY) for each in pictures[name][::step]]
+        busy = [
+            picture
+            for folder in (PETS, ADL)
+            for picture in _busy_pictures(read_dataset(data / folder))
         ]
-        return cls(Frames(list(street)), Frames(pictures[SHANGHAI]), cameras)
+        return cls(Frames(list(street)), Frames(busy), Frames(pictures[SHANGHAI]), cameras)
 
     @classmethod
     def bundled(cls) -> "Footage":
@@ -67,7 +72,21 @@ class Footage:
             centres = load(device="cpu").detect(picture).xyxy.reshape(-1, 2, 2).mean(axis=1)
             for left, top in (centres - (width / 2, height / 2)).clip(0).astype(int):
                 people.append(picture[top:, left:][:height, :width])
-        return cls(Frames(pictures), Frames(people))
+        return cls(Frames(pictures), Frames(pictures), Frames(people))
+
+
+def _busy_pictures(examples: Sequence[Example]) -> list[np.ndarray]:
+    """Return some crops in which `Frames.take` leaves BUSY people's middles at 640×480."""
+    crops = []
+    for example in examples:
+        middles = example.boxes.reshape(-1, 2, 2).mean(axis=1)
+        size = np.array([640, 480])
+        corner = np.median(middles, axis=0) - size / 2 if len(middles) else size * 0
+        corner = corner.clip(0, np.subtract(example.size[::-1], size + SHIFT)).astype(int)
+        if ((middles >= corner + SHIFT) & (middles < corner + size)).all(axis=1).sum() >= BUSY:
+            crops.append((example, corner))
+    spread = crops[:: max(2 * len(crops) // PICTURES, 1)][: PICTURES // 2]
+    return [one.read_image()[y : y + 480 + SHIFT, x : x + 640 + SHIFT] for one, (x, y) in spread]
 
 
 def mosaic(pictures: Sequence[np.ndarray], size: Size) -> np.ndarray:

@@ -16,7 +16,7 @@ PAGES = "README.md", "docs/benchmarks.md", "docs/models.md"
 CHART = PurePosixPath("docs/images/speed-and-accuracy.png")
 
 STREET_TRIALS = "shanghai", "prw", "adl-rundle-6"
-CAMERA_TRIALS = (*STREET_TRIALS, "factory")
+CAMERA_TRIALS = "factory", "prw"  # on which nothing was tuned
 SEEN = "trained on it"
 CARD_CAPTIONS = {
     "latency": "One 640×480 frame from host memory:",
@@ -42,14 +42,15 @@ ACCURACY_TABLES: dict[str, tuple[str, dict[str, Line]]] = {
     "accuracy": (
         "AP50",
         {
-            "Shanghai: crowds from above": (("shanghai",), "ap50", percent),
             "Factory: steep, indoors": (("factory",), "ap50", percent),
             "PRW: a campus": (("prw",), "ap50", percent),
-            "ADL-Rundle-6: close, often hidden": (("adl-rundle-6",), "ap50", percent),
-            "Mean of those four cameras": (CAMERA_TRIALS, "ap50", percent),
             "INRIA test": (("inria",), "ap50", percent),
             "Penn-Fudan, from 100 px": (("penn-fudan-100",), "ap50", percent),
             "Penn-Fudan, cut off": (("cropped",), "ap50", percent),
+            "Tuned on: Shanghai, crowds from above": (("shanghai",), "ap50", percent),
+            "Tuned on: ADL-Rundle-6, close and hidden": (("adl-rundle-6",), "ap50", percent),
+            "Tuned on: surveillance cameras": (("cctv",), "ap50", percent),
+            "Tuned on: COCO's everyday photos": (("coco",), "ap50", percent),
         },
     ),
     "miss_rates": (
@@ -62,12 +63,14 @@ ACCURACY_TABLES: dict[str, tuple[str, dict[str, Line]]] = {
     "thresholds": (
         "At the threshold",
         {
-            "People found, four cameras, %": (CAMERA_TRIALS, "recall", percent),
+            "People found, Factory and PRW, %": (CAMERA_TRIALS, "recall", percent),
             "People found, INRIA test, %": (("inria",), "recall", percent),
             "Still found leaning, %": (("spoilt",), "leaning", percent),
             "Still found at night, %": (("spoilt",), "night", percent),
-            "False boxes an image, four cameras": (CAMERA_TRIALS, "false_per_image", rate),
+            "False boxes an image, Factory and PRW": (CAMERA_TRIALS, "false_per_image", rate),
             "False boxes an image, held-out negatives": (("negatives",), "false_per_image", rate),
+            "Everyday negatives with a box, %": (("negatives",), "everyday", percent),
+            "Boxes changed by a new JPEG, %": (("steadiness",), "changed", percent),
             "False boxes an image, bare ground": (("bare-ground",), "false_per_image", rate),
             "Calibration error, three streets": (STREET_TRIALS, "calibration_error", rate),
         },
@@ -111,7 +114,7 @@ def accuracy_tables(record: Record, others: Iterable[str] = ()) -> dict[str, lis
 
 
 def speed_and_accuracy(record: Record) -> dict[str, tuple[float, float]]:
-    """Return each detector's milliseconds a frame and mean AP50, both on the four cameras."""
+    """Return each detector's milliseconds a frame and mean AP50, both on Factory and PRW."""
     points = {}
     for row in record.speed.get("one_thread", []):
         name = str(row["Detector"])
@@ -127,12 +130,14 @@ def title(name: str) -> str:
 
 def _headline(record: Record, points: Mapping[str, tuple[float, float]]) -> Iterable[Row]:
     times = {row["Detector"]: row for row in record.speed["one_thread"]}
-    for name, (milliseconds, ap50) in points.items():
+    trials = {"Factory": "factory", "PRW": "prw", "INRIA": "inria"}
+    for name in points:
         yield {
             "Detector": title(name),
-            "AP50, four real cameras": percent(ap50),
-            "AP50, INRIA": _cell(record, name, (("inria",), "ap50", percent)),
-            "ms, those cameras": milliseconds,
+            **{
+                f"AP50, {text}": _cell(record, name, ((trial,), "ap50", percent))
+                for text, trial in trials.items()
+            },
             **{
                 f"ms, {label(size)}": times[name][f"{label(size)} street"]
                 for size in (Scope.base, Scope.large)

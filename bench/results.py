@@ -18,6 +18,7 @@ Table = dict[str, dict[str, float]]  # by row, then by column
 INRIA_TRAIN, INRIA, NEGATIVES = "inria/train", "inria/test", "inria/train-negatives"
 PENN_FUDAN, CCP, PETS = "PennFudanPed", "ccp", "pets2009"
 SHANGHAI, FACTORY, PRW, ADL = "shanghai/val", "factory", "prw", "adl-rundle-6"
+COCO, CCTV = "coco/val", "cctv/val"
 EVERYDAY_NEGATIVES = "everyday-negatives"
 
 

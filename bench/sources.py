@@ -11,6 +11,7 @@ from gpuped import Detector
 from gpuped.cli.terminal import progress_bar
 from gpuped.detectors import load_model
 from gpuped.detectors.model import LOWEST_SCORE
+from gpuped.detectors.network_stage import NetworkStage
 from gpuped.detectors.two_stage import TwoStage
 from gpuped.evaluation import evaluate
 from gpuped.io.datasets import read_dataset
@@ -22,6 +23,10 @@ SOURCES = {"own": "the stages before", "svm": "the SVM", "regions": "RRR", "tree
 
 def stages(name: str, model: TwoStage) -> Iterator[tuple[str, TwoStage]]:
     """The model cut short after each stage, which then suppresses as the last would."""
+    if isinstance(model.first, NetworkStage):
+        yield f"{name}: first stage", replace(model, judges=())
+        yield name, model
+        return
     overlap = model.judges[-1].overlap
     yield f"{name}: first stage", TwoStage(first=replace(model.first, overlap=overlap))
     for count in range(1, len(model.judges) + 1):
@@ -38,6 +43,12 @@ def sources(name: str, model: TwoStage) -> Iterator[tuple[str, TwoStage]]:
         if weight:
             alone = replace(last, blend=Blend(**{source: weight}), bar=LOWEST_SCORE)
             yield f"{name}: {SOURCES[source]} alone", replace(model, judges=(*earlier, alone))
+    if last.blend.regions:
+        without = replace(last, blend=replace(last.blend, regions=0))
+        yield f"{name}: all but RRR", replace(model, judges=(*earlier, without))
+
+
+TRIALS = ("conv-hot", stages), ("cascade", stages), ("hot-haar", sources), ("fused", sources)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -46,7 +57,7 @@ def main(arguments: list[str] | None = None) -> None:
     inria = [replace(one, read_image=one.read_image().view) for one in inria]  # decoded once
     table: Table = {}
     with progress_bar() as progress:
-        for name, trials in (("cascade", stages), ("hot-haar", sources), ("fused", sources)):
+        for name, trials in TRIALS:
             shipped = load_model(name)
             assert isinstance(shipped, TwoStage)
             for title, model in trials(name, shipped):

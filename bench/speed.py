@@ -1,4 +1,4 @@
-"""The four models and their rivals on the CPU, from pixels to boxes, at default settings."""
+"""The models and their rivals on the CPU, from pixels to boxes, at default settings."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -10,9 +10,11 @@ import numpy as np
 from bench.report import Row
 from bench.rivals import HOG, NETWORK, TILED, on_threads
 from bench.suite import Suite, label
+from gpuped.defaults import DEFAULT_MODEL
 from gpuped.devices.threads import get_threads, parallel_map
 
-CAMERAS = "Four cameras"
+CAMERAS = "Factory and PRW"
+PEOPLE = "*People found in a frame*"
 PLAIN_LOOP = "A plain loop"
 
 
@@ -20,12 +22,21 @@ def one_thread(suite: Suite) -> Iterator[Row]:
     """Milliseconds a frame."""
     scope, footage = suite.scope, suite.footage
     scenes = {CAMERAS: footage.cameras} if footage.cameras else {}
-    for size, count in ((scope.base, scope.frames), (scope.large, scope.frames // 4)):
-        scenes[f"{label(size)} street"] = footage.street.take(size, count)
+    for size, count, street in (
+        (scope.base, scope.frames, footage.busy),
+        (scope.large, scope.frames // 4, footage.street),
+    ):
+        scenes[f"{label(size)} street"] = street.take(size, count)
         scenes[f"{label(size)} crowd"] = footage.crowd.take(size, count)
     columns = {scene: _milliseconds(suite, frames, [1]) for scene, frames in scenes.items()}
     for name in _contenders(suite):
         yield {"Detector": name, **{scene: spent[name, 1] for scene, spent in columns.items()}}
+    default, _ = suite.detectors[DEFAULT_MODEL]
+    people = {
+        scene: round(float(np.mean([len(found) for found in default.detect_batch(frames)])))
+        for scene, frames in scenes.items()
+    }
+    yield {"Detector": PEOPLE, **people}
 
 
 def two_threads(suite: Suite) -> Iterator[Row]:

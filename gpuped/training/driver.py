@@ -167,6 +167,7 @@ def train(
         "seed": seed,
         "data": dict(Counter(example.dataset for example in split.examples)),
         "negatives": dict(Counter(example.dataset for example in split.negatives)),
+        "order_of_negatives": list(dict.fromkeys(example.dataset for example in empty)),
         "validation": figures,
     }
     if base and start:

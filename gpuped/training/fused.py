@@ -1,4 +1,4 @@
-"""The recipe of `fused`: a more patient cascade, then a judge with trees, an SVM and RRR."""
+"""The recipe of `fused`: a more patient conv-hot, then a judge with trees, an SVM and RRR."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,9 +9,10 @@ import numpy as np
 from gpuped.detectors import load_model
 from gpuped.detectors.cascade import Cascade
 from gpuped.detectors.channels import Channels
-from gpuped.detectors.first_stage import FirstStage
+from gpuped.detectors.conv_hot import ConvHot
 from gpuped.detectors.fused import Fused
 from gpuped.detectors.model import Model
+from gpuped.detectors.network_stage import NetworkStage
 from gpuped.detectors.rrr import Rrr
 from gpuped.detectors.two_stage import TwoStage
 from gpuped.devices import Device
@@ -21,7 +22,7 @@ from gpuped.io.datasets import Example
 from gpuped.stages import channels, hot
 from gpuped.stages.suppression import Overlap
 from gpuped.stages.window import Window
-from gpuped.training import cascade
+from gpuped.training import cascade, conv_hot
 from gpuped.training.blending import blended
 from gpuped.training.boosting.losses import SCORE_ONE
 from gpuped.training.hot_haar import Held, svm_judge, without_last
@@ -46,7 +47,8 @@ SVM = SvmRecipe(
     others=tuple(range(hot.CHANNELS, hot.CHANNELS + channels.CHANNELS)),
     fitting=Fitting(components=256, working_set=8000),
 )
-# The cascade searches more levels, and passes fainter candidates, and several for each person.
+SMALLEST = 54  # so the network starts an octave finer than conv-hot's
+# A cascade searches more levels, and passes fainter candidates, and several for each person.
 LEVELS_PER_OCTAVE, PATIENCE, FIRST_UNION = 5, 1.0, 0.6
 LAST_OVERLAP, BAR = Overlap(union=0.8, smaller=1.0), round(-3.75 * SCORE_ONE)
 
@@ -62,21 +64,24 @@ def fit(
     base: Fused | None = None,
     using: Sequence[Model] = (),
 ) -> Fused:
-    """Build on a cascade and an RRR model: those in `using`, or else in `base`, or else shipped.
+    """Build on a conv-hot and an RRR model: those in `using`, or else in `base`, or else shipped.
 
-    Adapting `base` adapts its cascade and its SVM. RRR stays as it is, since it needs masks.
+    A cascade may stand in for conv-hot, which gives a model with no network. Adapting `base` adapts
+    its earlier stages and its SVM. RRR stays as it is, since it needs masks.
     """
-    given = {model.method: model for model in using}
-    if len(given) < len(using) or not given.keys() <= {Cascade.method, Rrr.method}:
-        raise InputError("fused builds on one cascade model, one rrr model, or one of each")
-    rrr = given.get(Rrr.method) or (base.rrr if base else load_model(Rrr.method))
+    starts = [model for model in using if isinstance(model, ConvHot | Cascade)]
+    regions = [model for model in using if isinstance(model, Rrr)]
+    if max(len(starts), len(regions)) > 1 or len(starts) + len(regions) < len(using):
+        raise InputError(
+            "fused builds on one conv-hot or cascade model, one rrr model, or one of each"
+        )
+    rrr = regions[0] if regions else base.rrr if base else load_model(Rrr.method)
     assert isinstance(rrr, Rrr)
-    if base and Cascade.method not in given:
-        fitting: dict[str, Any] = {"seed": seed, "device": device, "progress": progress}
-        before: TwoStage = cascade.fit(examples, negatives, base=without_last(base), **fitting)
+    if base and not starts:
+        before = _adapted(base, examples, negatives, seed=seed, device=device, progress=progress)
     else:
-        start = given.get(Cascade.method) or load_model(Cascade.method)
-        assert isinstance(start, Cascade)
+        start = starts[0] if starts else load_model(ConvHot.method)
+        assert isinstance(start, TwoStage)
         before = patient(start)
 
     studio = Studio(examples, negatives, Staging(), progress)
@@ -90,9 +95,18 @@ def fit(
     return blended(model, Studio(*held, Staging(), progress), (seed, 11))
 
 
-def patient(model: Cascade) -> Cascade:
-    """Return a cascade that misses fewer people, and leaves more for a later judge to settle."""
-    assert isinstance(model.first, FirstStage)
+def _adapted(base: Fused, *data: Sequence[Example], **options: Any) -> TwoStage:
+    """Adapt the stages before the last judge."""
+    if isinstance(base.first, NetworkStage):
+        earlier = ConvHot(first=base.first, judges=base.judges[:-1])
+        return conv_hot.fit(*data, base=earlier, **options)
+    return cascade.fit(*data, base=without_last(base), **options)
+
+
+def patient(model: TwoStage) -> TwoStage:
+    """Return a model that misses fewer people, and leaves more for a later judge to settle."""
+    if isinstance(model.first, NetworkStage):
+        return replace(model, first=replace(model.first, smallest=SMALLEST))
     proposers = []
     for proposer in model.first.proposers:
         trees = proposer.trees
