@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from gpuped.defaults import DEFAULT_MIN_HEIGHT
 from gpuped.io.datasets import Example
 
 Degradation = Callable[[np.ndarray, np.random.Generator], np.ndarray]
@@ -51,6 +52,16 @@ def cropped(examples: Sequence[Example]) -> list[Example]:
     for example in examples:
         _, head, _, feet = example.boxes[example.boxes[:, 3].argmax()]
         copies.append(rows_of(example, 0, round(feet - CUT * (feet - head))))
+    return copies
+
+
+def without_short(examples: Sequence[Example]) -> list[Example]:
+    """Make ignore regions of the people who are shorter than a default search looks for."""
+    copies = []
+    for example in examples:
+        is_short = _heights(example.boxes) < DEFAULT_MIN_HEIGHT
+        ignore = np.concatenate([example.ignore, example.boxes[is_short]])
+        copies.append(replace(example, boxes=example.boxes[~is_short], ignore=ignore))
     return copies
 
 

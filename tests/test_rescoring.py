@@ -117,5 +117,5 @@ def test_fused_trains_on_a_given_cascade_and_adapts(small_recipes):
 
 @pytest.mark.parametrize("names", [["hot-haar"], ["cascade", "cascade"]])
 def test_fused_refuses_other_models(names):
-    with pytest.raises(InputError, match="one cascade model, one rrr model"):
+    with pytest.raises(InputError, match="one conv-hot or cascade model, one rrr model"):
         fused.fit([], [], held=([], []), using=list(map(load_model, names)), **OPTIONS)

@@ -1,8 +1,14 @@
+import os
+import platform
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.signal import correlate
 
 from gpuped.devices import CPU
+from gpuped.devices.processor import has_feature
 from gpuped.devices.threads import get_threads, set_threads
 from gpuped.errors import InputError
 from gpuped.stages.convolution import Layer, Maps, Network, Wiring, convolve, cuda, run_network
@@ -142,3 +148,14 @@ def test_layers_that_do_not_fit_are_refused():
         Network((first, random_layer(rng, 16, 16, 1)))
     with pytest.raises(ValueError, match="that it adds"):
         Network((first, random_layer(rng, 32, 32, 3, Wiring(stride=2, adds=0))))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("features", ["", "ssse3,avx2", "avx2,avxvnni", "avx512f,avx512bw"])
+def test_other_x86_processors_give_the_same(features):
+    names = features.split(",") if features else []
+    if platform.machine() != "x86_64" or not all(map(has_feature, names)):
+        pytest.skip("this processor cannot stand in for that one")
+    target = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": ",".join(f"+{n}" for n in names)}
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "scipy or saturate"]
+    subprocess.run(command, env=os.environ | target, check=True)
