@@ -20,13 +20,14 @@ from typing import Any
 import numpy as np
 
 from bench.report import Row, markdown, update_docs
+from gpuped.defaults import DEFAULT_MODEL
 
 RATE, SIZE, KEY_FRAME_EVERY = 25, (640, 480), 25
 WARM_UP = 10  # seconds
 
 
 @contextmanager
-def site(cameras: int) -> Iterator[tuple[Path, Any, Any]]:
+def site(cameras: int, model: str) -> Iterator[tuple[Path, Any, Any]]:
     """Yield the file of a site, its broker, and a subscriber to that."""
     import av
 
@@ -45,6 +46,7 @@ def site(cameras: int) -> Iterator[tuple[Path, Any, Any]]:
             text += f"""\
   camera {number}:
     source: {stack.enter_context(Camera("rtsp", clip)).url}
+    model: {model}
     lines: {{path: [{380 + 5 * number}, 120, {380 + 5 * number}, 400]}}
     zones: {{junction: [480, 160, 600, 150, 620, 320, 480, 320]}}
 """
@@ -78,10 +80,10 @@ def sample(service: Any) -> list[float]:
     return [time.time(), *(sums[name] for name in names), sums["process_resident_memory_bytes"]]
 
 
-def load(cameras: int, seconds: int, device: str) -> Row:
+def load(cameras: int, seconds: int, model: str, device: str) -> Row:
     from tests.site.servers import Service, chromium, until
 
-    with site(cameras) as (file, _, subscriber), chromium() as browser:
+    with site(cameras, model) as (file, _, subscriber), chromium() as browser:
         log, certain = file.with_name("log"), file.with_name("certain")
         arguments = log, file, "--device", device
         with Service(*arguments, module="bench.serve", BENCH_LOG=str(certain)) as service:
@@ -114,12 +116,12 @@ def load(cameras: int, seconds: int, device: str) -> Row:
     }
 
 
-def outage(seconds: int, device: str) -> Row:
+def outage(seconds: int, model: str, device: str) -> Row:
     """Stop the broker, and half way through its absence kill the service and start it again."""
     from gpuped.counting.store import Store
     from tests.site.servers import Service, until
 
-    with site(2) as (file, broker, subscriber):
+    with site(2, model) as (file, broker, subscriber):
         arguments = file.with_name("log"), file, "--device", device
         with Service(*arguments):
             until(lambda: subscriber.events, 300)
@@ -150,13 +152,14 @@ def main() -> None:
     parser.add_argument("--only", choices=("load", "outage"))
     parser.add_argument("--cameras", type=int, default=16)
     parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--model", default=DEFAULT_MODEL, help="a name, or a file's full path")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--docs", type=Path, metavar="FILE", help="put the tables in this page")
     options, tables = parser.parse_args(), {}
     if options.only != "outage":
-        tables["load"] = [load(options.cameras, options.seconds, options.device)]
+        tables["load"] = [load(options.cameras, options.seconds, options.model, options.device)]
     if options.only != "load":
-        tables["outage"] = [outage(options.seconds, options.device)]
+        tables["outage"] = [outage(options.seconds, options.model, options.device)]
     print(*map(markdown, tables.values()), sep="\n")
     if options.docs:
         update_docs(options.docs, tables)

@@ -18,7 +18,7 @@ from gpuped.counting.motion import Motion
 from gpuped.counting.pictures import as_backdrop
 from gpuped.counting.places import Place, fit_places, kinds_of
 from gpuped.counting.spans import VISIT, Spans
-from gpuped.counting.step import Counting
+from gpuped.counting.step import Counting, with_size
 from gpuped.counting.store import Store, insert, put, storable
 from gpuped.counting.watching import Watching
 from gpuped.detectors.scene import Polygon, Scene
@@ -100,7 +100,7 @@ class CountingCamera(Camera):
         camera = cls(name, [item], [detector], options, places, Stretch(row, Clock(zone)))
         camera.ignore, camera.counting.waits_for_places = ignore, True
         if height and places and given == spelled(places):
-            camera.counting.size, camera.ignore = (height, width), _sized(ignore, (height, width))
+            camera.counting.size = height, width
         return camera
 
     @property
@@ -118,10 +118,8 @@ class CountingCamera(Camera):
             fit_places([place for place in places if place not in self.places], size)
             known = [polygon.points for polygon in self.ignore]
             Scene(ignore=tuple(one for one in ignore if one.points not in known)).check_size(size)
-            ignore = _sized(ignore, size)
-        if list(places) != list(self.places):
-            self.counting.places = list(places)
-        self.ignore = ignore
+        self.ignore = with_size(ignore, self.counting.size)
+        self.counting.places = list(places)
 
     def occupancy(self) -> dict[str, dict[int, float]]:
         """From any thread, return who is in each zone, and since when."""
@@ -272,10 +270,6 @@ class Storing(Sink):
             values["heat"] = heat.astype("<f4").tobytes()
         for column, value in values.items():
             db.execute(f"UPDATE cameras SET {column} = ? WHERE id = ?", (value, row))
-
-
-def _sized(ignore: tuple[Polygon, ...], size: Size) -> tuple[Polygon, ...]:
-    return tuple(replace(polygon, size=polygon.size or size) for polygon in ignore)
 
 
 def spelled(places: Sequence[Place]) -> str:

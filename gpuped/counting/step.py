@@ -10,12 +10,18 @@ import numpy as np
 from gpuped.counting.counter import Counter, Event
 from gpuped.counting.places import Place, fit_places
 from gpuped.counting.spans import PRESENCE, VISIT, WATCHED, Spans
+from gpuped.detectors.scene import Polygon, Scene
 from gpuped.errors import InputError
 from gpuped.io.formats import Record
 from gpuped.io.frames import Size
 from gpuped.jobs.camera import Step, Update
 
 PAUSE = 2.0  # seconds with nobody in view that end a span of presence
+
+
+def with_size(ignore: tuple[Polygon, ...], size: Size | None) -> tuple[Polygon, ...]:
+    """Return polygons that know the frame that they are on, and so scale with it."""
+    return tuple(replace(polygon, size=polygon.size or size) for polygon in ignore)
 
 
 class Counting(Step):
@@ -87,6 +93,7 @@ class Counting(Step):
             return None
         size, camera = self.size or (record.height, record.width), update.camera
         try:
+            Scene(ignore=camera.ignore).check_size(size)
             self.fitted = fit_places(self._in_use, size)
         except InputError as error:
             if not self.waits_for_places:
@@ -98,6 +105,7 @@ class Counting(Step):
             logging.getLogger("gpuped").error(camera.status.problem)
             return None
         self.size, self._counter = size, Counter(size, self._in_use)
+        camera.ignore = with_size(camera.ignore, size)
         for place in self.fitted:
             self._spans.begin(WATCHED, place.name, record.time or 0.0)
         return self._counter

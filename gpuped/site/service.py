@@ -1,5 +1,6 @@
 """A running site: its file's cameras on the driver, and the outputs on the store."""
 
+import logging
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -15,7 +16,7 @@ from gpuped.counting.store import Store
 from gpuped.devices import get_device
 from gpuped.errors import InputError
 from gpuped.io.ahead import join_threads, start_thread
-from gpuped.jobs.camera import Options
+from gpuped.jobs.camera import Options, Sink, Update
 from gpuped.jobs.driver import Driver
 from gpuped.site.delivery import Output
 from gpuped.site.file import PlaceEdit, SiteFile
@@ -30,6 +31,14 @@ from gpuped.site.webhook import Webhook
 LAST_DELIVERIES = 3.0  # seconds that outputs get to finish, when the service stops
 
 
+class _Failures(Sink):
+    """Logs why a camera has stopped for good."""
+
+    def write(self, update: Update) -> None:
+        if update.problem:
+            logging.getLogger("gpuped").error(update.problem)
+
+
 class Site:
     """Any thread may ask for its state or change a place. Leaving it raises what ended it early."""
 
@@ -42,7 +51,7 @@ class Site:
         self._fault: BaseException | None = None
         self._threads: list[threading.Thread] = []  # the driver's comes first
         get_device(device)  # its fault is not the file's
-        detector_of = cache(lambda model: load(model, device))
+        detector_of = cache(lambda model, scene: load(model, device, scene=scene))
         with ExitStack() as stack:
             with file.blaming("output"):
                 self.store = store = stack.enter_context(Store(settings.output))
@@ -54,7 +63,7 @@ class Site:
                 self.outputs.append(Mqtt(store, settings.mqtt, self.states))
             if settings.webhook:
                 self.outputs.append(Webhook(store, settings.webhook.get_secret_value()))
-            sinks = Storing(store), self._today, self.snapshots
+            sinks = Storing(store), self._today, self.snapshots, _Failures()
             self._driver = Driver(list(self.cameras.values()), sinks)
             stack.pop_all()
 
@@ -104,12 +113,13 @@ class Site:
     def state(self, name: str) -> CameraState:
         camera, places = self.cameras[name], self._place_states(name, self.clock.today())
         status, frame, people = camera.status, camera.status.frame, camera.status.people
+        problem = status.problem
         height, width = (frame and camera.size) or (None, None)
         shown = frame.geometry.shown_size if frame else None
         return CameraState(
             name=name,
             state=status.state,
-            problem=status.problem,
+            problem=problem and problem.removeprefix(f"{name}: "),
             places=places,
             people=0 if people is None else len(people),
             searched=status.searched,
@@ -134,12 +144,12 @@ class Site:
             states.append(PlaceState(name, kind, **dict(outline), counts=counts))
         return states
 
-    def _camera(self, name: str, detector_of: Callable[[str], Detector]) -> CountingCamera:
+    def _camera(self, name: str, detector_of: Callable[[str, bool], Detector]) -> CountingCamera:
         given = self._file.settings.cameras[name]
         with self._file.blaming("cameras", name, "model"):
-            detector = detector_of(given.model)
+            detector = detector_of(given.model, given.scene)
         with self._file.blaming("cameras", name):
-            wanted = {"min_height", "max_height", "threshold", "fps", "timeout"}
+            wanted = {"min_height", "max_height", "threshold", "fps", "timeout", "decoder"}
             options = Options(**{key: getattr(given, key) for key in wanted})
             detector.search(**options.search)
             camera = CountingCamera.live(

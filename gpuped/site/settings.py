@@ -23,7 +23,7 @@ from pydantic import (
 from gpuped.api.scenes import read_polygons
 from gpuped.counting.clock import read_interval
 from gpuped.counting.places import MOST_PLACES, Place, read_places
-from gpuped.defaults import DEFAULT_MODEL, DEFAULT_TIMEOUT
+from gpuped.defaults import DEFAULT_DECODER, DEFAULT_MODEL, DEFAULT_TIMEOUT
 from gpuped.detectors.scene import Polygon
 from gpuped.errors import InputError
 from gpuped.io.shapes import Kind, read_shapes
@@ -183,6 +183,8 @@ class CameraSettings(CameraPlaces):
     threshold: Annotated[float, Field(ge=0, le=1)] | None = None
     fps: Positive | None = None
     timeout: Seconds = DEFAULT_TIMEOUT
+    decoder: str = DEFAULT_DECODER
+    scene: bool = True
 
     @field_validator("source")
     @classmethod

@@ -39,11 +39,13 @@ def counted(service, name):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    """One camera counts, one is down, and one has its lines outside its frame."""
+    """One camera counts, and each of the others has a fault."""
     folder, nobody = tmp_path_factory.mktemp("site"), f"a:${{PASSWORD}}@127.0.0.1:{free_port()}"
     text = f"""{HEAD}    lines: {{'{MARKUP}': {LINE}}}
   down: {{source: "rtsp://{nobody}/main"}}
   wrong: {{source: clip.mp4, fps: 2, lines: {{far: {FAR}, gone: {FAR}}}}}
+  tiny: {{source: clip.mp4, min_height: 2}}
+  beside: {{source: clip.mp4, fps: 2, ignore: [900, 0, 990, 0, 900, 90]}}
 webhook: http://{nobody}/${{PASSWORD}}
 token: ${{TOKEN}}
 snapshots: 1h
@@ -61,21 +63,24 @@ def everything(site):
 
 
 def test_a_cameras_fault_stops_no_other_and_is_shown(site):
-    until(lambda: site.cameras()["wrong"]["state"] == "failed")
-    assert "outside" in site.cameras()["wrong"]["problem"]
+    for name, cause in (("wrong", "outside"), ("tiny", "min_height"), ("beside", "outside")):
+        until(lambda name=name: site.cameras()[name]["state"] == "failed")
+        assert cause in site.cameras()[name]["problem"]
+        until(lambda name=name: f"error: {name}: " in site.log.read_text())
     health = site.client.get("health")
     assert health.status_code == 503
     assert health.json()["cameras"]["down"] == "down"
     families = text_string_to_metric_families(site.client.get("metrics").text)
     samples = {(one.name, *one.labels.values()): one.value for f in families for one in f.samples}
-    assert [samples["gpuped_camera_up", name] for name in site.cameras()] == [1, 0, 0]
+    assert [samples["gpuped_camera_up", name] for name in site.cameras()] == [1, 0, 0, 0, 0]
     assert sum(samples["gpuped_passes_total", "street", way, MARKUP] for way in ("in", "out")) > 0
     assert samples["gpuped_events_waiting", "webhook"] > 0
 
     site.client.delete("api/place?camera=wrong&name=gone").raise_for_status()
     mended = {"kind": "line", "name": "far", "points": LINE}
     site.client.put("api/place?camera=wrong&name=far", json=mended).raise_for_status()
-    until(lambda: site.cameras()["wrong"]["available"])
+    site.client.delete("api/place?camera=beside&name=polygon1").raise_for_status()
+    until(lambda: all(site.cameras()[name]["available"] for name in ("wrong", "beside")))
 
 
 def test_the_token_guards_everything_and_no_secret_shows(site):
