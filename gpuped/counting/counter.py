@@ -19,7 +19,7 @@ from gpuped.counting.crossings import (
     TIME,
     observe,
 )
-from gpuped.counting.feet import INSET, PERSON
+from gpuped.counting.feet import INSET, PERSON, VIEW
 from gpuped.counting.places import Place, Shapes, area, fit_places, read_places
 from gpuped.detections import Detections, as_detections
 from gpuped.errors import InputError
@@ -78,6 +78,7 @@ class Counter:
         self.heat = np.zeros((HEAT_ROWS, columns), np.float32)  # seconds of feet in each cell
         self._places, self._points = _outlines(self.places, self.size)
         self._frame = float(width), float(height)
+        self._view = np.zeros(1, VIEW)
         self._time, self._count = -math.inf, 0
         self._began = math.inf  # the time of the first frame, or of the first since `finish`
         self._hold(np.zeros(0, PERSON), np.zeros(0, STANDING), 0)
@@ -122,6 +123,7 @@ class Counter:
         return {
             "time": max(self._time, -1e300),
             "began": min(self._began, 1e300),
+            "view": pack(self._view),
             "people": pack(self._people[: self._count]),
             "standings": pack(self._standings[: self._count]),
             "heat": pack(self.heat),
@@ -131,6 +133,7 @@ class Counter:
         people = unpack(state["people"], PERSON)
         self._time, self._began, self._count = state["time"], state["began"], len(people)
         self._hold(people, unpack(state["standings"], STANDING), len(people))
+        self._view = unpack(state["view"], VIEW)
         self.heat = unpack(state["heat"], self.heat.dtype).reshape(self.heat.shape)
 
     def _observe(self, people: Detections, time: float, forget: float) -> list[Event]:
@@ -148,6 +151,7 @@ class Counter:
             self._began,
             forget,
             self._frame,
+            self._view,
             self.heat,
             self._events,
         )

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuped.counting.feet import PACE_MEMORY, arrive, feet_in, follow, foot_of, walked_on
+from gpuped.counting.feet import PACE_MEMORY, arrive, feet_in, follow, foot_of, note_view, walked_on
 from gpuped.counting.geometry import Point, crossings, distance, holds
 from gpuped.devices.jit import inline, jit
 from gpuped.tracking.identities import MEMORY
@@ -53,11 +53,12 @@ def observe(
     began: float,  # the time of the first frame
     forget: float,  # below 0 as the footage ends
     frame: Point,  # its width and height
+    views: np.ndarray,  # one VIEW
     heat: np.ndarray,  # seconds that feet have spent in each cell of the frame
     events: np.ndarray,  # out: room for three for each person or box, and place
 ) -> tuple[int, int]:
     """Move people to their boxes, and end those who have gone. Return `count` and the events'."""
-    written = 0
+    written, view = 0, views[0]
     for sighting in sightings:
         identity, seen, box = int(sighting[IDENTITY]), sighting[TIME], sighting[CORNERS:CONFIDENCE]
         if identity < 0:  # as other trackers mark a box with no track
@@ -67,21 +68,22 @@ def observe(
             for later in range(count, index, -1):
                 _copy(people, standings, later - 1, later)
             count += 1
-            arrive(people[index], identity, box, seen, frame)
+            arrive(people[index], identity, box, seen, frame, view)
             for standing in standings[index]:
                 standing.passes, standing.passed = 0, seen
                 standing.setback, standing.is_inside = 0.0, 0
         elif seen < people[index].seen or (people[index].confidence and not sighting[CONFIDENCE]):
             continue  # a box that only fills a gap would hide that they had vanished
         person = people[index]
-        last, last_seen, feet = (person.x, person.y), person.seen, feet_in(person, box, frame)
+        last, last_seen, feet = (person.x, person.y), person.seen, feet_in(person, box, frame, view)
         follow(person, box, feet, seen, frame)
+        note_view(view, person, box, seen - last_seen, frame)
         person.confidence = sighting[CONFIDENCE]
         _warm(heat, heat.shape[0] / frame[1], last, feet, seen - last_seen)
         if person.appeared <= began:  # it is the footage that begins, and not their showing
             person.has_origin = 1
         if not person.has_origin and seen - person.appeared >= PACE_MEMORY:
-            written = _trace(person, standings[index], places, points, frame, events, written)
+            written = _trace(person, standings[index], places, points, frame, view, events, written)
         for place in range(len(places)):
             standing = standings[index, place]
             if _step(person, standing, places[place], points, last, last_seen):
@@ -160,6 +162,7 @@ def _trace(
     places: np.ndarray,
     points: np.ndarray,
     frame: Point,
+    view: Any,
     events: np.ndarray,
     written: int,
 ) -> int:
@@ -168,7 +171,10 @@ def _trace(
     If they had vanished before, that holds only for a line that they were then about to cross.
     """
     person.has_origin, has_returned = 1, not math.isnan(person.exited)
-    entry, backwards = foot_of(person.entry_box, frame), (-person.pace[0], -person.pace[1])
+    entry, backwards = (
+        foot_of(person, person.entry_box, frame, view),
+        (-person.pace[0], -person.pace[1]),
+    )
     origin = walked_on(entry, person.entry_box, backwards, person.height, frame)
     for place in range(len(places)):
         outline, standing = points[places[place].first : places[place].end], standings[place]

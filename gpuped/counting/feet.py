@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuped.counting.geometry import Point
 from gpuped.devices.jit import inline
+from gpuped.tracking.motion import squatness
 
 PERSON = np.dtype(
     [
@@ -35,6 +36,12 @@ PERSON = np.dtype(
         ("exited", "f8"),  # when; NaN if they never have
     ]
 )
+VIEW = np.dtype(  # of the camera
+    [
+        ("slenderness", "f8"),  # the mean of those who have walked by
+        ("seconds", "f8"),  # of walking, behind that mean
+    ]
+)
 
 INSET = 0.01  # of the frame: feet stay this far in, so within a place drawn to its edge
 PARTLY_HIDDEN = 0.75  # a box under this share of a person's height does not show their feet
@@ -44,29 +51,36 @@ WALKING = 0.25  # body heights a second, from which someone is taken to walk on 
 
 # Seconds.
 PACE_MEMORY, SIZE_MEMORY, SHAPE_MEMORY = 0.3, 1.0, 3.0
+VIEW_MEMORY = 600.0
 UNSEEN_WALK = 0.3  # for which they walk on; a doorpost hides them before their feet are past it
 BOX_TO_EDGE, FEET_TO_EDGE = 0.5, 1.5  # within which these reach the frame's edge as someone leaves
 
 
 @inline
-def arrive(person: Any, identity: int, box: np.ndarray, time: float, frame: Point) -> None:
+def arrive(
+    person: Any, identity: int, box: np.ndarray, time: float, frame: Point, view: Any
+) -> None:
     """Start a person at their first box. `frame` is its width and height."""
     person.identity, person.born, person.seen, person.exited = identity, time, time, math.nan
     person.boxes = person.has_moved = 0
     person.has_vanished = 1  # so that `follow` has them appear
-    person.x, person.y = foot_of(box, frame)
     person.width, person.height = _sides(box)
     person.slenderness = person.height / person.width
+    person.x, person.y = foot_of(person, box, frame, view)
 
 
 @inline
-def feet_in(person: Any, box: np.ndarray, frame: Point) -> Point:
+def feet_in(person: Any, box: np.ndarray, frame: Point, view: Any) -> Point:
     """Return where a person stands, given their next box.
 
     If it has shrunk from below, as behind a low wall, the feet are a body's height under its top.
     """
-    x, y = foot_of(box, frame)
-    if box[3] - box[1] < PARTLY_HIDDEN * person.height and box[1] > 1:
+    x, y = foot_of(person, box, frame, view)
+    if (
+        box[3] - box[1] < PARTLY_HIDDEN * person.height
+        and box[1] > 1
+        and not _from_above(person, box, frame, view)
+    ):
         y = max(y, min(box[1] + person.height, person.y))
     return x, y
 
@@ -143,8 +157,33 @@ def walked_on(feet: Point, box: np.ndarray, pace: Point, height: float, frame: P
 
 
 @inline
-def foot_of(box: np.ndarray, frame: Point) -> Point:
-    return _inset((_middle(box, 0), box[3]), frame)
+def foot_of(person: Any, box: np.ndarray, frame: Point, view: Any) -> Point:
+    """Return the middle of a box's bottom; from above, the middle of the box."""
+    rise = _from_above(person, box, frame, view) * (box[3] - box[1]) / 2
+    return _inset((_middle(box, 0), box[3] - rise), frame)
+
+
+@inline
+def _from_above(person: Any, box: np.ndarray, frame: Point, view: Any) -> float:
+    """Return from 0 to 1. Someone who sits is squat too, so the camera's walkers must agree."""
+    if view.seconds:
+        return squatness(max(view.slenderness, person.slenderness))
+    return 0.0 if _is_cut_below(box, frame) else squatness(person.slenderness)
+
+
+@inline
+def note_view(view: Any, person: Any, box: np.ndarray, seconds: float, frame: Point) -> None:
+    """Learn from a walker's box how steeply the camera looks down."""
+    is_walking = math.hypot(person.pace[0], person.pace[1]) >= WALKING * person.height
+    if seconds > 0 and is_walking and not _is_cut_below(box, frame):
+        weight = min(seconds, PACE_MEMORY)
+        view.seconds = min(view.seconds + weight, VIEW_MEMORY)
+        view.slenderness += (person.slenderness - view.slenderness) * weight / view.seconds
+
+
+@inline
+def _is_cut_below(box: np.ndarray, frame: Point) -> bool:
+    return box[3] > (1 - INSET) * frame[1]
 
 
 @inline

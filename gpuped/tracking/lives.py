@@ -1,5 +1,6 @@
 """Take a frame's matched boxes into the tracks: move, start, identify and forget them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,17 @@ import numpy as np
 from gpuped.devices.jit import inline, jit
 from gpuped.tracking.history import CONFIDENCE, record
 from gpuped.tracking.identities import MEMORY, PROOF, find_lost, join
+from gpuped.tracking.motion import FROM_ABOVE, HEIGHT, TOP, X
 from gpuped.tracking.tracks import move, remember, start
 
 # Shares of the threshold.
 BIRTH = 0.5  # a fainter box starts no track
 DOUBT = 0.9  # a fainter box is evidence against a person
+
+
+# What proves a track from above.
+SUPPORT = 0.25  # seconds of boxes, each counted by its share of the threshold
+TRAVEL = 0.3  # body heights
 
 # Seconds.
 SHORTEST_BOX = 0.04  # that one box stands for
@@ -34,14 +41,14 @@ def advance(
     time: float,
     step: float,  # seconds since the frame before
     threshold: float,
-    width: float,  # of the frame
+    frame: tuple[float, float],  # its width and height
 ) -> tuple[int, int]:
     """Give each box to its track, or to a new one. Return the new `count` and `rows`."""
     weight, doubt = min(max(step, SHORTEST_BOX), LONGEST_BOX), DOUBT * threshold
     for box in range(len(boxes)):
         index, confidence = owners[box], boxes[box, CONFIDENCE]
         if index >= 0:
-            move(tracks[index], axes[index], boxes[box], time, width)
+            move(tracks[index], axes[index], boxes[box], time, frame)
         elif confidence >= BIRTH * threshold:
             index, count = count, count + 1
             start(tracks[index], axes[index], boxes[box], time)
@@ -50,13 +57,25 @@ def advance(
         track = tracks[index]
         track.evidence += weight * (confidence - doubt) / (1 - doubt)
         if confidence >= threshold:
-            track.sure = time
+            track.sure, track.was_sure = time, True
             track.is_proven |= (track.evidence >= PROOF and time > track.born) or step >= SPARSE
+        track.support += weight * confidence / max(threshold, 0.01)
+        track.is_proven |= _is_passing_below(track, axes[index])
         if len(looks):
             remember(track, looks[box], weight * max(confidence, 0.01))
         record(track, history, rows, serial, time, boxes[box])
         rows += 1
     return count, rows
+
+
+@inline
+def _is_passing_below(track: Any, axes: np.ndarray) -> bool:
+    """From above, people's boxes are few and faint. So are furniture's, but those stay put."""
+    if not (track.was_sure and track.support >= SUPPORT and track.slenderness <= FROM_ABOVE):
+        return False
+    first, height = track.first, axes[HEIGHT].at
+    down = axes[TOP].at + height / 2 - (first[TOP] + first[HEIGHT] / 2)
+    return math.hypot(axes[X].at - first[X], down) >= TRAVEL * max(height, first[HEIGHT])
 
 
 @jit

@@ -6,7 +6,8 @@ import numpy as np
 
 from gpuped.devices.jit import inline, jit
 from gpuped.tracking.appearance import likeness
-from gpuped.tracking.motion import HEIGHT, TOP, X, expect, fit, measure
+from gpuped.tracking.motion import FROM_ABOVE, HEIGHT, TOP, X, expect, fit, measure
+from gpuped.tracking.tracks import unit
 
 PAIR = np.dtype([("track", "i8"), ("box", "i8"), ("gain", "f8")])
 CHOICES = 4  # the most boxes that one track may choose from
@@ -17,7 +18,37 @@ REACH = 5.0  # standard deviations within which boxes are tried
 MATCH = -1.0  # the score of any pair, before the evidence
 UNLIKE = 5.0  # the most that looks take off, so that a track outlasts a change of light
 YOUNG = 0.6  # the share of its gain that a track gets while it may not be a person
+BEHIND = 0.5  # body heights back along their path, past which a box is not a leaver's
+NESTED = 0.6  # of the smaller of two boxes, that they share
+BYSTANDER = 0.15  # of a squat box's area; a smaller one in it is of someone further off
 UNSURE = 3.0  # seconds for which faint boxes keep a person that they do not look like
+
+
+@jit
+def silence_second_boxes(boxes: np.ndarray) -> None:
+    """Give a confidence of −1 to a box that is nested with a surer one, if either is squat.
+
+    A squat box is of someone seen from above, who hides nobody, or else of a part of someone.
+    """
+    for squat in boxes:
+        if squat[3] - squat[1] > FROM_ABOVE * (squat[2] - squat[0]):
+            continue
+        for other in boxes:
+            across = min(squat[2], other[2]) - max(squat[0], other[0])
+            down = min(squat[3], other[3]) - max(squat[1], other[1])
+            if min(across, down, squat[4], other[4]) <= 0:
+                continue
+            if across * down < NESTED * min(_area(squat), _area(other)):
+                continue
+            if squat[4] < other[4]:
+                squat[4] = -1
+            elif other[4] < squat[4] and _area(other) > BYSTANDER * _area(squat):
+                other[4] = -1
+
+
+@inline
+def _area(box: np.ndarray) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
 
 
 @jit
@@ -39,9 +70,10 @@ def list_pairs(
         elapsed, height = time - track.seen, axes[index, HEIGHT].at
         if before - track.seen > FOLLOW:
             continue
-        x, x_variance = expect(axes[index, X], X, elapsed, height)
-        top, top_variance = expect(axes[index, TOP], TOP, elapsed, height)
-        tall, tall_variance = expect(axes[index, HEIGHT], HEIGHT, elapsed, height)
+        units = unit(track, X, height), unit(track, TOP, height), unit(track, HEIGHT, height)
+        x, x_variance = expect(axes[index, X], X, elapsed, units[X])
+        top, top_variance = expect(axes[index, TOP], TOP, elapsed, units[TOP])
+        tall, tall_variance = expect(axes[index, HEIGHT], HEIGHT, elapsed, units[HEIGHT])
         reach = REACH * math.sqrt(x_variance)
         for place in range(_first_from(boxes, order, x - reach), len(order)):
             box = order[place]
@@ -51,6 +83,8 @@ def list_pairs(
             is_level = abs(box_top - top) <= height / 2 + REACH * math.sqrt(top_variance)
             if not is_level or boxes[box, 4] < FAINTEST * threshold:
                 continue
+            if track.is_leaving and _is_behind(axes[index], box_x - x, box_top - top):
+                continue  # it is the next person through the door
             has_looks = len(looks) > 0 and track.look_weight > 0
             alike = likeness(track.mean_look, looks[box]) if has_looks else 0.0
             if boxes[box, 4] < threshold and time - track.sure > UNSURE and alike <= 0:
@@ -63,6 +97,13 @@ def list_pairs(
                 gain *= 1.0 if track.identity else YOUNG
                 count = _offer(pairs, first, count, index, box, gain)
     return count
+
+
+@inline
+def _is_behind(axes: np.ndarray, across: float, down: float) -> bool:
+    """Tell whether a box so far from where a track was expected lies back along its path."""
+    ahead = across * axes[X].speed + down * axes[TOP].speed
+    return ahead < -BEHIND * axes[HEIGHT].at * math.hypot(axes[X].speed, axes[TOP].speed)
 
 
 @inline

@@ -19,7 +19,17 @@ X, TOP, HEIGHT = range(3)
 JITTER = (0.05, 0.06, 0.06)  # of a box about the person
 SPEED = (0.7, 0.25, 0.08)  # each second, of someone not seen before
 SWERVE = (0.25, 0.1, 0.03)  # the change of speed in a second
+LOOSER = (1.0, 3.0, 2.0)  # times as much again for a squat box, which moves more of its heights
 TAILS = (8.0, 4.0, 3.0)  # degrees of freedom: few, as a box is sometimes far off
+
+# A box's height over its width: of someone seen from the side; from above; and the divide.
+UPRIGHT, SQUAT, FROM_ABOVE = 1.8, 1.3, 1.5
+
+
+@inline
+def squatness(slenderness: float) -> float:
+    """Return 0 for a box of someone upright, rising to 1 for someone seen from above."""
+    return min(max((UPRIGHT - slenderness) / (UPRIGHT - SQUAT), 0.0), 1.0)
 
 
 @inline

@@ -9,7 +9,7 @@ from gpuped.packing import pack, unpack
 from gpuped.tracking.appearance import LOOK_BYTES
 from gpuped.tracking.history import BOX, CONFIDENCE, forget, people_in, unshown
 from gpuped.tracking.lives import advance, review
-from gpuped.tracking.matching import CHOICES, PAIR, assign, list_pairs
+from gpuped.tracking.matching import CHOICES, PAIR, assign, list_pairs, silence_second_boxes
 from gpuped.tracking.motion import AXIS
 from gpuped.tracking.tracks import TRACK
 
@@ -40,11 +40,17 @@ class TrackTable:
         self._tracks, self._axes = np.zeros(0, TRACK), np.zeros((0, 3), AXIS)
         self._pairs, self._history = np.zeros(0, PAIR), np.zeros((0, BOX + PARTS))
 
-    def add(self, found: Detections, time: float, looks: np.ndarray | None, width: float) -> None:
-        """Match the boxes of the next frame, which is no earlier than the last."""
+    def add(
+        self, found: Detections, time: float, looks: np.ndarray | None, frame: tuple[float, float]
+    ) -> None:
+        """Match the boxes of the next frame, which is no earlier than the last.
+
+        `frame` is its width and height, or ∞ where they are unknown.
+        """
         boxes, looks = _as_rows(found), _NO_LOOKS if looks is None else looks
         before = self.time if self._added else time
         self._make_room(boxes)
+        silence_second_boxes(boxes)
         tracks, axes, count, pairs = self._tracks, self._axes, self._count, self._pairs
         order = (boxes[:, 0] + boxes[:, 2]).argsort(kind="stable")
         listed = list_pairs(
@@ -64,7 +70,7 @@ class TrackTable:
             time,
             time - before,
             self.threshold,
-            float(width),
+            (float(frame[0]), float(frame[1])),
         )
         self.time, self._added = time, self._added + 1
         self.review(self.patience)

@@ -71,10 +71,12 @@ class Tracker:
             raise InputError("boxes must be finite, and their confidences from 0 to 1")
         self._time = time = next_time(time, self._time)
         if image is None:
-            self._table.add(found, time, None, math.inf)
+            self._table.add(found, time, None, (math.inf, math.inf))
         else:
             pixels = as_rgb(image)
-            self._table.add(found, time, describe_rgb(pixels, found.xyxy), pixels.shape[1])
+            self._table.add(
+                found, time, describe_rgb(pixels, found.xyxy), (pixels.shape[1], pixels.shape[0])
+            )
         return self._table.take(time)
 
 
@@ -90,7 +92,7 @@ class RecordTracker:
         """Take the next record, and return those that are ready."""
         assert record.frame is not None and record.time is not None
         time = max(record.time, self.table.time)
-        self.table.add(record.found, time, record.appearance, record.width)
+        self.table.add(record.found, time, record.appearance, (record.width, record.height))
         self._held.append((record.width, record.height, record.frame, time))
         return self._release(time - self._lag)
 

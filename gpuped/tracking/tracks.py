@@ -6,21 +6,21 @@ import numpy as np
 
 from gpuped.devices.jit import inline
 from gpuped.tracking.appearance import LOOK_BYTES
-from gpuped.tracking.motion import HEIGHT, X, begin, correct, measure
+from gpuped.tracking.motion import HEIGHT, LOOSER, TOP, X, begin, correct, measure, squatness
 
 TRACK = np.dtype(
     [
-        (
-            "identity",
-            "i8",
-        ),  # 0 until the track has proved itself, and been looked for among the lost
+        ("identity", "i8"),  # 0 until it has proved itself, and been looked for among the lost
         ("born", "f8"),  # the time of its first box
         ("seen", "f8"),  # of its last box; −∞ once it has been joined to another
         ("sure", "f8"),  # of its last box that was not faint
         ("evidence", "f8"),  # that it is a person, in seconds of certain boxes
+        ("support", "f8"),  # the same, in seconds of boxes at the threshold, with none against
+        ("was_sure", "?"),  # of any box
         ("is_proven", "?"),  # by that evidence
         ("is_leaving", "?"),  # the frame, as of its last box
         ("first", "f8", 3),  # the first box's X, TOP and HEIGHT
+        ("slenderness", "f8"),  # its boxes' height over their width, lately
         ("look_weight", "f8"),  # 0 without pixels
         ("mean_look", "f4", LOOK_BYTES),
         ("shown_row", "i8"),  # in the history: the last that was handed out,
@@ -31,18 +31,28 @@ TRACK = np.dtype(
 )
 
 LOOK_MEMORY = 2.0  # seconds
-LEAVING = 0.5  # seconds within which a box that is leaving will have reached the frame's side
-SLOW = 0.1  # body heights a second
+SHAPE_MEMORY = 0.5  # seconds
+LEAVING = 0.5  # seconds within which a box that is leaving will have reached the frame's edge
+SLOW = 0.1  # body heights a second, across
+BRISK = 0.5  # the same, up or down, where people stay long in view with a part cut off
+
+
+@inline
+def unit(track: Any, which: int, height: float) -> float:
+    """Return the length, for a box of this height, in which one axis's motion is measured."""
+    return height * (1 + LOOSER[which] * squatness(track.slenderness))
 
 
 @inline
 def start(track: Any, axes: np.ndarray, box: np.ndarray, time: float) -> None:
     values = measure(box)
+    track.slenderness = values[HEIGHT] / max(box[2] - box[0], 1.0)
     for which in range(3):
-        begin(axes[which], which, values[which], values[HEIGHT])
+        begin(axes[which], which, values[which], unit(track, which, values[HEIGHT]))
         track.first[which] = values[which]
     track.identity, track.evidence, track.look_weight = 0, 0.0, 0.0
-    track.is_proven = track.is_leaving = False
+    track.is_proven = track.is_leaving = track.was_sure = False
+    track.support = 0.0
     track.born = track.seen = track.sure = time
     for index in range(LOOK_BYTES):
         track.mean_look[index] = 0
@@ -50,15 +60,23 @@ def start(track: Any, axes: np.ndarray, box: np.ndarray, time: float) -> None:
 
 
 @inline
-def move(track: Any, axes: np.ndarray, box: np.ndarray, time: float, width: float) -> None:
-    """Take in a track's next box, in a frame of that `width`."""
+def move(
+    track: Any, axes: np.ndarray, box: np.ndarray, time: float, frame: tuple[float, float]
+) -> None:
+    """Take in a track's next box, in a frame of that width and height."""
     values, height = measure(box), axes[HEIGHT].at
     for which in range(3):
-        correct(axes[which], which, values[which], time - track.seen, height)
+        correct(axes[which], which, values[which], time - track.seen, unit(track, which, height))
+    slenderness = values[HEIGHT] / max(box[2] - box[0], 1.0)
+    share = min((time - track.seen) / SHAPE_MEMORY, 1.0)
+    track.slenderness += share * (slenderness - track.slenderness)
     axes[HEIGHT].at = max(axes[HEIGHT].at, 1.0)
-    track.seen, speed = time, axes[X].speed
-    room = width - box[2] if speed > 0 else box[0]
-    track.is_leaving = abs(speed) > SLOW * height and room < LEAVING * abs(speed)
+    track.seen, track.is_leaving = time, False
+    for which in (X, TOP):
+        speed = axes[which].speed
+        room = frame[which] - box[which + 2] if speed > 0 else box[which]
+        least = SLOW if which == X else BRISK
+        track.is_leaving |= abs(speed) > least * height and room < LEAVING * abs(speed)
 
 
 @inline

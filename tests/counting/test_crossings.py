@@ -147,3 +147,41 @@ def test_supervisions_detections_are_tracked_and_counted():
 def test_what_is_not_boxes_is_refused(found, cause):
     with pytest.raises(InputError, match=cause):
         gpuped.Tracker().update(found, 0)
+
+
+def from_above(*walks, rate=15):
+    """People are nearly square, 2 heights a second fast, and found only while wholly in view."""
+    people = [walk((at, 320, start), (at + 0.6, 320, end)) for at, start, end in walks]
+    records = film(people, seconds(walks[-1][0] + 3, rate), [RED] * len(people), jitter=8)
+    return reshaped(records, lambda boxes, _: boxes + np.array([-80, -10, 80, 110]))
+
+
+@both_trackers
+@pytest.mark.parametrize("rate", [8, 30])
+def test_from_above_people_are_counted_at_the_middle_of_their_boxes(rate, live):
+    down, up = (130, 350), (350, 130)
+    records = from_above((1, *down), (3, *down), (5, *up), (7, *down), (8, *down), rate=rate)
+    found = events(records, live, "640,210,0,210")
+    assert [event.event for event in found] == ["in", "in", "out", "in", "in"]
+    assert [event.time for event in found[1:]] == pytest.approx([3.2, 5.4, 7.2, 8.2], abs=0.1)
+
+
+@both_trackers
+def test_from_above_faint_boxes_with_a_second_one_inside_are_one_person(live):
+    def doubled(found):
+        xyxy = np.vstack([found.xyxy, found.xyxy + np.array([10, 20, -110, -40], "f4")])
+        return gpuped.Detections(xyxy, np.repeat(np.float32([0.42, 0.41]), len(found)))
+
+    records = [
+        one._replace(found=doubled(one.found), appearance=None) for one in from_above((1, 130, 350))
+    ]
+    assert kinds(records, live, "640,210,0,210") == ["in"]
+
+
+@both_trackers
+def test_someone_who_sits_down_in_a_side_view_keeps_their_feet(live):
+    def seated(boxes, time):
+        return boxes + np.interp(time, [2, 3], [0, 1]) * np.array([-10, 40, 10, 0])
+
+    person = walk((0, 100, 300), (2, 300, 300), (30, 300, 300))
+    assert kinds(reshaped(film([person], seconds(30)), seated), live, "0,285,640,285") == []
