@@ -68,7 +68,7 @@ class Document:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._masked = _VARIABLE.sub("$\ue000\\1\ue001", text)
+        self._masked = _VARIABLE.sub("$\ue000\\1\ue001", text).replace("\xa0", " ")  # if pasted
         self._newline = "\r\n" if "\r\n" in text else "\n"
         try:
             self._root = yaml.compose(self._masked, _Composer)
@@ -201,7 +201,9 @@ class Document:
 
 def _not_yaml(error: yaml.MarkedYAMLError) -> Mistakes:
     mark, opened = error.problem_mark, error.context_mark
-    problem = re.sub(r"(found|got|character) '(?!<|\\t')[^']*'", r"\1 another", error.problem or "")
+    problem = re.sub(r"(found|got|character) '(?!<)[^']*'", r"\1 '…'", error.problem or "")
+    if "'\\t'" in (error.problem or ""):
+        problem = "it has a tab; use spaces"
     if opened and mark and opened.line != mark.line:
         problem += f", {error.context} from line {opened.line + 1}"
     return _mistake(mark.line + 1 if mark else 1, (), f"it is not YAML: {problem}")

@@ -67,7 +67,11 @@ class Connection:
             raise Undelivered(f"the broker refuses {what} ({refusals[0]})")
 
     def _step(self, seconds: float) -> None:
-        if self._client.loop(seconds) and not any(answer.is_failure for answer in self._answers):
+        try:
+            has_ended = self._client.loop(seconds)
+        except Exception:  # paho raises errors of many kinds at what it cannot parse
+            raise Undelivered("the broker's answer is not MQTT 5") from None
+        if has_ended and not any(answer.is_failure for answer in self._answers):
             raise Undelivered("the broker has hung up")
 
 

@@ -14,9 +14,10 @@ from gpuped.site.delivery import TIMEOUT, Output, Undelivered, event_json
 def read_url(text: str) -> httpx.URL:
     try:
         url = httpx.URL(escaped_login(text.strip()))
-    except httpx.InvalidURL:
+        url.host.encode("idna")  # as connecting will
+    except (httpx.InvalidURL, UnicodeError):
         url = httpx.URL()
-    if url.scheme not in ("http", "https") or not url.host:
+    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) not in range(2**16):
         raise InputError("it should be a URL, as in http://127.0.0.1:9000/events")
     return url
 

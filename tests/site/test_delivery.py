@@ -3,9 +3,11 @@
 import base64
 import json
 import re
+import socket
 import subprocess
 import threading
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
@@ -170,6 +172,16 @@ def test_an_event_that_the_broker_forbids_is_not_taken_for_delivered(store, tmp_
         add(store, [1])
         assert until(lambda: output.problem) == "the broker refuses a topic (Not authorized)"
     assert output.waiting == 1
+
+
+def test_a_port_that_answers_with_nonsense_is_a_problem_and_no_crash(store):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        other = SimpleNamespace(port=listener.getsockname()[1])
+        with running(mqtt(store, other)) as output, listener.accept()[0] as connection:
+            listener.close()
+            connection.sendall(b"\x20\x03\x00\x7f\x00")  # a CONNACK with no such reason
+            assert until(lambda: output.problem)
+            until(lambda: "cannot be reached" in output.problem)
 
 
 def test_a_login_and_tls(store, tmp_path, needs, caplog):

@@ -41,7 +41,7 @@ def test_values_are_read_as_users_type_them(opened, tmp_path):
         "    lines: {1: [384, 0, 384, 576], b: '1,2, 30,40', c: [[1, 2], [30, 40]]}\r\n"
         "  yard:\r\n"
         "    <<: *shared\r\n"
-        "    source: yard.mp4\r\n"
+        "\xa0 \xa0 source:\xa0yard.mp4\r\n"
         "    zones: {queue: {points: [5, 5, 70, 9, 68, 36], max_dwell: 2min}}\r\n"
         "    ignore: [0, 0, 20, 0, 0, 9]\r\n"
         "mqtt: {host: 127.0.0.1, username: 0123, password: ${PASSWORD}, discovery: off}"
@@ -80,7 +80,7 @@ def test_values_are_read_as_users_type_them(opened, tmp_path):
         ("  yard:\n    source: rtps://a:hunter2@127.0.0.1/", "line 6: .* neither a stream's URL"),
         ("  yard:\n    source: ${UNSET}", "line 6: .* the variable UNSET is not set"),
         ("  yard:\n    source: ${A:-hunter2}", "line 6: .* write a variable as"),
-        ("  yard:\n\tsource: x", "line 6: it is not YAML"),
+        ("  yard:\n\tsource: x", "line 6: it is not YAML: it has a tab"),
         ("mqtt: {host: mqtt://a:hunter2@127.0.0.1}", "line 5: mqtt.host: it should be a bare name"),
         ("mqtt: {host: 127.0.0.1, password:hunter2}", "line 5: mqtt: put a space"),
         ("mqtt: {host: 127.0.0.1, password: hunter2}", "mqtt.password: it needs a username"),
@@ -89,6 +89,8 @@ def test_values_are_read_as_users_type_them(opened, tmp_path):
         ("mqtt:\n  password: !hunter2 x", "line 6: put quotes"),
         ("mqtt: {host: 127.0.0.1, topic: a/#}", "mqtt.topic: it should be a bare name"),
         ("webhook: ftp://a:hunter2@127.0.0.1/", "line 5: webhook: it should be a URL"),
+        ("webhook: http://127.0.0.1:99999/", "line 5: webhook: it should be a URL"),
+        ("webhook: http://127.0..1/", "line 5: webhook: it should be a URL"),
         ("token: hunter2", "line 5: token: it needs 16 characters"),
         ("hosts: [localhost]", "line 5: hosts: .* needs a token"),
         ("snapshots: yes", "line 5: snapshots: .* as in"),

@@ -1,6 +1,7 @@
 // A camera's picture, places and counts. Users' names only ever become text nodes.
 
 const COLOURS = ["#ffd60a", "#32d7ff", "#ff7ac8", "#7dff6b", "#ff9f43", "#c5a3ff"]; // the report's
+const PATIENCE = 10_000; // milliseconds for an answer
 const ARROW = [[26, 0], [9, 10], [9, 3], [-18, 3], [-18, -3], [9, -3], [9, -10]];
 
 export function element(tag, properties = {}, ...children) {
@@ -19,7 +20,7 @@ export function shape(tag, attributes, ...children) {
 export const address = (path, query) => `${path}?${new URLSearchParams(query)}`;
 
 export async function request(url, options) {
-  const response = await fetch(url, { signal: AbortSignal.timeout(10_000), ...options });
+  const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE), ...options });
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
@@ -99,12 +100,17 @@ export function countRows(places, label = (_, ...parts) => element("span", {}, .
   return rows.length ? [element("tr", {}, ...heads), ...rows] : [];
 }
 
-/** Replace a picture only once the next has come, so that it never flickers. */
-export async function refreshPicture(picture) {
+/** Fetch a picture's next frame, and return a function that shows it. So it never flickers. */
+export async function loadPicture(picture) {
   const { camera } = picture.dataset;
-  const blob = await (await request(address("api/picture", { camera }))).blob();
-  if (picture.dataset.camera !== camera) return;
-  const image = picture.querySelector("img");
-  URL.revokeObjectURL(image.src);
-  image.src = URL.createObjectURL(blob);
+  const image = element("img", { alt: "", src: address("api/picture", { camera, at: Date.now() }) });
+  await new Promise((resolve) => {
+    image.onload = image.onerror = resolve;
+    setTimeout(resolve, PATIENCE);
+  });
+  return () => {
+    if (image.complete && image.naturalWidth && picture.dataset.camera === camera) {
+      picture.querySelector("img").replaceWith(image);
+    }
+  };
 }

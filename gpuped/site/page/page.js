@@ -1,6 +1,6 @@
 // The page asks for each update once it has the last, so the service queues nothing for a viewer.
 
-import { address, colourOf, countRows, drawPlace, element, fill, refreshPicture, request, scaleOf, showState } from "./camera.js";
+import { address, colourOf, countRows, drawPlace, element, fill, loadPicture, request, scaleOf, showState } from "./camera.js";
 import { showEditor } from "./editor.js";
 
 const PICTURES_A_SECOND = 16; // for all the cameras in view together
@@ -44,7 +44,7 @@ function showCard(camera) {
   }
   const card = cards.get(camera.name);
   const [state, picture, svg, counts] = [".state", ".picture", "svg", ".counts"].map((part) => card.querySelector(part));
-  state.textContent = state.dataset.state = camera.state;
+  fill(state, camera.state, () => [(state.dataset.state = camera.state)]);
   showState(picture, camera);
   const places = camera.width ? camera.places : [];
   const draw = (place, index) => drawPlace(place, colourOf(place, index), scaleOf(picture, camera), picture.clientWidth);
@@ -127,7 +127,8 @@ async function keepPicturesFresh() {
   for (;;) {
     const pictures = [...document.querySelectorAll(".picture")].filter((one) => one.dataset.camera && isInView(one));
     const round = pause(Math.max(pictures.length / PICTURES_A_SECOND, 0.1));
-    for (const picture of document.hidden ? [] : pictures) await refreshPicture(picture).catch(() => pause(0.5));
+    const loaded = await Promise.all((document.hidden ? [] : pictures).map(loadPicture));
+    for (const show of loaded) show(); // together, as one repaint costs far less than many
     await round;
   }
 }
