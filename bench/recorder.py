@@ -47,7 +47,9 @@ def encode(frames: Iterable[np.ndarray], path: Path, key_frame_every: int) -> No
 
     settings = f"keyint={key_frame_every}:scenecut=0:bframes=0"
     with av.open(str(path), "w") as file:
-        stream: Any = file.add_stream("libx264", RATE, {"preset": "veryfast", "x264-params": settings})
+        stream: Any = file.add_stream(
+            "libx264", RATE, {"preset": "veryfast", "x264-params": settings}
+        )
         for number, pixels in enumerate(frames):
             if not number:
                 stream.height, stream.width = pixels.shape[:2]
@@ -112,7 +114,10 @@ def pieces(data: Path, model: str, work: Path) -> Iterator[Row]:
     verdict = "the same" if results[0] == results[1] else "DIFFERENT"
     what = f"PETS in {len(firsts)} files against one"
     yield {"What": f"{what}: its {len(results[0][0]) - 1} events, and totals", "Result": verdict}
-    yield {"What": "Its time", "Result": f"{many:.2f} s against {one:.2f} s: {many / one:.2f} times"}
+    yield {
+        "What": "Its time",
+        "Result": f"{many:.2f} s against {one:.2f} s: {many / one:.2f} times",
+    }
 
 
 def month(data: Path, model: str, work: Path) -> Iterator[Row]:
@@ -148,20 +153,26 @@ def _fill_month(db: Any, folder: Path, first: Path) -> None:
     for place in ("door", "queue"):
         insert(db, "spans", **where, kind=WATCHED, place=place, start=start, end=end)
     random, days = np.random.default_rng(0), MONTH_FILES * FILE_SECONDS // 86_400
-    hours = 24 * random.integers(days, size=days * DAILY_PEOPLE) + random.uniform(8, 20, days * DAILY_PEOPLE)
+    hours = 24 * random.integers(days, size=days * DAILY_PEOPLE) + random.uniform(
+        8, 20, days * DAILY_PEOPLE
+    )
     for person, came in enumerate((start + np.sort(hours) * 3_600_000).astype(int).tolist(), 1000):
         queued = came + int(random.integers(60_000, 900_000))
         served = queued + int(random.integers(5000, 120_000))
         moments = [(came, "door", "in"), (queued, "queue", "enter"), (served, "queue", "leave")]
         for moment, place, event in [*moments, (served + 5000, "door", "out")]:
             insert(db, "events", **where, time=moment, person=person, place=place, event=event)
-        insert(db, "spans", **where, kind=VISIT, place="queue", start=queued, end=served, value=person)
+        insert(
+            db, "spans", **where, kind=VISIT, place="queue", start=queued, end=served, value=person
+        )
         insert(db, "spans", **where, kind=PRESENCE, place="", start=came, end=came + 4000, value=1)
 
 
 def live(data: Path, model: str, work: Path) -> Iterator[Row]:
     """Play files once at their own pace. The narrow strip of PETS is passed in a second or two."""
-    encode((np.ascontiguousarray(pixels[:, 304:464]) for pixels in pets(data)), work / "strip.mp4", 10)
+    encode(
+        (np.ascontiguousarray(pixels[:, 304:464]) for pixels in pets(data)), work / "strip.mp4", 10
+    )
     clips = {
         "PETS": (data / "pets2009/vtest.avi", [(x, 0, x, 576) for x in (250, 384, 550)]),
         "a strip of PETS 160 px wide": (work / "strip.mp4", [(80, 0, 80, 576)]),

@@ -287,12 +287,6 @@ def _begin_stretch(db: sqlite3.Connection, stretch: Stretch, start: float) -> in
             db.execute(
                 f"DELETE FROM {table} WHERE camera = ? AND stretch = ?", (stretch.camera, old)
             )
-        db.execute(
-            "UPDATE files SET status = 'owed' FROM stretches WHERE stretches.id = ? AND "
-            "files.camera = stretches.camera AND status = 'done' AND "
-            "1000 * (files.start + length / 2) BETWEEN stretches.start AND end",
-            (old,),
-        )
         db.execute("DELETE FROM stretches WHERE id = ?", (old,))
     if stretch.id is not None:
         for table in ("events", "spans"):

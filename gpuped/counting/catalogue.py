@@ -5,8 +5,9 @@ import sqlite3
 from bisect import bisect, insort
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
+from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpuped.counting.store import insert, storable
 from gpuped.io.frames import Size
@@ -14,7 +15,7 @@ from gpuped.io.sources import find_sources
 from gpuped.jobs.footage import Recording
 
 WAITING, DONE = "waiting", "done"
-OWED = "owed"  # its counts were taken back to be made again, so every run takes it up
+OWED = "owed"  # its counts are to be made again, so every run takes it up
 
 
 @dataclass(eq=False)
@@ -38,13 +39,14 @@ class File:
     problem: str | None = None
     id: int | None = None
     recording: Recording | None = None  # if this run has it
+    stored: tuple[Any, ...] = ()  # its columns as they were read
 
     @property
     def end(self) -> float:
         return self.start + self.length
 
 
-_COLUMNS = [column.name for column in fields(File)][:-1]
+_COLUMNS = [column.name for column in fields(File)][:-2]
 
 
 class StoredStretch(NamedTuple):
@@ -87,6 +89,7 @@ class CameraFiles:
 class Catalogue:
     def __init__(self, folder: Path, db: sqlite3.Connection | None = None) -> None:
         self._folder = str(folder.absolute())
+        self._relative = cache(partial(os.path.relpath, start=self._folder))
         self.cameras: list[CameraFiles] = list(_stored(db)) if db else []
 
     def files(self, only: str | None = None) -> Iterator[tuple[CameraFiles, File]]:
@@ -96,7 +99,8 @@ class Catalogue:
 
     def path_of(self, name: str) -> str:
         """Spell a path as the store does, so that it does not depend on where a job is run."""
-        return storable(os.path.relpath(name or ".", self._folder))
+        folder, file = os.path.split(name)
+        return storable(os.path.normpath(os.path.join(self._relative(folder or "."), file)))  # noqa: PTH118
 
     def is_there(self, file: File) -> bool:
         return Path(self._folder, file.path).exists()
@@ -124,9 +128,10 @@ class Catalogue:
             db.execute(query, (camera.name, camera.zone, camera.id))
             for file in camera.files:
                 is_stream = file.recording and file.recording.sources[0].is_stream
-                if (file.id is None or file.status != DONE) and not is_stream:
+                if (file.recording or file.id is None) and not is_stream:
                     values = {column: getattr(file, column) for column in _COLUMNS}
-                    file.id = insert(db, "files", camera=camera.id, **values)
+                    if tuple(values.values()) != file.stored:
+                        file.id = insert(db, "files", camera=camera.id, **values)
 
 
 def _stored(db: sqlite3.Connection) -> Iterator[CameraFiles]:
@@ -135,7 +140,7 @@ def _stored(db: sqlite3.Connection) -> Iterator[CameraFiles]:
     for camera, *values in db.execute(
         f"SELECT camera, {', '.join(_COLUMNS)} FROM files ORDER BY start"
     ):
-        files.setdefault(camera, []).append(File(*values))
+        files.setdefault(camera, []).append(File(*values, None, tuple(values)))
     for name, zone, given, height, width, picture, row in db.execute(query).fetchall():
         stretches = db.execute(
             "SELECT id, start / 1000.0, end / 1000.0, options, state NOT NULL FROM stretches "

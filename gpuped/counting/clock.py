@@ -45,7 +45,8 @@ class Clock:
         if isinstance(moment := self.moment(time), datetime):
             return f"{moment:%Y-%m-%d %H:%M:%S}"
         minutes, seconds = divmod(round(time), 60)
-        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}".removeprefix("0:")
+        hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+        return f"{hours}:{seconds:02}"
 
     def today(self) -> date:
         return datetime.now(self.tzinfo).date()

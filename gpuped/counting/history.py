@@ -51,7 +51,7 @@ class Tally(NamedTuple):
     watched: float  # seconds
     inward: int
     outward: int
-    inside: int  # at the end; for a line, in less out since midnight
+    inside: int  # at the end; for a line, in minus out since midnight
     mean_occupancy: float | None
     peak: int | None
     mean_dwell: float | None
@@ -71,20 +71,22 @@ class Totals:
 
     def figures(self) -> list[tuple[Any, ...]]:
         """Return the columns of `TotalRow` from `watched` on, for each interval."""
-        columns = self.watched, self.inward, self.outward, self.occupied, self.peak, self.dwell
-        rows: list[tuple[Any, ...]] = []
-        for watched, inward, outward, occupied, peak, dwell in zip(
-            *(c.tolist() for c in columns), strict=True
-        ):
-            if not (watched or inward or outward):
-                rows.append((0.0, None, None, None, None, None))
-            elif not self.is_zone:
-                rows.append((watched / 1000, inward, outward, None, None, None))
-            else:
-                mean = round(occupied / watched, 3) if watched else None
-                stay = round(dwell / outward / 1000, 3) if outward else None
-                rows.append((watched / 1000, inward, outward, mean, peak, stay))
-        return rows
+        columns = [self.watched, self.inward, self.outward]
+        columns += [self.occupied, self.peak, self.dwell] * self.is_zone
+        rows = list(zip(*(column.tolist() for column in columns), strict=True))
+        figures = {row: _figures(*row) for row in set(rows)}  # most intervals are like another
+        return [figures[row] for row in rows]
+
+
+def _figures(watched: int, inward: int, outward: int, *zone: float) -> tuple[Any, ...]:
+    if not (watched or inward or outward):
+        return 0.0, None, None, None, None, None
+    if not zone:
+        return watched / 1000, inward, outward, None, None, None
+    occupied, peak, dwell = zone
+    mean = round(occupied / watched, 3) if watched else None
+    stay = round(dwell / outward / 1000, 3) if outward else None
+    return watched / 1000, inward, outward, mean, peak, stay
 
 
 class History:
@@ -174,7 +176,7 @@ class History:
     def inside(self, place: str) -> tuple[np.ndarray, np.ndarray]:
         """Return the times at which the number inside changes, and that number from then on.
 
-        For a line it is those who came in less those who went out since midnight, and at least 0.
+        For a line it is those who came in minus those who went out since midnight, and at least 0.
         """
         if self.places[place]:
             visits = self.spans(VISIT, place)

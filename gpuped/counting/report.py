@@ -277,7 +277,7 @@ def _charts(history: History, place: str, charts: Charts) -> str:
     hours = _hours(history, place) if history.clock.zone else ""
     if totals.is_zone:
         return hours + titled("People inside", ("mean", "peak"), charts.inside(totals))
-    inside = f"Inside, as in less out{' since midnight' * bool(history.clock.zone)}"
+    inside = f"People inside (in minus out{' since midnight' * bool(history.clock.zone)})"
     crossings = titled("Crossings", ("in", "out"), charts.crossings(totals))
     return hours + crossings + titled(inside, ("peak",), charts.inside(totals))
 

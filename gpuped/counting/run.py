@@ -1,5 +1,6 @@
 """Run a count, for the command and for Python alike."""
 
+import hashlib
 import json
 import logging
 import math
@@ -16,8 +17,10 @@ from gpuped.api.detector import Detector
 from gpuped.counting.cameras import CountingCamera, Storing, Stretch, spelled
 from gpuped.counting.catalogue import DONE, CameraFiles, Catalogue
 from gpuped.counting.clock import Clock, lasting, machine_zone
+from gpuped.counting.crossings import STANDING
 from gpuped.counting.drawing import Drawing
 from gpuped.counting.exports import Exports
+from gpuped.counting.feet import PERSON
 from gpuped.counting.history import History
 from gpuped.counting.listing import Listed, Starts, list_recordings
 from gpuped.counting.places import Place, fit_places
@@ -37,6 +40,7 @@ from gpuped.jobs.naming import free_stems
 from gpuped.jobs.run import Progress, check_sources, dropped_frames
 from gpuped.jobs.saved import first_frame
 from gpuped.jobs.tracking import for_tracking
+from gpuped.tracking.tracks import TRACK
 
 MOST_SAID = 8  # cameras, of which a run says what it has understood
 
@@ -186,15 +190,11 @@ class Count:
     def _options(self) -> str:
         """Return what must stay the same for people to be followed from one run into the next."""
         job, model = self.job, self.detectors[0].model
-        kind = (
-            model.method,
-            model.part_count,
-            repr(model.calibration),
-            repr(model.scene and model.scene.ignore),
-        )
-        return json.dumps(
-            [*kind, *job.search.values(), job.fps, job.frame_rate, bool(self.footage.saved)]
-        )
+        numbers = [one and float(one) for one in (*job.search.values(), job.fps, job.frame_rate)]
+        ignored = model.scene.ignore if model.scene else ()
+        layouts = [kind.descr for kind in (TRACK, PERSON, STANDING)]  # of the saved state
+        same = model.method, model.calibration, ignored, numbers, bool(self.footage.saved), layouts
+        return hashlib.sha256(repr(same).encode()).hexdigest()[:16]
 
     def _camera(self, store: Store, files: CameraFiles, plan: Plan) -> CountingCamera:
         assert files.id
@@ -318,5 +318,5 @@ def _understood(camera: CameraFiles, listed: list[Listed], plans: list[Plan]) ->
         said += f"; {counted(len(gaps), 'gap')} of {lasting(sum(gaps))} in all"
     new = {piece.file for plan in plans for piece in plan.pieces}
     if old := len(files) - len(new.intersection(files)):
-        said += f"; {old:,} of them counted before, or at a time that another covers"
+        said += f"; {old:,} with nothing new to count"
     return said

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from gpuped.counting.catalogue import (
     DONE,
     OWED,
-    WAITING,
     CameraFiles,
     Catalogue,
     File,
@@ -55,6 +54,10 @@ def schedule(camera: CameraFiles, catalogue: Catalogue, options: str) -> list[Pl
     waiting = _waiting(camera)
     for stretch in camera.stretches:
         is_wanted = stretch.options == options and _is_reopened(stretch, waiting, camera)
+        # What 0.2.0 left half done cannot be gone on from.
+        is_wanted |= not stretch.options and any(
+            file.id and abs(file.start - stretch.start) < SLIVER for file in waiting
+        )
         if is_wanted and _take_up(stretch, camera, catalogue):
             replaced.append(stretch.id)
         else:
@@ -97,11 +100,18 @@ def _is_reopened(stretch: StoredStretch, waiting: Sequence[File], camera: Camera
         is_near = file.start < stretch.end - SLIVER and file.end >= stretch.start - LONGEST_BREAK
         goes_on = file.start >= stretch.start - SLIVER and file.end >= stretch.end - SLIVER
         if is_near and not goes_on:
-            done = [(other.start, other.end) for other in camera.files if other.status == DONE]
+            done = sorted(_surely_held(other) for other in camera.files if other.status == DONE)
             new = sum(end - start for start, end in _outside(file.start, file.end, done))
             if new > min(file.length / 2, 1):
                 return True
     return False
+
+
+def _surely_held(file: File) -> tuple[float, float]:
+    """One that was moved back to abut another may in truth follow a short file that was missing."""
+    if file.stated is not None and file.start < file.stated - SLIVER:
+        return min(file.stated + file.precision, file.end), file.end
+    return file.start, file.end
 
 
 def _take_up(stretch: StoredStretch, camera: CameraFiles, catalogue: Catalogue) -> bool:
@@ -116,7 +126,7 @@ def _take_up(stretch: StoredStretch, camera: CameraFiles, catalogue: Catalogue) 
     if not found or any(next(_outside(file.start, file.end, there), None) for file in files):
         return False
     for file, recording in found.items():
-        file.recording, file.status = recording, WAITING
+        file.recording, file.status = recording, OWED
     return True
 
 

@@ -53,10 +53,10 @@ class Counting(Step):
     def take(self, update: Update) -> list[Update]:
         events: list[Event] = []
         if self.places is not self._in_use:
+            if self._is_waiting:
+                update.camera.status.picture = None
             self._in_use, self._is_waiting = self.places, False
             events += self._change_places(self._counter) if self._counter else []
-            if update.camera.status.picture == "failed":
-                update.camera.status.picture = None
         for record in update.records:
             if counter := self._counter or self._begin(record, update):
                 events += self._count(record, counter)
@@ -101,8 +101,8 @@ class Counting(Step):
                     error if camera.options.live else InputError(f"{camera.name}: {error}")
                 ) from None
             self._is_waiting = True
-            camera.status.picture, camera.status.problem = "failed", f"{camera.name}: {error}"
-            logging.getLogger("gpuped").error(camera.status.problem)
+            camera.status.picture = "failed", f"{camera.name}: {error}"
+            logging.getLogger("gpuped").error(camera.status.picture[1])
             return None
         self.size, self._counter = size, Counter(size, self._in_use)
         camera.ignore = with_size(camera.ignore, size)

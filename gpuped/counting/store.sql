@@ -21,7 +21,7 @@ CREATE TABLE stretches (
     camera INTEGER NOT NULL,
     start INTEGER NOT NULL,
     end INTEGER NOT NULL,
-    options TEXT, -- JSON: how it was searched
+    options TEXT, -- a digest of how it was searched; none if live, or from 0.2.0
     state BLOB -- of its steps before they were ended, so that later footage can go on from it
 );
 CREATE INDEX stretches_by_camera ON stretches (camera, start);
@@ -55,7 +55,7 @@ CREATE TABLE spans (
 CREATE INDEX spans_by_time ON spans (camera, end);
 CREATE INDEX open_spans ON spans (kind) WHERE is_open;
 
--- Every file that was given. `recordings.File` describes the columns.
+-- Every file that was given. `catalogue.File` describes the columns.
 CREATE TABLE files (
     id INTEGER PRIMARY KEY,
     camera INTEGER NOT NULL,

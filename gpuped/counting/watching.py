@@ -140,9 +140,8 @@ class Watching(Step):
             self._break(since, update)
             self._spans.begin(suspicion, "", since).end = self.until
             said = f"its picture is {suspicion} from {self._shown(since)}, and is not watched"
-            status = update.camera.status
-            status.picture, status.problem = suspicion, f"{update.camera.name}: {said}"
-            _log.warning(status.problem)
+            update.camera.status.picture = suspicion, f"{update.camera.name}: {said}"
+            _log.warning(f"{update.camera.name}: {said}")
 
     def _end_suspicion(self, time: float, update: Update) -> None:
         if self._is_faulty and self._suspicion:

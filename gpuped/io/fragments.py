@@ -15,8 +15,8 @@ _INIT = re.compile(r"(.*?)init(?:ialization)?(.*)\.(?:mp4|m4s)", re.IGNORECASE)
 
 def fragments_of(name: str) -> list[Path]:
     """Return the fragments that follow an initialisation file, in order; none for any other."""
-    path = Path(name)
-    if not (found := _INIT.fullmatch(path.name)) or not path.is_file():
+    found = "init" in name.lower() and _INIT.fullmatch(Path(name).name)
+    if not found or not (path := Path(name)).is_file():
         return []
     fragments = [one for one in path.parent.glob(f"[!.]*{SUFFIX}") if not _INIT.fullmatch(one.name)]
     # Where a folder holds several streams, as in DASH, the names say which belong together.

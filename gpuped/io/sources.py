@@ -1,4 +1,7 @@
-"""Turn the files, folders, globs and URLs that a user names into a list of images and videos."""
+"""Turn the files, folders, globs and URLs that a user names into a list of images and videos.
+
+A recorder's folder holds thousands of files, for which making a `Path` is most of the cost.
+"""
 
 import errno
 import glob
@@ -89,7 +92,7 @@ def _search(argument: str, root: str, matches: list[str], skipped: Counter[str])
     pieces: list[Path] = []
     for match in sorted(matches, key=natural):
         for name in _walk(match, seen):
-            suffix = Path(name).suffix.lower()
+            suffix = _suffix(name)
             if (
                 suffix in IMAGE_SUFFIXES
                 or suffix in VIDEO_SUFFIXES
@@ -112,19 +115,19 @@ def _search(argument: str, root: str, matches: list[str], skipped: Counter[str])
 
 def _walk(name: str, seen: set[str]) -> Iterator[str]:
     """Yield the files under `name`, and the folders that cannot be read."""
-    path = Path(name)
-    if not path.is_dir():
+    if not os.path.isdir(name):  # noqa: PTH112
         yield name
-    elif (real := os.path.realpath(path)) not in seen:  # links may form a loop
+    elif (real := os.path.realpath(name)) not in seen:  # links may form a loop
         seen.add(real)
         try:
-            entries = [entry.name for entry in path.iterdir()]
+            entries = os.listdir(name)  # noqa: PTH208
         except OSError:
             yield name
             return
+        folder = os.path.join(Path(name), "").removeprefix(f".{os.sep}")  # noqa: PTH118
         for entry in sorted(entries, key=natural):
             if not entry.startswith("."):
-                yield from _walk(str(path / entry), seen)
+                yield from _walk(folder + entry, seen)
 
 
 def _missing(argument: str, reason: str) -> Source:
@@ -134,7 +137,7 @@ def _missing(argument: str, reason: str) -> Source:
 
 def _file(name: str, root: str | None) -> Source:
     try:
-        status = Path(name).stat()
+        status = os.stat(name)  # noqa: PTH116
     except OSError as error:
         return Source(name, root=root, problem=f"{name}: {error.strerror}")
     if not stat.S_ISREG(status.st_mode):
@@ -144,8 +147,12 @@ def _file(name: str, root: str | None) -> Source:
     return Source(name, _is_video(name), root, size, modified)
 
 
+def _suffix(name: str) -> str:
+    return os.path.splitext(name)[1].lower()  # noqa: PTH122
+
+
 def _is_video(name: str) -> bool:
-    suffix = Path(name).suffix.lower()
+    suffix = _suffix(name)
     if suffix in IMAGE_SUFFIXES or suffix in VIDEO_SUFFIXES:
         return suffix in VIDEO_SUFFIXES
     try:

@@ -16,7 +16,7 @@ _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
 _YEAR = r"(?:19|20)\d\d"
 # Each has three groups, and the orders in which they may be read.
 _DATES = {
-    rf"({_YEAR})[-_./ ](\d\d?)[-_./ ](\d\d?)": ("ymd",),
+    rf"({_YEAR})[-_./ ](\d\d?)[-_./ ](\d\d|\d(?!\d))": ("ymd",),
     rf"({_YEAR})[-_/]?(\d\d)[-_/]?(\d\d)": ("ymd",),
     rf"(\d\d?)[-_./ ](\d\d?)[-_./ ]({_YEAR})": ("dmy", "mdy"),
     rf"(\d\d?)[-_. ]*({_MONTH})[-_., ]*({_YEAR})": ("dmy",),
@@ -37,6 +37,10 @@ _CAMERA = re.compile(r"(?<![a-z])(?:cam|camera|ch|channel|kamera)[-_ ]?(?:\d+|[a
 # After the time, recorders put the end, flags and serial numbers, and users what marks a copy.
 _NOISE = re.compile(
     r"\[.*?]|\(.*?\)|\bcopy\b|\d\d(?:[-.]\d\d)+|(?=[a-f]*\d)[\da-f]{4,}|\d{3}", re.I
+)
+_DATED_FOLDER = re.compile(
+    r"(?<!\d)(?:20\d\d(?:[-_./]\d\d?(?:[-_./]\d\d?)?|[01]\d(?:/?[0-3]\d)?)"
+    r"|\d\d?[-_.]\d\d?[-_.]20\d\d|\d{4}20\d\d)(?:[-_ ]?(?:[0-2]\d|AM|PM))?(?!\d)"
 )
 _DIRECTIVES = {
     **dict.fromkeys("ymdHIMS", r"\d\d?"),
@@ -79,8 +83,8 @@ def read_start(start: str | datetime) -> datetime:
             for order in orders
             if (moment := _moment(found.groups()[:3], order, found))
         }
-        with suppress(ValueError):  # the rarer forms of ISO 8601
-            moments = moments or {datetime.fromisoformat(text)}
+        with suppress(ValueError):  # the rarer forms of ISO 8601, but for fractions of an hour
+            moments = moments or {datetime.fromisoformat(text.replace(".", "?"))}
     if len(moments) > 1:
         ways = " or ".join(f'"{moment:%Y-%m-%d %H:%M}"' for moment in sorted(moments))
         raise InputError(f"the start {start!r} can be read two ways; write {ways}")
@@ -149,12 +153,17 @@ def _readings(path: str) -> list[_Reading]:
     """The file's name may hold everything, or only what its folders lack."""
     folder, _, name = path.rpartition("/")
     name = _stem(name)
+    spelled = []
     for date, orders in (*_DATES.items(), (_SHORT_DATE, ("ymd", "dmy", "mdy"))):
         for found in re.finditer(rf"(?<!\d){date}{_BETWEEN}{_TIME}", name, re.I):
-            if date == _SHORT_DATE and not found["second"]:
-                continue
-            if some := _each_way(found, orders, found, _rest(name, found)):
-                return some
+            is_whole = date != _SHORT_DATE or found["second"]
+            if is_whole and (some := _each_way(found, orders, found, _rest(name, found))):
+                spelled.append((found.end(), -found.start(), some))
+                break
+    if spelled:  # of the ways to read the first time in the name, the one that uses all its digits
+        first_end = min(end for end, *_ in spelled)
+        rivals = (one for one in spelled if -one[1] < first_end)
+        return max(rivals, key=lambda one: one[:2])[2]
     if unix := _UNIX.search(name.lower()):
         moment = datetime.fromtimestamp(float(f"{unix[1]}.{unix[2] or 0}"), UTC)
         rest = re.sub(r"\d\dM\d\dS", "", _rest(name, unix))
@@ -272,15 +281,8 @@ def _joined(before: str, after: str) -> str:
 
 
 def _without_date(folder: str, day: datetime) -> str:
-    """Take the folders of this day and its hours out of a path."""
-    month, date = rf"0?{day.month}", rf"0?{day.day}"
-    spellings = (
-        rf"{day:%Y}[-_./]?{month}(?:[-_./]?{date})?",
-        rf"(?:{date}[-_.]?{month}|{month}[-_.]?{date})[-_.]?{day:%Y}",
-    )
-    found = re.search(
-        rf"(?<!\d)(?:{'|'.join(spellings)})(?:[-_ ]?(?:{day:%H}|AM|PM))?(?!\d)", folder
-    )
+    """Take the folders of years, months, days and this hour out of a path."""
+    found = _DATED_FOLDER.search(folder)
     if not found:
         return folder
     below = _without_date(re.sub(rf"/{day:%H}(?=/|$)", "", folder[found.end() :], count=1), day)

@@ -137,9 +137,11 @@ class Sink:
 class Status:
     """How a camera is doing. Any thread may read it."""
 
-    connection: str = "starting"  # or watching, overloaded, down, wrong password, failed
-    picture: str | None = None  # frozen or black; or failed, if its places do not fit
-    problem: str | None = None
+    # Each of these is a state and its cause. The first that is set is the camera's.
+    failure: tuple[str, str] | None = None  # failed, for good
+    outage: tuple[str, str | None] | None = ("starting", None)  # or down, or wrong password
+    picture: tuple[str, str] | None = None  # frozen or black; or failed, if its places do not fit
+    is_overloaded: bool = False
     searched: int = 0  # frames
     dropped: int = 0
     frame: Frame | None = None  # the latest of a live camera
@@ -147,8 +149,12 @@ class Status:
 
     @property
     def state(self) -> str:
-        has_frames = self.connection in ("watching", "overloaded")
-        return self.picture if has_frames and self.picture else self.connection
+        usual = "overloaded" if self.is_overloaded else "watching"
+        return (self.failure or self.outage or self.picture or (usual,))[0]
+
+    @property
+    def problem(self) -> str | None:
+        return (self.failure or self.outage or self.picture or (None, None))[1]
 
 
 @dataclass(eq=False)

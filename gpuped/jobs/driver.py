@@ -127,7 +127,7 @@ class Driver:
             if one.records:
                 camera.status.people = one.records[-1].found
             if one.problem and camera.options.live:
-                camera.status.connection, camera.status.problem = "failed", one.problem
+                camera.status.failure = "failed", one.problem
             for sink in self._sinks:
                 sink.write(one)
         for sink in self._sinks:

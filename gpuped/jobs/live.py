@@ -25,7 +25,7 @@ HEARTBEAT = 0.5  # seconds after which a camera has an update, if only an empty 
 BATCH_SECONDS = 0.1  # that a batch should take at most, as its first frame waits for its last
 LOAD_SECONDS = 5.0  # over which a camera is overloaded if it drops
 OVERLOADED = 0.1  # this share of its frames
-_CONNECTIONS = {"login refused": "wrong password"}
+_OUTAGES = {"login refused": "wrong password"}
 
 
 @dataclass(eq=False)
@@ -36,7 +36,6 @@ class _Watched:
     changes: Watch = field(default_factory=Watch)
     updated: float = 0.0  # by `time.monotonic`
     load: tuple[float, int, int] = (0.0, 0, 0)  # a time, and the frames searched and dropped by it
-    is_overloaded: bool = False
 
     def update(self, frame: Frame | None = None, found: Detections | None = None) -> Update:
         camera = self.camera
@@ -56,16 +55,12 @@ class _Watched:
         since, searched, dropped = self.load
         if self.updated - since >= LOAD_SECONDS:
             searched, dropped = status.searched - searched, status.dropped - dropped
-            self.is_overloaded = dropped > OVERLOADED * (searched + dropped)
+            status.is_overloaded = dropped > OVERLOADED * (searched + dropped)
             self.load = self.updated, status.searched, status.dropped
-        if self.camera.stopped.is_set():
-            return
         if feed.state != "watching":
-            status.connection = _CONNECTIONS.get(feed.state, feed.state)
-            status.problem = feed.problem
+            status.outage = _OUTAGES.get(feed.state, feed.state), feed.problem
         elif status.frame:
-            status.connection = "overloaded" if self.is_overloaded else "watching"
-            status.problem = status.problem if status.picture else None
+            status.outage = None
 
 
 def watch(workers: Mapping[Camera, Worker]) -> Iterator[Update]:

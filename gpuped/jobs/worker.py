@@ -50,6 +50,7 @@ class Worker:
         self._needs, self._idle = needs, idle
         self._size: Size | None = None  # of the latest frame
         self._slot: int | None = None
+        self._is_later_segment = False
 
     def run(self, task: Task) -> Generator[Update, None, None]:
         """Yield the task's results. A fault in a source is a result; any other error is raised."""
@@ -71,7 +72,7 @@ class Worker:
             records.append(
                 Record(width, height, one, frame.number, frame.time, appearance, thumbnail)
             )
-            if item.wants_picture and size != self._size:
+            if item.wants_picture and not self._is_later_segment and size != self._size:
                 update.picture, self._size = frame.pixels, size
         return update
 
@@ -120,6 +121,7 @@ class Worker:
 
     def _video(self, task: Task) -> Generator[Update, None, None]:
         item, options = task.items[0], self.options
+        self._is_later_segment = task.segment > 0
         decoder = Decoder(
             item.source.name,
             options.fps,
