@@ -1,6 +1,6 @@
 """What the video path costs beside decoding, with detection doing nothing. It is not throughput.
 
-    python -m bench.video_path [VIDEO] [--threads 1] [--stand-in] [--docs docs/footage.md]
+    python -m bench.video_path [VIDEO] [--threads 1] [--stand-in]
 
 The detector reports the same three people in every frame at no cost. With --stand-in it is the
 real one instead, on real CuPy over the stand-in driver, whose kernels do nothing and find nobody.
@@ -26,7 +26,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from bench.report import Row, markdown, update_docs
+from bench.report import Row, markdown
 from gpuped import Detections, Detector, load
 from gpuped.api.pending import Pending
 from gpuped.cli import app
@@ -135,7 +135,6 @@ def main() -> None:
     parser.add_argument("video", type=Path, nargs="?")
     parser.add_argument("--threads", type=int, default=1, help="and as many cores")
     parser.add_argument("--stand-in", action="store_true")
-    parser.add_argument("--docs", type=Path, metavar="FILE", help="put the table in this page")
     options = parser.parse_args()
     if hasattr(os, "sched_setaffinity"):  # or the writer's thread would have a core to itself
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
@@ -154,8 +153,6 @@ def main() -> None:
         with patch.multiple(Detector, **idle):
             rows = list(table(options.video, "cpu"))
     print(markdown(rows))
-    if options.docs:
-        update_docs(options.docs, {"stand_in" if options.stand_in else "video_path": rows})
 
 
 if __name__ == "__main__":

@@ -140,7 +140,8 @@ def _stored(db: sqlite3.Connection) -> Iterator[CameraFiles]:
     for camera, *values in db.execute(
         f"SELECT camera, {', '.join(_COLUMNS)} FROM files ORDER BY start"
     ):
-        files.setdefault(camera, []).append(File(*values, None, tuple(values)))
+        files.setdefault(camera, []).append(File(*values))
+        files[camera][-1].stored = tuple(values)
     for name, zone, given, height, width, picture, row in db.execute(query).fetchall():
         stretches = db.execute(
             "SELECT id, start / 1000.0, end / 1000.0, options, state NOT NULL FROM stretches "
