@@ -4,7 +4,7 @@ Writes sources.json.
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from bench.results import INRIA, Table, save_json, show, start
 from gpuped import Detector
@@ -39,7 +39,7 @@ def sources(name: str, model: TwoStage) -> Iterator[tuple[str, TwoStage]]:
     """The same candidates, ranked by all of the last judge's sources and then by each alone."""
     yield name, model
     *earlier, last = model.judges
-    for source, weight in asdict(last.blend).items():
+    for source, weight in zip(SOURCES, last.blend.weights, strict=True):
         if weight:
             alone = replace(last, blend=Blend(**{source: weight}), bar=LOWEST_SCORE)
             yield f"{name}: {SOURCES[source]} alone", replace(model, judges=(*earlier, alone))

@@ -1,6 +1,6 @@
 """`hot-haar` and `fused`: where their scores come from, and their training on drawn figures."""
 
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -65,7 +65,7 @@ def test_the_weights_follow_the_evidence():
     rng = np.random.default_rng(0)
     sources = rng.normal(size=(20_000, 3)) * (1000, 1, 10_000)
     correct = rng.random(len(sources)) < expit(sources @ (2e-3, 1, -1e-4))
-    log_odds = np.array(astuple(blending.weigh(sources, correct))) / SCORE_ONE
+    log_odds = np.array(blending.weigh(sources, correct).weights) / SCORE_ONE
     assert log_odds == pytest.approx([2e-3, 1, 0, 0], rel=0.1)
 
 

@@ -71,6 +71,11 @@ class Judge:
         cells = (self.window.rows + 1) * len(self.channels) * window_pitch(self.window.cols)
         return CELL_BYTES * cells + len(self.scorer.descriptor) if self.scorer else cells
 
+    def least_hopeful(self, bar: int) -> int:
+        """Return the least score from which it could lift a box to `bar`."""
+        gain = self.blend.most_gain
+        return LOWEST_SCORE if gain is None else max(bar - gain, LOWEST_SCORE)
+
     def examine(self, octaves: Array, sizes: tuple[Size, ...], boxes: Rows, run: Run) -> Opinions:
         """Return its sources' scores for the boxes as they came, and refine those in place."""
         device, scorer = run.device, self.scorer

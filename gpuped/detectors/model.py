@@ -63,10 +63,6 @@ class Search:
             return max(least, float(shortest)), min(greatest, float(tallest))
         return least, greatest
 
-    def least_voter(self, span: int) -> int:
-        """Return the least score that can move a reported box, so that no threshold changes it."""
-        return max(self.min_score - span, LOWEST_SCORE)
-
 
 @dataclass
 class Run:

@@ -13,7 +13,7 @@ from gpuped.stages.fusion import rescore, set_aside
 from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.pyramid.tiles import SLACK
 from gpuped.stages.rows import CANDIDATE_COLUMNS, Rows
-from gpuped.stages.suppression import suppress_rows
+from gpuped.stages.suppression import KEEP_ALL, suppress_rows
 
 # The first guess of the share of proposals that a judge passes on. So when a crowd lengthens their
 # list, every later one grows in the same rerun.
@@ -38,21 +38,23 @@ class TwoStage(Model):
     def find_in(self, octaves: Array, batch: Batch, run: Run) -> Rows:
         """`find`, for a caller that needs the batch's octaves too."""
         run.note("pyramid", octaves, lambda host: host[:-SLACK])
-        least, *bars = self._least_scores(run.search)
+        least, bars = self._least_scores(run.search)
         boxes = self.first.propose(octaves, batch.sizes, run, least)
         room = ceil(JUDGED * boxes.capacity)
         for number, (judge, bar) in enumerate(zip(self.judges, bars, strict=True), 1):
             rescored = run.rows(f"rescored {number}", boxes.capacity, CANDIDATE_COLUMNS)
             if judge.sure is not None:
                 doubtful = run.rows(f"doubtful {number}", room, CANDIDATE_COLUMNS)
-                set_aside(boxes, judge.sure, rescored, doubtful)
+                set_aside(boxes, judge.least_hopeful(bar), judge.sure, doubtful, rescored)
                 boxes = doubtful
             opinions = judge.examine(octaves, batch.sizes, boxes, run)
             if number == len(self.judges):
                 opinions = opinions._replace(regions=self.ask_regions(batch, run, boxes))
             rescore(boxes, opinions, judge.blend, bar, rescored)
-            boxes = run.rows(f"judged {number}", room, CANDIDATE_COLUMNS)
-            suppress_rows(rescored, boxes, batch.sizes, judge.overlap)
+            boxes = rescored
+            if judge.overlap != KEEP_ALL:
+                boxes = run.rows(f"judged {number}", room, CANDIDATE_COLUMNS)
+                suppress_rows(rescored, boxes, batch.sizes, judge.overlap)
             run.note(f"judge {number}", boxes)
         return boxes
 
@@ -72,8 +74,13 @@ class TwoStage(Model):
         ]
         return octaves + max([self.first.working_bytes(size, search), *windows])
 
-    def _least_scores(self, search: Search) -> list[int]:
-        """Return what each stage passes on. Only the last heeds the user's threshold."""
-        bars = [LOWEST_SCORE, *(judge.bar for judge in self.judges)]
-        last = self.judges[-1] if self.judges else self.first
-        return [*bars[:-1], max(bars[-1], search.least_voter(last.overlap.span))]
+    def _least_scores(self, search: Search) -> tuple[int, list[int]]:
+        """Return what the first stage and each judge pass on: all that could be reported or vote.
+
+        So a threshold saves work, and yet moves no box.
+        """
+        needed, bars = search.min_score, list[int]()
+        for judge in reversed(self.judges):
+            bars.insert(0, max(judge.bar, needed - judge.overlap.span))
+            needed = judge.least_hopeful(bars[0])
+        return max(needed - self.first.overlap.span, LOWEST_SCORE), bars

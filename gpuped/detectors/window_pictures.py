@@ -53,7 +53,7 @@ def explain(model: TwoStage, image: np.ndarray, search: Search) -> dict[str, np.
         for tiles in cut_out(best, batch.sizes, judge.window, 1):
             [cells] = tiles.split(judge.channels.cells(octaves, tiles))
             pictures[f"Judge {number}: {_names(judge.channels)} channels"] = _grid(cells)
-        left = lists[f"judged {number}"]
+        left = lists.get(f"judged {number}", lists[f"rescored {number}"])
         has_regions = number == len(model.judges) and model.part_count > 0
         title = f"Judge {number} ({_sources(judge, has_regions)}): {len(left)} boxes left"
         pictures[title] = _outlines(dim, left)

@@ -11,7 +11,7 @@ from gpuped.devices import Device
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
 from gpuped.stages.fusion import Blend
-from gpuped.stages.suppression import Overlap
+from gpuped.stages.suppression import KEEP_ALL, Overlap
 from gpuped.stages.window import Window
 from gpuped.training.boosting import Boosting
 from gpuped.training.boosting.losses import SCORE_ONE
@@ -20,11 +20,8 @@ from gpuped.training.network.recipe import NetworkRecipe
 from gpuped.training.samples.shots import Staging
 from gpuped.training.samples.studio import Studio
 
-OVERLAP = Overlap(0.5, smaller=1.0, span=2 * SCORE_ONE)
-FLOOR, SIZES, SMALLEST = -3 * SCORE_ONE, (40, 125), 27
-# The network is right too often to give the judge many mistakes, so that learns from fainter
-# proposals than it will meet.
-TEACHING_FLOOR = -4 * SCORE_ONE
+OVERLAP = Overlap(0.5, smaller=1.0, span=2 * SCORE_ONE, nested=0.8, penalty=SCORE_ONE)
+FLOOR, SIZES, SMALLEST = -4 * SCORE_ONE, (40, 125), 27
 JUDGE = JudgeRecipe(
     channels=Channels(("hot", "gradient")),
     window=Window(rows=20, cols=12, person=16, per_width=1.7),
@@ -32,10 +29,10 @@ JUDGE = JudgeRecipe(
     rounds=tuple(Boosting(256, rate, 7, samples=40_000) for rate in (0.25, 0.2)),
     shots=10_000,
     capacity=250_000,
-    blend=Blend(own=1.0, trees=0.2),
-    overlap=Overlap(0.6, smaller=1.0),
+    blend=Blend(own=1.0, trees=0.4, most_gain=SCORE_ONE),
+    overlap=KEEP_ALL,
     floor=-12.0,
-    bar=-5.0,
+    bar=-7.0,
     sure=0.5,
     people=3,
     fits=(0.4, 0.6),
@@ -75,5 +72,6 @@ def fit(
     )
     first = NetworkStage(network, head, OVERLAP, FLOOR, SIZES, SMALLEST)
     studio = Studio(examples, negatives, Staging(), progress)
-    eager = ConvHot(first=replace(first, floor=TEACHING_FLOOR))
-    return ConvHot(first=first, judges=(fit_judge(studio, eager, recipe.judge, (seed, 1)),))
+    return ConvHot(
+        first=first, judges=(fit_judge(studio, ConvHot(first=first), recipe.judge, (seed, 1)),)
+    )

@@ -18,10 +18,13 @@ class Blend:
     svm: float = 0.0
     regions: float = 0.0
     trees: float = 0.0
+    most_gain: int | None = None  # by which a score may rise
 
     def __post_init__(self) -> None:
         if not all(abs(weight) <= 1e6 for weight in self.weights):
             raise ValueError("its weights must be finite, and no more than a million")
+        if not 0 <= (self.most_gain or 0) <= SCORE_LIMIT:
+            raise ValueError("its greatest gain is out of range")
 
     @property
     def weights(self) -> tuple[float, ...]:
@@ -36,9 +39,9 @@ class Opinions(NamedTuple):
     trees: Array | None = None  # int32
 
 
-def set_aside(boxes: Rows, least: int, sure: Rows, doubtful: Rows) -> None:
-    """Append each box to `sure` if its score reaches `least`, and else to `doubtful`."""
-    (cuda if boxes.device.is_gpu else cpu).set_aside(boxes, least, sure, doubtful)
+def set_aside(boxes: Rows, least: int, sure: int, doubtful: Rows, settled: Rows) -> None:
+    """Append boxes from the score `sure` to `settled`, and others from `least` to `doubtful`."""
+    (cuda if boxes.device.is_gpu else cpu).set_aside(boxes, least, sure, doubtful, settled)
 
 
 def rescore(boxes: Rows, opinions: Opinions, blend: Blend, min_score: int, out: Rows) -> None:
@@ -48,4 +51,5 @@ def rescore(boxes: Rows, opinions: Opinions, blend: Blend, min_score: int, out: 
     takes its body parts from the regions.
     """
     twin = cuda if boxes.device.is_gpu else cpu
-    twin.rescore(boxes, *opinions, blend.weights, SCORE_LIMIT, min_score, out)
+    gain = 4 * SCORE_LIMIT if blend.most_gain is None else blend.most_gain
+    twin.rescore(boxes, *opinions, blend.weights, SCORE_LIMIT, gain, min_score, out)

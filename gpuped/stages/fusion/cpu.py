@@ -6,10 +6,10 @@ from gpuped.stages.deep_trees import REJECTED
 from gpuped.stages.rows import PARTS, SCORE, Rows
 
 
-def set_aside(boxes: Rows, least: int, sure: Rows, doubtful: Rows) -> None:
-    is_sure = boxes.data[:, SCORE] >= least
-    sure.extend([boxes.data[is_sure]])
-    doubtful.extend([boxes.data[~is_sure]])
+def set_aside(boxes: Rows, least: int, sure: int, doubtful: Rows, settled: Rows) -> None:
+    scores = boxes.data[:, SCORE]
+    settled.extend([boxes.data[scores >= sure]])
+    doubtful.extend([boxes.data[(scores >= least) & (scores < sure)]])
 
 
 def rescore(
@@ -19,16 +19,20 @@ def rescore(
     trees: np.ndarray | None,
     weights: tuple[float, ...],
     limit: int,
+    most_gain: int,
     min_score: int,
     out: Rows,
 ) -> None:
+    if not boxes.capacity:
+        return
     rows = boxes.data.copy()
     sources = rows[:, SCORE], svm, None if regions is None else regions[:, 0], trees
     sums = np.zeros(len(rows), np.float32)
-    for weight, scores in zip(weights, sources, strict=True):
-        if scores is not None:
-            sums += np.float32(weight) * scores.astype(np.float32)
-    rows[:, SCORE] = np.minimum(np.maximum(sums, -limit), limit)
+    for weight, source in zip(weights, sources, strict=True):
+        if source is not None:
+            sums += np.float32(weight) * source.astype(np.float32)
+    scores = np.minimum(np.maximum(sums, -limit), limit).astype(np.int64)
+    rows[:, SCORE] = np.minimum(scores, rows[:, SCORE] + np.int64(most_gain))
     if regions is not None:
         rows[:, PARTS:] = regions[:, 1:]
     wanted = rows[:, SCORE] >= min_score

@@ -11,11 +11,15 @@ THREADS = 128
 KERNELS = Kernels(Path(__file__).with_name("kernels.cu"), REJECTED=REJECTED, **COLUMNS)
 
 
-def set_aside(boxes: Rows, least: int, sure: Rows, doubtful: Rows) -> None:
-    lists = (
-        value for one in (boxes, sure, doubtful) for value in (one.data, one.count, one.capacity)
+def set_aside(boxes: Rows, least: int, sure: int, doubtful: Rows, settled: Rows) -> None:
+    KERNELS.launch(
+        "set_aside",
+        -(-boxes.capacity // THREADS),
+        THREADS,
+        *(boxes.data, boxes.count, boxes.capacity, least, sure),
+        *(doubtful.data, doubtful.count, doubtful.capacity),
+        *(settled.data, settled.count, settled.capacity),
     )
-    KERNELS.launch("set_aside", -(-boxes.capacity // THREADS), THREADS, *lists, least)
 
 
 def rescore(
@@ -25,6 +29,7 @@ def rescore(
     trees: Array | None,
     weights: tuple[float, ...],
     limit: int,
+    most_gain: int,
     min_score: int,
     out: Rows,
 ) -> None:
@@ -33,6 +38,6 @@ def rescore(
         -(-boxes.capacity // THREADS),
         THREADS,
         *(boxes.data, boxes.count, boxes.capacity, svm, regions, trees),
-        *(*weights, float(limit), min_score),
+        *(*weights, float(limit), most_gain, min_score),
         *(out.data, out.count, out.capacity),
     )

@@ -10,7 +10,7 @@ extern "C" __global__ void rescore(const i32* __restrict__ boxes,  // [capacity,
                                    const i32* __restrict__ regions,  // [capacity, 7], or null
                                    const i32* __restrict__ trees,    // [capacity], or null
                                    float own_weight, float svm_weight, float regions_weight,
-                                   float trees_weight, float limit, int min_score,
+                                   float trees_weight, float limit, i64 most_gain, int min_score,
                                    i32* __restrict__ out,  // [out_capacity, CANDIDATE_COLUMNS]
                                    i32* out_count,         // [1]
                                    int out_capacity) {
@@ -26,7 +26,7 @@ extern "C" __global__ void rescore(const i32* __restrict__ boxes,  // [capacity,
     parts = found + 1;
   }
   if (trees) sum += trees_weight * (float)trees[index];
-  const int score = (int)fminf(fmaxf(sum, -limit), limit);
+  const int score = (int)min((i64)fminf(fmaxf(sum, -limit), limit), box[SCORE] + most_gain);
   if (score < min_score) return;
   const i64 slot = atomicAdd(out_count, 1);
   if (slot >= out_capacity) return;
@@ -38,15 +38,17 @@ extern "C" __global__ void rescore(const i32* __restrict__ boxes,  // [capacity,
 
 // A thread copies one box to one of two lists. Each is [its capacity, CANDIDATE_COLUMNS].
 extern "C" __global__ void set_aside(const i32* __restrict__ boxes, const i32* __restrict__ count,
-                                     int capacity, i32* __restrict__ sure, i32* sure_count,
-                                     int sure_capacity, i32* __restrict__ doubtful,
-                                     i32* doubtful_count, int doubtful_capacity, int least) {
+                                     int capacity, int least, int sure, i32* __restrict__ doubtful,
+                                     i32* doubtful_count, int doubtful_capacity,
+                                     i32* __restrict__ settled, i32* settled_count,
+                                     int settled_capacity) {
   const i64 index = (i64)blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= min(*count, capacity)) return;
   const i32* box = boxes + index * CANDIDATE_COLUMNS;
-  const bool is_sure = box[SCORE] >= least;
-  const i64 slot = atomicAdd(is_sure ? sure_count : doubtful_count, 1);
-  if (slot >= (is_sure ? sure_capacity : doubtful_capacity)) return;
-  i32* row = (is_sure ? sure : doubtful) + slot * CANDIDATE_COLUMNS;
+  const bool is_sure = box[SCORE] >= sure;
+  if (!is_sure && box[SCORE] < least) return;
+  const i64 slot = atomicAdd(is_sure ? settled_count : doubtful_count, 1);
+  if (slot >= (is_sure ? settled_capacity : doubtful_capacity)) return;
+  i32* row = (is_sure ? settled : doubtful) + slot * CANDIDATE_COLUMNS;
   for (int column = 0; column < CANDIDATE_COLUMNS; ++column) row[column] = box[column];
 }

@@ -50,6 +50,9 @@ class Overlap:
         return self.union, self.smaller, self.nested
 
 
+KEEP_ALL = Overlap(union=1.0, smaller=1.0)
+
+
 def suppress_rows(candidates: Rows, kept: Rows, sizes: Sequence[Size], overlap: Overlap) -> None:
     """Append to `kept` the candidates that survive in each image.
 
