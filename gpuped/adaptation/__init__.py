@@ -5,16 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gpuped.adaptation.lesson import prepare_lesson
+from gpuped.adaptation.contact_sheet import draw_contact_sheet
+from gpuped.adaptation.fitting import ADAPTABLE, fit_and_check
+from gpuped.adaptation.pseudo_labels import label_footage
 from gpuped.adaptation.saved_labels import check_folder, write_labels
-from gpuped.adaptation.sheet import draw_sheet
-from gpuped.adaptation.study import study
 from gpuped.adaptation.teachers import find_teacher
 from gpuped.api.detector import Detector
 from gpuped.api.scenes import Places, read_polygons
 from gpuped.defaults import DEFAULT_MODEL
-from gpuped.detectors import load_model
-from gpuped.detectors.cascade import Cascade
+from gpuped.detectors import load_model, shipped_models
 from gpuped.detectors.model import Model
 from gpuped.errors import InputError
 from gpuped.evaluation import Progress, silent
@@ -34,7 +33,7 @@ def adapt(
     output: Location | None = None,
     *,
     teacher: Location | None = None,
-    teacher_class: int | None = None,
+    teacher_class: int | str | None = None,
     ignore: Places = (),
     save_labels: Location | None = None,
     sheet: Location | None = None,
@@ -55,8 +54,8 @@ def adapt(
     teacher : str or path, optional
         "detr", another detector's name on the Hugging Face hub, or its folder; or any detector's
         saved boxes for this footage. Without one, gpuped labels the frames itself.
-    teacher_class : int, optional
-        The number of the class of people, in saved boxes that have several classes.
+    teacher_class : int or str, optional
+        The teacher's class of people, by number or by name, if that is not plain from its names.
     ignore : polygon, path, or a list of them
         Places in which the model will report nobody: lists of (x, y) corners, or LabelMe files.
     save_labels : path, optional
@@ -79,7 +78,8 @@ def adapt(
     Raises
     ------
     TrainingError
-        If the footage shows too few people, or the result is worse than `base`.
+        If the footage shows too few people, its labels cannot be learned, or the result is worse
+        than `base`.
     """
     model_file = None if output is None else Path(output)
     folder = None if save_labels is None else Path(save_labels)
@@ -90,22 +90,25 @@ def adapt(
     inputs = [*(source.name for source in footage), *filter(None, [teacher, base])]
     _check_outputs(model_file, picture, folder, inputs, overwrite)
     polygons, start = read_polygons(ignore), load_model(base)
-    if start.method != Cascade.method:
-        raise InputError(f"adapting starts from a cascade model, and {base} is {start.method}")
+    if start.method not in ADAPTABLE:
+        methods = " or ".join(ADAPTABLE)
+        raise InputError(f"adapting starts from a {methods} model, and {base} is {start.method}")
     polygons += start.scene.ignore if start.scene else ()
     detector = Detector(replace(start, scene=None), device)
 
-    lesson = prepare_lesson(
+    labelled = label_footage(
         footage, detector, find_teacher(teacher, teacher_class, footage, device), polygons, progress
     )
     if folder:
-        write_labels(folder, lesson)
-    outcome = study(lesson, detector, Path(base).name, seed, progress)
+        write_labels(folder, labelled)
+    outcome = fit_and_check(
+        labelled, detector, Path(base).name, _fallback(base, start), seed, progress
+    )
     if model_file:
         model_file.parent.mkdir(parents=True, exist_ok=True)
         write_model(outcome.model, model_file)
     if picture:
-        save_picture(draw_sheet(lesson, outcome), picture)
+        save_picture(draw_contact_sheet(labelled, outcome), picture)
     return outcome.model
 
 
@@ -114,6 +117,12 @@ def sheet_path(output: Location | None, sheet: Location | None) -> Path | None:
     if sheet is None and output is not None:
         return Path(output).parent / f"{Path(output).stem}{SHEET_ENDING}"
     return None if sheet is None else Path(sheet)
+
+
+def _fallback(name: Location, base: Model) -> str:
+    """Return the shipped model that `base` is, or was adapted from; or "" if that is not known."""
+    landmarks = base.scene and base.scene.landmarks
+    return str(name) if name in shipped_models() else landmarks.fallback if landmarks else ""
 
 
 def _find_footage(sources: Location | Iterable[Location]) -> list[Source]:

@@ -24,11 +24,11 @@ from gpuped.io.video import Decoder
 from gpuped.stages.batch import Size
 
 KEPT = 300  # frames
-LOOKS = 400, 2000  # the least and the most frames looked at, which goes by their size
-LOOKED_PIXELS = 2e9
+SAMPLES = 400, 2000  # the least and the most frames sampled, which goes by their size
+SAMPLED_PIXELS = 2e9
 MOST_FILES = 400  # of videos; each costs an opening
 LARGEST = 1920 * 1088  # pixels of a frame that is kept; a larger one is reduced
-GLANCE_PIXELS = 160 * 120
+THUMBNAIL_PIXELS = 160 * 120
 COPY = 3e-4  # frames that differ in less than this share of their pixels are one frame
 BUSY = 0.05  # and no frame is worth more for differing in more than this
 
@@ -36,7 +36,7 @@ Wanted = Mapping[str, Sequence[int | None]]
 """By a source's name, the numbers of its frames that may be picked; None for an image."""
 
 
-class Look(NamedTuple):
+class Sample(NamedTuple):
     """A frame as it was read."""
 
     source: str
@@ -49,7 +49,7 @@ class Look(NamedTuple):
 class Snapshot:
     """A frame that was picked, kept as a fine JPEG."""
 
-    place: int  # among the frames looked at
+    place: int  # among the frames sampled
     source: str
     number: int | None
     stored_size: Size
@@ -76,21 +76,21 @@ def pick_frames(
     sources: Sequence[Source], progress: Progress, wanted: Wanted | None = None
 ) -> list[Snapshot]:
     """Return up to `KEPT` frames of one size, in order."""
-    first = next(_looks(sources, LOOKS[0], wanted), None)
+    first = next(_samples(sources, SAMPLES[0], wanted), None)
     if first is None:
         raise InputError("none of the footage could be read")
     shape = first.pixels.shape[:2]
-    count = int(np.clip(LOOKED_PIXELS / (shape[0] * shape[1]), *LOOKS))
+    count = int(np.clip(SAMPLED_PIXELS / (shape[0] * shape[1]), *SAMPLES))
     pool = _Pool(size_within(shape, LARGEST))
     place = {source.name: index for index, source in enumerate(sources)}
-    for done, look in enumerate(_looks(sources, count, wanted, warn=True)):
-        if not same_shape(shape, size := look.pixels.shape[:2]):
+    for done, sample in enumerate(_samples(sources, count, wanted, warn=True)):
+        if not same_shape(shape, size := sample.pixels.shape[:2]):
             raise InputError(
-                f"{look.source} is {size[1]}×{size[0]}, but {first.source} is "
+                f"{sample.source} is {size[1]}×{size[0]}, but {first.source} is "
                 f"{shape[1]}×{shape[0]}; give the footage of one camera at a time"
             )
-        pool.add(look)
-        progress("picking frames", max(done, count * place[look.source] // len(sources)), count)
+        pool.add(sample)
+        progress("picking frames", max(done, count * place[sample.source] // len(sources)), count)
     return pool.snapshots
 
 
@@ -103,24 +103,31 @@ class _Pool:
     def __init__(self, size: Size) -> None:
         self.snapshots: list[Snapshot] = []
         self._size, self._seen = size, 0
-        self._glances: list[np.ndarray] = []
+        self._thumbnails: list[np.ndarray] = []
         self._changes: list[float] = []  # from the frame before
 
-    def add(self, look: Look) -> None:
+    def add(self, sample: Sample) -> None:
         self._seen += 1
-        picture = Image.fromarray(look.pixels).resize(self._size[::-1], reducing_gap=2)
-        small = picture.resize(size_within(self._size, GLANCE_PIXELS)[::-1], Image.Resampling.BOX)
-        glance = np.asarray(small, np.int16)
-        change = _change(self._glances[-1], glance) if self.snapshots else BUSY
+        picture = Image.fromarray(sample.pixels).resize(self._size[::-1], reducing_gap=2)
+        small = picture.resize(
+            size_within(self._size, THUMBNAIL_PIXELS)[::-1], Image.Resampling.BOX
+        )
+        thumbnail = np.asarray(small, np.int16)
+        change = _change(self._thumbnails[-1], thumbnail) if self.snapshots else BUSY
         if change < COPY:
             return
         picture.save(jpeg := io.BytesIO(), "JPEG", quality=95, subsampling=0)
         self.snapshots.append(
             Snapshot(
-                self._seen, look.source, look.number, look.stored_size, self._size, jpeg.getvalue()
+                self._seen,
+                sample.source,
+                sample.number,
+                sample.stored_size,
+                self._size,
+                jpeg.getvalue(),
             )
         )
-        self._glances.append(glance)
+        self._thumbnails.append(thumbnail)
         self._changes.append(change)
         if len(self.snapshots) > KEPT:
             self._drop_one()
@@ -129,8 +136,8 @@ class _Pool:
         times, changes = np.array([one.place for one in self.snapshots]), np.array(self._changes)
         worth = np.sqrt(np.minimum(changes[1:-1], changes[2:])) * (times[2:] - times[:-2])
         at = int(worth.argmin()) + 1
-        del self.snapshots[at], self._glances[at], self._changes[at]
-        self._changes[at] = _change(self._glances[at - 1], self._glances[at])
+        del self.snapshots[at], self._thumbnails[at], self._changes[at]
+        self._changes[at] = _change(self._thumbnails[at - 1], self._thumbnails[at])
 
 
 def _change(before: np.ndarray, after: np.ndarray) -> float:
@@ -141,13 +148,13 @@ def _change(before: np.ndarray, after: np.ndarray) -> float:
     return min(float((difference > least).mean()), BUSY)
 
 
-def _looks(
+def _samples(
     sources: Sequence[Source], count: int, wanted: Wanted | None, warn: bool = False
-) -> Iterator[Look]:
+) -> Iterator[Sample]:
     """Yield about `count` frames, evenly spread. A damaged file gives what it can."""
     if wanted is not None:
         weights = [len(wanted[source.name]) for source in sources]
-        count = LOOKS[0]  # each may cost the decoding of all frames since a key frame
+        count = SAMPLES[0]  # each may cost the decoding of all frames since a key frame
     else:
         videos = [source for source in sources if source.is_video]
         skipped = set(videos) - set(evenly(videos, MOST_FILES))
@@ -163,19 +170,19 @@ def _looks(
                 logging.getLogger("gpuped").warning(f"warning: {error}")
 
 
-def _read(source: Source, count: int, wanted: Wanted | None) -> Iterable[Look]:
+def _read(source: Source, count: int, wanted: Wanted | None) -> Iterable[Sample]:
     if not source.is_video:
         pixels = as_rgb(source.name)
-        yield Look(source.name, None, pixels, pixels.shape[:2])
+        yield Sample(source.name, None, pixels, pixels.shape[:2])
     elif wanted is None:
         for frame in skim(source.name, count):
             number = None if frame.number == UNNUMBERED else frame.number
-            yield Look(source.name, number, frame.displayed, frame.size)
+            yield Sample(source.name, number, frame.displayed, frame.size)
     else:
         with closing(iter(Decoder(source.name))) as start:
             frames, stored_size = Frames(Path(source.name)), next(start).size
         for number in evenly(wanted[source.name], count):
-            yield Look(source.name, number, frames.read(number or 0), stored_size)
+            yield Sample(source.name, number, frames.read(number or 0), stored_size)
 
 
 def evenly(items: Sequence[Item], count: int) -> list[Item]:

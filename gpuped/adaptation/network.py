@@ -1,19 +1,22 @@
-"""A detector from the Hugging Face hub, as a teacher. Nothing else in gpuped imports PyTorch."""
+"""A detector from the Hugging Face hub, as a teacher. It is all that `adapt` needs PyTorch for."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gpuped.detections import Detections
+from gpuped.devices.processor import has_feature
 from gpuped.devices.threads import get_threads
 from gpuped.errors import InputError, ModelError
-from gpuped.io.datasets.classes import PEOPLE
+from gpuped.io.datasets.classes import GROUP, PEOPLE
 
 NICKNAMES = {"detr": "facebook/detr-resnet-50"}
 AT_ONCE = 2  # pictures; threads that share one spend much of their time waiting for each other
 LEAST_CONFIDENCE = 0.05
+LISTED = 20  # classes, in a message
 # Older DETR checkpoints name their ResNet as timm does. With transformers' own names the same
 # network loads without timm and torchvision, which must match PyTorch's exact build.
 RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
@@ -22,7 +25,7 @@ RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
 class Network:
     """Finds people in one picture at a time, with any object detector that transformers loads."""
 
-    def __init__(self, name: str, device: str = "auto") -> None:
+    def __init__(self, name: str, device: str = "auto", kind: int | str | None = None) -> None:
         try:
             import torch
             import transformers
@@ -43,13 +46,12 @@ class Network:
         except (OSError, ValueError, ImportError) as error:
             cause = str(error).strip().splitlines()[0]
             raise ModelError(f"cannot load the teacher {name}: {cause}") from None
-        classes = self._model.config.id2label
-        self._people = [int(index) for index, label in classes.items() if label.lower() in PEOPLE]
-        if not self._people:
-            raise ModelError(f"the teacher {name} has no class named person or pedestrian")
+        self._people = people_classes(self._model.config.id2label, kind)
         card = "cuda" if device == "auto" else device
         on_card = re.fullmatch(r"cuda(:\d+)?", card) and torch.cuda.is_available()
         self._model.to(card if on_card else "cpu", memory_format=torch.channels_last).eval()
+        if not on_card and self._model.config.model_type == "detr" and has_feature("avx512bf16"):
+            _run_in_bfloat16(self._model.base_model)
 
     def __call__(self, picture: np.ndarray) -> Detections:
         import torch
@@ -67,6 +69,35 @@ class Network:
         return Detections(boxes, scores)[np.isin(labels, self._people)]
 
 
+def people_classes(classes: Mapping[int, str], kind: int | str | None) -> list[int]:
+    """Return the numbers of the classes that `kind` names, or else of those that mean people."""
+    spellings = {number: {str(number), name.strip().lower()} for number, name in classes.items()}
+    choices = [PEOPLE, [GROUP]] if kind is None else [[str(kind).strip().lower()]]
+    if kind is None and len(classes) == 1:
+        choices.append(["label_0"])  # what transformers calls a class that was given no name
+    for wanted in choices:
+        if found := [int(number) for number in classes if spellings[number].intersection(wanted)]:
+            return found
+    listed = [f"{number} ({name})" for number, name in classes.items()]
+    raise InputError(
+        f"the teacher has no class {'named person' if kind is None else kind}; give people's with "
+        f"--teacher-class, from {', '.join(listed[:LISTED])}{', ...' * (len(listed) > LISTED)}"
+    )
+
+
+def _run_in_bfloat16(body: Any) -> None:
+    """Halve DETR's time on a CPU. Its heads keep 32 bits, or boxes would move by pixels."""
+    import torch
+
+    def forward(*inputs: Any, **options: Any) -> Any:
+        with torch.autocast("cpu", torch.bfloat16):
+            outputs = type(body).forward(body, *inputs, **options)
+        outputs.last_hidden_state = outputs[0].float()
+        return outputs
+
+    body.forward = forward
+
+
 def _load(name: str) -> Any:
     import transformers
 
@@ -74,8 +105,8 @@ def _load(name: str) -> Any:
     backbone = getattr(getattr(config, "backbone_config", None), "backbone", None)
     renamed = None
     if backbone in RESNET_DEPTHS and not getattr(config, "dilation", False):
-        depths = RESNET_DEPTHS[backbone]
-        config.backbone_config = transformers.ResNetConfig(depths=depths, out_indices=[1, 2, 3, 4])
+        shape: dict[str, Any] = {"depths": RESNET_DEPTHS[backbone], "out_indices": [1, 2, 3, 4]}
+        config.backbone_config = transformers.ResNetConfig(**shape)
         renamed = _resnet_names()
     model, report = transformers.AutoModelForObjectDetection.from_pretrained(
         name, config=config, key_mapping=renamed, output_loading_info=True, trust_remote_code=False

@@ -1,14 +1,15 @@
 """Label frames with no teacher: by a model's boxes, what moves, and how tall people are.
 
-The model looks at each frame four times: as it is and mirrored, and both again with the background
-wiped away. What it sees each time, on something that has moved and is of a likely height, is a
-person. What never changes is background, whatever the model says. The rest is doubtful.
+The model makes four passes over each frame, each at another size: plain and mirrored, and both
+again with the background wiped away. What it sees each time, on something that has moved and is of
+a likely height, is a person. What never changes is background, whatever the model says. The rest is
+doubtful.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 from scipy.special import expit, logit
 
@@ -22,8 +23,10 @@ from gpuped.detectors.scene import SHORTEST_SEARCH, feet
 from gpuped.evaluation.matching import iou, share_inside
 from gpuped.stages.batch import Size
 
-FAINTEST = 0.01  # the least confidence that is looked at
-SAME_PERSON = 0.55  # IoU, between two looks
+FAINTEST = 0.01  # the least confidence that is considered
+# The later passes: how much each enlarges the frame, and whether it mirrors it and wipes it.
+PASSES = (0.76, True, False), (0.87, False, True), (1.15, True, True)
+SAME_PERSON = 0.55  # IoU, between two passes
 SURE, DOUBTFUL = 0.5, 0.12  # the least chances of being a person
 LEAST_SEEDS = 5  # plain cases, from which heights are fitted
 # Log-odds of being a person, by a logistic regression on three cameras, rounded.
@@ -37,29 +40,35 @@ STIRRING, UNMISTAKABLE = 0.02, 0.97  # a share of the box in most frames; or els
 LEAST_BLOB, LEAST_FILL = 0.06, 0.25  # of a person's height squared, and of the blob's own box
 
 
-def look_again(
+def with_more_passes(
     detector: Detector, pixels: np.ndarray, first: Detections, foreground: Foreground, least: float
 ) -> Detections:
-    """Merge a `first` look at a frame with three more, whose pyramids lie between its levels."""
-    alone, width = foreground.isolated(pixels), pixels.shape[1]
-    looks = [first, detector.detect(alone, 1.05 * least, threshold=FAINTEST)]
-    for picture, zoom in ((pixels, 1.1), (alone, 1.15)):
-        found = detector.detect(picture[:, ::-1], zoom * least, threshold=FAINTEST)
-        boxes = found.xyxy[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
-        looks.append(replace(found, xyxy=boxes))
-    return merge(looks)
+    """Merge the `first` pass over a frame with the other `PASSES`."""
+    whole, wiped = Image.fromarray(pixels), Image.fromarray(foreground.isolated(pixels))
+    passes = [first]
+    for zoom, is_mirrored, is_wiped in PASSES:
+        size = round(zoom * whole.width), round(zoom * whole.height)
+        picture = np.asarray((wiped if is_wiped else whole).resize(size, Image.Resampling.BILINEAR))
+        found = detector.detect(
+            picture[:, ::-1] if is_mirrored else picture, zoom * least, threshold=FAINTEST
+        )
+        boxes = found.xyxy / np.float32(zoom)
+        if is_mirrored:
+            boxes[:, ::2] = whole.width - boxes[:, 2::-2]
+        passes.append(Detections(boxes, found.confidence))
+    return merge(passes)
 
 
-def merge(looks: Sequence[Detections]) -> Detections:
-    """Average the boxes and the confidences that several looks give each person; best first."""
-    boxes = np.concatenate([look.xyxy for look in looks])
-    confidence = np.concatenate([look.confidence for look in looks])
-    in_look = np.repeat(np.eye(len(looks)), [len(look) for look in looks], axis=0)
+def merge(passes: Sequence[Detections]) -> Detections:
+    """Average the boxes and the confidences that several passes give each person; best first."""
+    boxes = np.concatenate([one.xyxy for one in passes])
+    confidence = np.concatenate([one.confidence for one in passes])
+    in_pass = np.repeat(np.eye(len(passes)), [len(one) for one in passes], axis=0)
     is_free, merged = np.ones(len(boxes), bool), []
     for best in np.argsort(-confidence, kind="stable"):
         if is_free[best] and (same := is_free & (iou(boxes[best], boxes) >= SAME_PERSON)).any():
             is_free &= ~same
-            mean = (in_look[same] * confidence[same, None]).max(axis=0).mean()
+            mean = (in_pass[same] * confidence[same, None]).max(axis=0).mean()
             merged.append([*np.average(boxes[same], 0, confidence[same]), mean])
     rows = np.array(sorted(merged, key=lambda row: -row[4]), np.float32).reshape(-1, 5)
     return Detections(rows[:, :4], rows[:, 4])
@@ -71,7 +80,7 @@ def own_labels(
     foregrounds: Sequence[Foreground],
     size: Size,
 ) -> list[Labels]:
-    """Label each frame, from the `first` look at it and what was `found` by all four."""
+    """Label each frame, from the `first` pass over it and what was `found` by all four."""
     moved = [part.moved_share(one.xyxy) for one, part in zip(found, foregrounds, strict=True)]
     boxes, shares = np.concatenate([one.xyxy for one in found]), np.concatenate(moved)
     is_seed = (np.concatenate([one.confidence for one in found]) >= SURE) & (shares >= 2 * STILL)

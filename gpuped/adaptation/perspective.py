@@ -13,7 +13,7 @@ from gpuped.detectors.scene import HeightMap, feet
 from gpuped.stages.batch import Size
 
 GRID = 24, 16  # rows and columns of a height map
-SHORTEST, TALLEST = 0.45, 1.35  # of the usual height: a head and chest, and a tall cyclist
+SHORTEST, TALLEST = 0.33, 1.35  # of the usual height: most of a toddler, and a tall cyclist
 WHOLE_ASPECT = 0.6  # a box that is wider than this, for its height, holds only part of someone
 SHOWN = 0.7  # of the height of someone who was seen, for one like them who is partly hidden
 SPREAD = 0.1  # of whole people's heights about the usual one
@@ -66,7 +66,7 @@ class Perspective:
         """Allow what the plane allows, and heights like those of `people` near where they stood.
 
         Small people take the most time to search for. Below the default least height, they are
-        looked for only where they were seen.
+        looked for only where they were seen, and only if they are a tenth of all.
         """
         ys, xs = (np.linspace(0, side, n + 1) for side, n in zip(self.size, GRID, strict=True))
         low, high = self.usual(np.dstack(np.meshgrid(xs, ys)))
@@ -75,7 +75,7 @@ class Perspective:
         shortest = np.minimum(shortest, SHOWN * ys[:-1, None])  # cut off by the top of the frame
         shortest[-1] = 0  # and by its bottom
         heights = people[:, 3] - people[:, 1]
-        few, many = (0.9 * np.quantile(heights, (0.05, 0.3))).clip(
+        few, many = (0.9 * np.quantile(heights, (0.1, 0.3))).clip(
             DEFAULT_MIN_HEIGHT / 2, DEFAULT_MIN_HEIGHT
         )
         least = min(few, heights.max())

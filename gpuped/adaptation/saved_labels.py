@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from gpuped.adaptation.lesson import Lesson
+from gpuped.adaptation.pseudo_labels import PseudoLabels
 from gpuped.atomic import atomic_path
 from gpuped.errors import InputError
 from gpuped.io.targets import check_target
@@ -18,13 +18,13 @@ def check_folder(folder: Path) -> None:
     check_target(folder / ANNOTATIONS, overwrite=False)
 
 
-def write_labels(folder: Path, lesson: Lesson) -> None:
+def write_labels(folder: Path, labelled: PseudoLabels) -> None:
     """Save the frames, named in time order, and their boxes. Ignore regions become crowds."""
     (folder / "images").mkdir(parents=True, exist_ok=True)
     images = []
     annotations: list[dict[str, object]] = []
     for number, (snapshot, example) in enumerate(
-        zip(lesson.snapshots, lesson.examples, strict=True), 1
+        zip(labelled.snapshots, labelled.examples, strict=True), 1
     ):
         name = f"images/{number:04}.jpg"
         with (folder / name).open("xb") as file:
@@ -45,7 +45,7 @@ def write_labels(folder: Path, lesson: Lesson) -> None:
                     }
                 )
     content = {
-        "info": {"description": f"Model-labelled by {lesson.labeller}, through gpuped adapt"},
+        "info": {"description": f"Model-labelled by {labelled.labeller}, through gpuped adapt"},
         "licenses": [],
         "categories": [{"id": 1, "name": "person"}],
         "images": images,

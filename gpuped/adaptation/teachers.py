@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from gpuped.adaptation.footage import Snapshot, Wanted, evenly
+from gpuped.adaptation.labels import sure_from
 from gpuped.adaptation.network import AT_ONCE, NICKNAMES, Network
 from gpuped.detections import Detections
 from gpuped.devices.threads import parallel_map
@@ -25,7 +26,6 @@ TRIALS = 4  # frames on which to find out whether tiles help
 FINEST_GRID = 3  # tiles each way
 TILE_OVERLAP = 0.25
 WORTH_TILING = 1.25  # times as many people
-CONFIDENT = 0.7
 
 Find = Callable[[np.ndarray], Detections]
 Found = dict[Snapshot, Detections]
@@ -42,7 +42,7 @@ class Teacher(Protocol):
 
 
 def find_teacher(
-    given: Location | None, kind: int | None, footage: Sequence[Source], device: str
+    given: Location | None, kind: int | str | None, footage: Sequence[Source], device: str
 ) -> Teacher | None:
     """Tell saved boxes from a network's folder or name."""
     if given is None:
@@ -55,7 +55,8 @@ def find_teacher(
             f"the teacher {given} is neither detr, a name on the Hugging Face hub such as "
             f"{NICKNAMES['detr']}, nor a file or folder"
         )
-    return NetworkTeacher(path.name if path.exists() else str(given), Network(str(given), device))
+    name = path.name if path.exists() else str(given)
+    return NetworkTeacher(name, Network(str(given), device, kind))
 
 
 def _is_hub_name(path: Path) -> bool:
@@ -66,7 +67,7 @@ def _is_hub_name(path: Path) -> bool:
 class SavedTeacher:
     """A detector's saved boxes. A frame that they do not list may not have been searched."""
 
-    def __init__(self, path: Path, footage: Sequence[Source], kind: int | None) -> None:
+    def __init__(self, path: Path, footage: Sequence[Source], kind: int | str | None) -> None:
         joined = results_for(path, [source.name for source in footage], kind)
         self._frames = {
             (source.name, frame.frame if source.is_video else None): frame
@@ -130,7 +131,8 @@ class NetworkTeacher:
         found = whole
         while grid < FINEST_GRID:  # tiles help where people are small or many
             finer = ask(trials, grid + 1, whole)
-            if _confident(finer) <= WORTH_TILING * _confident(found) + 1:
+            sure = sure_from(np.concatenate([one.confidence for one in finer.values()]))
+            if _people(finer, sure) <= WORTH_TILING * _people(found, sure) + 1:
                 break
             grid, found = grid + 1, finer
 
@@ -146,8 +148,8 @@ def _passes(grid: int) -> int:
     return 1 if grid == 1 else 1 + grid**2
 
 
-def _confident(found: Found) -> int:
-    return sum(int((one.confidence >= CONFIDENT).sum()) for one in found.values())
+def _people(found: Found, sure: float) -> int:
+    return sum(int((one.confidence >= sure).sum()) for one in found.values())
 
 
 def with_tiles(find: Find, pixels: np.ndarray, whole: Detections, grid: int) -> Detections:

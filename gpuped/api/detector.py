@@ -1,9 +1,10 @@
 """The detector that users call."""
 
+import logging
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from numbers import Real
 from typing import Any
 
@@ -13,6 +14,7 @@ from gpuped.api.inputs import as_images, gpu_groups, host_groups, on_host
 from gpuped.api.label_maps import connected_regions
 from gpuped.api.pending import Pending
 from gpuped.api.results import best_first, spans, to_detections
+from gpuped.api.view_check import for_other_views, submit_by_view
 from gpuped.defaults import DEFAULT_DECODER, DEFAULT_TIMEOUT
 from gpuped.detections import Detections
 from gpuped.detectors.model import MEMORY_BUDGET, Model, Run, Search
@@ -134,9 +136,19 @@ class Detector:
         and its copy and upload overlap this one's kernels. Leave the images unchanged until then.
         The CPU does its work before this returns.
         """
-        search, threshold = self.search(min_height, max_height, threshold)
-        finish = self._start(images, search)
-        return Pending(lambda: to_detections(*finish(), self.model, threshold))
+        search, least = self.search(min_height, max_height, threshold)
+
+        def own(images: Iterable[Any]) -> Pending:
+            finish = self._start(images, search)
+            return Pending(lambda: to_detections(*finish(), self.model, least))
+
+        def other(images: Iterable[Any]) -> Pending:
+            return self._for_other_views.submit(images, min_height, max_height, threshold)
+
+        if not (search.scene and search.scene.landmarks):
+            return own(images)
+        check = partial(self._check_size, search=search)
+        return submit_by_view(images, search.scene.landmarks, check, own, other)
 
     def batch_size(
         self, size: Size, min_height: float | None = None, max_height: float | None = None
@@ -247,6 +259,12 @@ class Detector:
         """Return each image's int32 candidate rows, best first, neither clipped nor calibrated."""
         rows, sizes = self._find(images, search)
         return [rows[span] for span in spans(rows, len(sizes))]
+
+    @cached_property
+    def _for_other_views(self) -> "Detector":
+        model, warning = for_other_views(self.model)
+        logging.getLogger("gpuped").warning(warning)
+        return Detector(model, self._requested, self.memory_budget)
 
     def _find(self, images: Iterable[Any], search: Search) -> Found:
         return self._start(images, search)()

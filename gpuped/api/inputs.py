@@ -77,9 +77,9 @@ def gpu_groups(
     group: list[Stack] = []
     nbytes = 0
     check = cache(check)  # a video's frames all have one size
-    are_ready = isinstance(images, list | tuple) and all(map(_is_ready, images))
+    are_ready = isinstance(images, list | tuple) and all(map(is_ready, images))
     while few := list(islice(remaining, GROUP_IMAGES if are_ready else get_threads())):
-        if are_ready or all(map(_is_ready, few)):
+        if are_ready or all(map(is_ready, few)):
             stacks = [_stack(image, gpu, check) for image in few]
             nbytes += 0 if is_held else sum(stack.nbytes for stack in stacks)
         else:
@@ -97,7 +97,7 @@ def _is_pyav_frame(image: Any) -> bool:
     return hasattr(image, "color_range") and hasattr(image, "planes")
 
 
-def _is_ready(image: Any) -> bool:
+def is_ready(image: Any) -> bool:
     """Return whether a GPU takes an image with no decoding or conversion on the host."""
     if isinstance(image, np.ndarray):
         return image.dtype == np.uint8

@@ -14,7 +14,7 @@ from gpuped.io.text import counted
 _ROWS = {  # a figure's name, and its format
     "ap50": ("agreement, as AP50", ".1%"),
     "recall": ("labelled people found", ".1%"),
-    "false_per_image": ("other boxes per frame", ".2f"),
+    "false_per_image": ("wrong boxes per frame", ".2f"),
 }
 
 
@@ -34,7 +34,8 @@ def adapt(
         ),
     ] = None,
     teacher_class: Annotated[
-        int | None, Option(metavar="N", help="People's class, in saved boxes that have several.")
+        str | None,
+        Option(metavar="CLASS", help="The teacher's class of people, by number or by name."),
     ] = None,
     ignore: IgnoreOption = None,
     save_labels: Annotated[

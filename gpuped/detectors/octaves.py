@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from gpuped.detectors.model import Search
+from gpuped.detectors.scene_areas import Area, areas_above
 from gpuped.errors import InputError
 from gpuped.stages.batch import Size
 from gpuped.stages.box_head.head import MAX_REACH
@@ -22,6 +23,10 @@ STEP = BLOCK * MAX_STRIDE  # pixels; a view's corner and sides are multiples of 
 FINEST, MAX_OCTAVE_PIXELS = -2, 10**9
 SLACK = 1.3  # boxes may be so many times shorter or taller than the heights that are searched for
 FILLED = 0.92  # of the greatest size: no coarser octave is needed once the image is so short
+# A scene's shortest boxes are round parts of people. Its shortest whole person, a toddler, is about
+# so many times taller.
+WHOLE = 1.5
+RARE = 1.2  # few of its people are under so many times its least height; they get no finer octave
 LEAST_TILE, MOST_TILE = 256, 4096  # a view's own pixels along a side, if an octave must be cut
 
 
@@ -69,38 +74,50 @@ class Octaves:
     def _table(self, size: Size, search: Search, tile: int) -> np.ndarray:
         """Return one image's views."""
         rows = []
-        for octave, least, greatest in self._wanted(size, search):
+        for octave, (down, across), least, greatest in self._wanted(size, search):
             height, width = (_rounded_up(side / 2.0**octave) for side in size)
             limits = round(SUBPIXEL * least), round(SUBPIXEL * min(greatest, 2 * MAX_REACH))
-            for top, tall, own_top, own_bottom in self._spans(height, tile):
-                for left, wide, own_left, own_right in self._spans(width, tile):
+            for top, tall, own_top, own_bottom in self._spans(down, height, tile):
+                for left, wide, own_left, own_right in self._spans(across, width, tile):
                     own = own_top, own_left, own_bottom, own_right
                     rows.append((0, octave, top, left, tall, wide, *own, *limits, *size))
         return np.array(rows, np.int32).reshape(-1, COLUMNS)
 
-    def _wanted(self, size: Size, search: Search) -> Iterator[tuple[int, float, float]]:
-        """Yield each octave to search, with the least and the greatest size of its boxes."""
+    def _wanted(self, size: Size, search: Search) -> Iterator[tuple[int, Area, float, float]]:
+        """Yield each area to search: its octave, and the least and greatest size of its boxes."""
         least, greatest = search.heights(size)
         if least > SLACK * size[0]:
             return
-        finest = min(math.floor(math.log2(least / self.smallest)), OCTAVES - 1)
-        for octave in range(finest, OCTAVES):
+        # The heights at each place. With no scene, the whole frame is one place.
+        whole, tallest = np.array([[[least]], [[math.inf]]])
+        if search.scene and search.scene.heights:
+            shortest, tallest = search.scene.heights.grids(size)
+            whole = np.maximum(WHOLE * shortest, RARE * least)
+        tallest = tallest.clip(1, min(greatest, size[0]))
+        finest = np.floor(np.log2(whole / self.smallest))
+        coarsest = np.maximum(np.ceil(np.log2(tallest / (FILLED * self.sizes[1]))), finest)
+        finest, coarsest = np.minimum([finest, coarsest], OCTAVES - 1).astype(int)
+        for octave in range(finest.min(), coarsest.max() + 1):
             zoom = 0.5**octave
-            is_last = min(greatest, size[0]) * zoom <= FILLED * self.sizes[1]
-            yield (
-                octave,
-                max(least * zoom / SLACK, 0 if octave == finest else self.sizes[0]),
-                min(greatest * zoom * SLACK, math.inf if is_last else self.sizes[1]),
-            )
-            if is_last:
-                return
+            is_needed = (finest <= octave) & (octave <= coarsest) & (SLACK * tallest >= least)
+            low = max(least * zoom / SLACK, 0 if (finest == octave).any() else self.sizes[0])
+            high = math.inf if octave == coarsest.max() else self.sizes[1]
+            heights = np.minimum(tallest * zoom, self.sizes[1]) * is_needed
+            for area in areas_above(heights, (size[0] * zoom, size[1] * zoom), STEP):
+                yield octave, area, low, min(greatest * zoom * SLACK, high)
 
-    def _spans(self, length: int, tile: int) -> Iterator[tuple[int, int, int, int]]:
-        """Cut a side: yield each span's start and length, and its own part's start and end."""
-        step = length if length <= tile + 2 * self._margin else tile
-        for own in range(0, length, step):
-            start, stop = max(own - self._margin, 0), min(own + step + self._margin, length)
-            yield start, stop - start, own - start, min(own + step, length) - start
+    def _spans(self, wanted: range, length: int, tile: int) -> Iterator[tuple[int, int, int, int]]:
+        """Cut part of a side: yield each span's start and length, and its own part's ends.
+
+        Half the largest person is shown beyond that part, or those whom its edge cuts would be
+        taken for short ones.
+        """
+        context = _rounded_up(self.sizes[1] / 2)
+        first, last = max(wanted.start - context, 0), min(wanted.stop + context, length)
+        step = len(wanted) if last - first <= tile + 2 * self._margin else tile
+        for own in wanted[::step]:
+            start, stop = max(own - self._margin, first), min(own + step + self._margin, last)
+            yield start, stop - start, own - start, min(own + step, wanted.stop) - start
 
 
 def _rounded_up(pixels: float) -> int:

@@ -5,11 +5,12 @@ road is still found.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from gpuped.detectors.landmarks import Landmarks
 from gpuped.errors import InputError
 from gpuped.stages.batch import Size
 
@@ -72,8 +73,9 @@ class HeightMap:
 
     size: tuple[int, int]  # height and width of the frames that it was learned on
     columns: int
-    shortest: tuple[float, ...]  # pixels of such a frame, row by row
-    tallest: tuple[float, ...]
+    # Pixels of such a frame, row by row. A search is hashed several times for each frame.
+    shortest: tuple[float, ...] = field(hash=False)
+    tallest: tuple[float, ...] = field(hash=False)
     least: float = 0  # nobody shorter is searched for, anywhere
 
     def __post_init__(self) -> None:
@@ -114,9 +116,10 @@ class Scene:
 
     heights: HeightMap | None = None
     ignore: tuple[Polygon, ...] = ()
+    landmarks: Landmarks | None = None  # by which its view is known
 
     def ignoring(self, polygons: Sequence[Polygon]) -> "Scene":
-        return Scene(self.heights, (*self.ignore, *polygons))
+        return replace(self, ignore=(*self.ignore, *polygons))
 
     def stretched(self, stretch: tuple[float, float]) -> "Scene":
         """Return the scene with its typed polygons so many times wider and taller."""
@@ -124,7 +127,7 @@ class Scene:
             one if one.size else Polygon(tuple((np.reshape(one.points, (-1, 2)) * stretch).flat))
             for one in self.ignore
         ]
-        return Scene(self.heights, tuple(ignore))
+        return replace(self, ignore=tuple(ignore))
 
     def check_size(self, size: Size) -> None:
         """Refuse a frame that cannot be this camera's."""

@@ -19,6 +19,7 @@ from gpuped.training.judges import JudgeRecipe, fit_judge
 from gpuped.training.network.recipe import NetworkRecipe
 from gpuped.training.samples.shots import Staging
 from gpuped.training.samples.studio import Studio
+from gpuped.training.tuning import adapt
 
 OVERLAP = Overlap(0.5, smaller=1.0, span=2 * SCORE_ONE, nested=0.8, penalty=SCORE_ONE)
 FLOOR, SIZES, SMALLEST = -4 * SCORE_ONE, (40, 125), 27
@@ -57,7 +58,9 @@ def fit(
     checkpoint: Path | None = None,
     recipe: ConvHotRecipe | None = None,
 ) -> ConvHot:
-    """Train a network, which needs PyTorch, and then its judge on the CPU."""
+    """Train a network, which needs PyTorch, and then its judge on the CPU; or adapt `base`."""
+    if base:
+        return adapt(base, examples, negatives, JUDGE, seed, progress)
     from gpuped.training.network.trainer import fit_network
 
     recipe = recipe or ConvHotRecipe()

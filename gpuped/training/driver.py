@@ -249,10 +249,13 @@ def _scene_to_keep(scene: Scene, examples: Sequence[Example]) -> Scene | None:
     except InputError:
         cause = "these images have another shape"
     else:
-        heights = Scene(scene.heights)
-        if np.concatenate([heights.allows(e.boxes, e.size) for e in examples]).mean() >= 0.98:
+        heights, landmarks = Scene(scene.heights), scene.landmarks
+        if landmarks and np.mean([landmarks.are_in(e.read_image()) for e in examples]) < 0.9:
+            cause = "these images show another view, or other light"
+        elif np.concatenate([heights.allows(e.boxes, e.size) for e in examples]).mean() >= 0.98:
             return scene
-        cause = "labelled people lie outside it"
+        else:
+            cause = "labelled people lie outside it"
     logging.getLogger("gpuped").warning(f"warning: the model's scene is dropped, since {cause}")
     return None
 

@@ -27,7 +27,9 @@ ID_READINGS = ("id", "name")
 SEARCHED = ("all", "listed")
 
 
-def results_for(path: Location, sources: Sequence[Location], kind: int | None = None) -> Joined:
+def results_for(
+    path: Location, sources: Sequence[Location], kind: int | str | None = None
+) -> Joined:
     """Return the saved frames of each video or image, in order, by the names given.
 
     `path` and `kind` are as for `read_saved`. Results for other sources are left out.

@@ -84,7 +84,7 @@ class _Entry(NamedTuple):
     kind: str | None = None
 
 
-def read_saved(path: str | os.PathLike[str], kind: int | None = None) -> Iterator[SavedFrame]:
+def read_saved(path: str | os.PathLike[str], kind: int | str | None = None) -> Iterator[SavedFrame]:
     """Yield a results file's frames: each source's in order, with their boxes best first.
 
     `path` is gpuped's JSON lines, CSV or table, COCO results, MOT rows or YOLO rows, or a folder of
@@ -109,7 +109,7 @@ def read_saved(path: str | os.PathLike[str], kind: int | None = None) -> Iterato
             yield from _gather(_rows(path), kind)
 
 
-def _gather(entries: Iterable[_Entry], kind: int | None) -> Iterator[SavedFrame]:
+def _gather(entries: Iterable[_Entry], kind: int | str | None) -> Iterator[SavedFrame]:
     kinds: set[str] = set()
     by_source: dict[Any, dict[Any, list[_Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:

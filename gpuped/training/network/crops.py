@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from PIL import Image
@@ -33,6 +34,9 @@ LEANING, ANY_WAY_UP, SQUASHED = 0.3, 0.05, 0.15
 HIDDEN, SHARPENED, SPOILT = 0.08, 0.25, 0.2
 STRANGERS, STRANGERS_IF_EMPTY, FROM_ABOVE, DECOYS = 0.08, 0.4, 0.4, 0.15
 
+Framing = tuple[np.ndarray, float, np.ndarray]
+"""A piece's scales across and down, its angle, and a point of the source that it shows."""
+
 
 @dataclass(frozen=True)
 class Source:
@@ -43,6 +47,7 @@ class Source:
     people: np.ndarray
     ignore: np.ndarray
     has_bystanders: bool
+    zoom: float  # of the stored pixels; 1 unless the image was too large
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class Cropper:
         negatives: Sequence[Example],
         folder: Path,
         progress: Progress,
-    ) -> "Cropper":
+    ) -> Self:
         images, sources, file = [*examples, *negatives], [], folder / "pixels"
         with file.open("wb") as store:
             for first in range(0, len(images), CHUNK):
@@ -71,7 +76,7 @@ class Cropper:
                 for one, picture in zip(chunk, parallel_map(_decoded, chunk), strict=True):
                     zoom = picture.width / one.size[1]
                     labels = one.boxes * zoom, one.ignore * zoom, one.has_bystanders
-                    sources.append(Source(store.tell(), picture.size, *labels))
+                    sources.append(Source(store.tell(), picture.size, *labels, zoom))
                     store.write(picture.tobytes("raw", "RGBX"))
                 progress("decoding images", len(sources), len(images))
         # A crowd has more to teach than one person, though far from in proportion.
@@ -133,7 +138,7 @@ class Cropper:
         source = self.sources[int(np.searchsorted(self.shares, rng.random()))]
         stored = self._store[source.start :][: 4 * source.size[0] * source.size[1]]
         picture = Image.frombuffer("RGBX", source.size, stored, "raw", "RGBX", 0, 1)
-        shot = _framed(picture, source, room, rng)
+        shot = _framed(picture, source, room, self._framing(source, room, rng), rng)
         if self.figures and rng.random() < DECOYS:
             shot = decoy(shot, _any(self.patches, rng), rng)
         if self.figures and rng.random() < (STRANGERS if len(shot.people) else STRANGERS_IF_EMPTY):
@@ -147,6 +152,9 @@ class Cropper:
         pixels = sharpen(shot.pixels, rng) if rng.random() < SHARPENED else shot.pixels
         return replace(shot, pixels=degraded(pixels, rng, SPOILT))
 
+    def _framing(self, source: Source, room: np.ndarray, rng: np.random.Generator) -> Framing:
+        return _any_framing(source, room, rng)
+
     @cached_property
     def _store(self) -> np.ndarray:
         return np.asarray(np.memmap(self.file, np.uint8, "r"))
@@ -158,10 +166,8 @@ def _decoded(example: Example) -> Image.Image:
     return picture
 
 
-def _framed(
-    picture: Image.Image, source: Source, room: np.ndarray, rng: np.random.Generator
-) -> Shot:
-    """Zoom on someone or anywhere, turn, and keep at most `room` pixels across and down."""
+def _any_framing(source: Source, room: np.ndarray, rng: np.random.Generator) -> Framing:
+    """Zoom on someone or anywhere, squash and turn."""
     full, sizes = np.array(source.size), _sizes(source.people)
     large = np.flatnonzero(sizes >= SIZES[0])
     if len(large) and (source.has_bystanders or rng.random() < FOCUSED):
@@ -177,8 +183,18 @@ def _framed(
     squash = rng.uniform(0.6, 1) if rng.random() < SQUASHED else np.exp(rng.normal(0, 0.12))
     scales = zoom * np.sqrt([1 / squash, squash])
     lean = rng.choice([180, 20, 0], p=[ANY_WAY_UP, LEANING, 1 - ANY_WAY_UP - LEANING])
-    angle = np.radians(rng.uniform(-lean, lean))
+    return scales, np.radians(rng.uniform(-lean, lean)), middle
 
+
+def _framed(
+    picture: Image.Image,
+    source: Source,
+    room: np.ndarray,
+    framing: Framing,
+    rng: np.random.Generator,
+) -> Shot:
+    """Keep at most `room` pixels across and down."""
+    (scales, angle, middle), full = framing, np.array(source.size)
     size = np.minimum(room, np.floor(full * scales))
     middle = middle * scales + rng.uniform(-0.42, 0.42, 2) * size
     middle = np.clip(middle, size / 2, full * scales - size / 2) @ rotation(angle).T

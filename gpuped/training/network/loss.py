@@ -10,9 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from gpuped.evaluation.matching import ASPECT
-
-NEAR_ROWS, NEAR_COLS, TAKEN = 5, 3, 5  # a person takes so many of the cells about their middle
-BOX_WEIGHT = 3.0
+from gpuped.training.network.recipe import BOX_WEIGHT, NEAR_COLS, NEAR_ROWS, TAKEN
 
 
 def detection_loss(

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from gpuped.stages.convolution.layers import Wiring
 
+NEAR_ROWS, NEAR_COLS, TAKEN = 5, 3, 5  # a person takes so many of the cells about their middle
+BOX_WEIGHT = 3.0
+
 
 class Shape(NamedTuple):
     outputs: int

@@ -129,7 +129,7 @@ def test_windows_outside_a_scene_are_skipped_whatever_the_budget(scene, most):
 
 @pytest.mark.parametrize("ignore", ["0,0,128,0,128,60,0,60", "-99,-99,999,-99,999,999,-99,999"])
 def test_a_gpu_skips_the_same_windows(fast_gpu, ignore):
-    model = detectors.load_model(Path(__file__).parent / "pinned/version-1/cascade.safetensors")
+    model = detectors.load_model(Path(__file__).parents[1] / "pinned/version-1/cascade.safetensors")
     model = limited(replace(model, scene=Scene(HeightMap((160, 128), 1, (90,), (130,)))), ignore)
     found = gpuped.Detector(model, "cpu").detect(crop(), threshold=0)
     assert bool(len(found)) == ignore.startswith("0")

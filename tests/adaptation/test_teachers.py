@@ -11,7 +11,7 @@ from gpuped import Detections
 from gpuped.adaptation import teachers
 from gpuped.adaptation.footage import pick_frames
 from gpuped.adaptation.labels import sure_from
-from gpuped.adaptation.network import Network
+from gpuped.adaptation.network import Network, people_classes
 from gpuped.adaptation.teachers import NetworkTeacher, find_teacher
 from gpuped.errors import InputError, ModelError
 from gpuped.evaluation import silent
@@ -26,20 +26,22 @@ from tests.footage import PERSON, save_video
 class Myopic:
     """Finds the red shapes that are at least a tenth as tall as what it is shown."""
 
-    calls = 0
+    def __init__(self, confidence=0.99):
+        self.calls, self.confidence = 0, confidence
 
     def __call__(self, picture):
         self.calls += 1
         shapes = ndimage.find_objects(ndimage.label(picture[..., 0] > picture[..., 1] + 90.0)[0])
         boxes = np.float32([[x.start, y.start, x.stop, y.stop] for y, x in shapes]).reshape(-1, 4)
         boxes = boxes[boxes[:, 3] - boxes[:, 1] >= len(picture) / 10]
-        return Detections(boxes, np.full(len(boxes), 0.99, np.float32))
+        return Detections(boxes, np.full(len(boxes), self.confidence, np.float32))
 
 
-def test_tiles_find_small_people_and_count_nobody_twice():
+@pytest.mark.parametrize("confidence", [0.99, 0.4])
+def test_tiles_find_small_people_and_count_nobody_twice(confidence):
     far = [[x, y, x + 6, y + 14] for x, y in [(10, 10), (117, 20), (200, 83), (30, 150)]]
     people = np.float32([*far, [100, 60, 140, 170]])
-    found = NetworkTeacher("", Myopic()).label(
+    found = NetworkTeacher("", Myopic(confidence)).label(
         snapshots([with_people(people)] * 4), [1] * 4, silent
     )
     assert len(found) == 4
@@ -83,6 +85,28 @@ def test_each_teacher_is_believed_on_its_own_scale(people, others):
     people, others = (rng.uniform(*span, 300).astype(np.float32) for span in (people, others))
     sure = sure_from(np.concatenate([people, others]))
     assert (people >= sure).mean() > 0.95 and (others >= sure).mean() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("names", "kind", "expected"),
+    [
+        (["car", "Person", "people"], None, [1]),
+        (["car", "people"], None, [1]),
+        (["LABEL_0"], None, [0]),
+        (["LABEL_0", "LABEL_1"], "1", [1]),
+        (["LABEL_0", "LABEL_1"], 0, [0]),
+        (["person", "Worker"], "worker", [1]),
+        (["LABEL_0", "LABEL_1"], None, r"no class named person; .* from 0 \(LABEL_0\), 1"),
+        (["dog"], None, "--teacher-class"),
+        (["person"], "7", "no class 7"),
+    ],
+)
+def test_a_networks_class_of_people_is_found_or_asked_for(names, kind, expected):
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected):
+            people_classes(dict(enumerate(names)), kind)
+    else:
+        assert people_classes(dict(enumerate(names)), kind) == expected
 
 
 def test_a_missing_teacher_is_named(monkeypatch):

@@ -12,14 +12,16 @@ from scipy import ndimage
 
 import gpuped
 from gpuped import detectors
-from gpuped.adaptation.background import find_foreground
-from gpuped.adaptation.lesson import label
+from gpuped.adaptation.agreement import Agreement
+from gpuped.adaptation.background import find_foreground, paint
+from gpuped.adaptation.crowding import crowded
 from gpuped.adaptation.perspective import Perspective
+from gpuped.adaptation.pseudo_labels import label
 from gpuped.detectors.model import Calibration, Model
 from gpuped.detectors.scene import Scene
 from gpuped.evaluation import silent
 from gpuped.evaluation.matching import iou, share_inside
-from gpuped.io.datasets import read_dataset
+from gpuped.io.datasets import Example, read_dataset
 from gpuped.io.model_file import write_model
 from gpuped.stages.rows import CANDIDATE_COLUMNS, SUBPIXEL
 from gpuped.training import cascade
@@ -44,11 +46,12 @@ class Reds(Model):
 
     def find(self, batch, run):
         rows = run.rows("reds", 16, CANDIDATE_COLUMNS)
-        pixels = batch.pixels[: 3 * SIZE[0] * SIZE[1]].reshape(*SIZE, 3)
+        [(height, width)] = batch.sizes
+        pixels = batch.pixels[: 3 * height * width].reshape(height, width, 3)
         shapes = ndimage.find_objects(ndimage.label(pixels[..., 0] > pixels[..., 1] + 120.0)[0])
         for down, across in shapes * (not self.is_blind):
             box = np.array([across.start, down.start, across.stop, down.stop])
-            score = self.poster if down.stop < 55 else 2000
+            score = self.poster if down.stop < 0.31 * height else 2000
             rows.extend([np.array([[0, score, *SUBPIXEL * box, *[0] * 6]])])
         return rows
 
@@ -124,6 +127,49 @@ def test_a_worse_model_is_not_saved(adapt):
     assert not model.is_blind and not model.provenance["is_trained"] and model.scene
 
 
+def test_labels_that_cannot_be_learned_give_no_model(adapt):
+    heads = np.float32([walker(time) for time in range(40)])
+    heads[:, 3] = heads[:, 1] + 0.3 * (heads[:, 3] - heads[:, 1])
+    rows = [
+        {"source": f"{time:04}.jpg", "xyxy": [head], "confidence": [0.9]}
+        for time, head in enumerate(heads.tolist())
+    ]
+    Path("heads.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    status, _, log = adapt("door", "--teacher=heads.jsonl")
+    assert status == 1 and "the labels by heads.jsonl could not be learned" in log
+    assert not Path("door.safetensors").exists()
+
+
+@pytest.mark.parametrize(
+    ("box", "wrong"),
+    [
+        ((42, 20, 78, 70), 1),  # their upper half
+        ((20, 0, 100, 150), 1),  # round them
+        ((110, 30, 140, 110), 0),  # on something else that is doubtful
+        ((50, 15, 84, 100), 0),  # on someone who may be behind them
+    ],
+)
+def test_a_second_box_on_one_person_is_wrong_even_in_a_doubtful_place(box, wrong):
+    person, doubtful = [40, 20, 80, 120], [[0, 0, 170, 170], [50, 15, 85, 102]]
+    example = Example("", SIZE, view, np.float32([person]), np.float32(doubtful))
+    found = gpuped.Detections(np.float32([person, box]), np.float32([0.9, 0.8]))
+    figures = Agreement([example], [found])
+    assert (figures.recall, figures.false_per_image) == (1, wrong)
+
+
+def test_crowded_frames_show_people_where_their_labels_are():
+    labelled = label(snapshots(frames(24)), gpuped.Detector(Reds(), "cpu"), None, (), silent)
+    made = crowded(labelled.examples, labelled.foregrounds, labelled.perspective, 30, seed=0)
+    assert len(made) == 30 and np.mean([len(one.boxes) for one in made]) > 4
+    for example in made:
+        pixels = example.read_image()
+        is_red = pixels[..., 0] > pixels[..., 1] + 120.0
+        inside = [np.s_[y0:y1, x0:x1] for x0, y0, x1, y1 in example.boxes.round().astype(int)]
+        assert min(is_red[part].mean() for part in inside) > 0.7
+        assert np.abs(labelled.perspective.misfit(example.boxes)).max() < 0.25
+        assert not (is_red & ~paint(np.vstack([example.boxes, POSTER]), SIZE)).any()
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -137,7 +183,7 @@ def test_a_worse_model_is_not_saved(adapt):
         ("door -o base --overwrite", "is an input"),
         ("door --save-labels door --overwrite", "labels are never replaced"),
         ("door --teacher yolo", "neither detr"),
-        ("door --from rrr", "starts from a cascade model"),
+        ("door --from rrr", "starts from a conv-hot or cascade model"),
         ("-", "is a stream"),
     ],
 )

@@ -8,7 +8,8 @@ import numpy as np
 from gpuped.adaptation.background import Foreground, find_foreground
 from gpuped.adaptation.footage import Snapshot, pick_frames
 from gpuped.adaptation.labels import Labels, sure_from, taught_labels
-from gpuped.adaptation.own_labels import FAINTEST, look_again, own_labels
+from gpuped.adaptation.landmarks import find_landmarks
+from gpuped.adaptation.own_labels import FAINTEST, own_labels, with_more_passes
 from gpuped.adaptation.perspective import Perspective
 from gpuped.adaptation.steadiness import steady_frames
 from gpuped.adaptation.teachers import Teacher
@@ -30,22 +31,28 @@ MOVING = 0.3  # of a box's pixels
 
 
 @dataclass(frozen=True)
-class Lesson:
+class PseudoLabels:
     labeller: str
     is_taught: bool  # by a teacher, and not by the model that will learn from it
     snapshots: list[Snapshot]
     examples: list[Example]  # one for each of those, in time order
+    foregrounds: list[Foreground]  # likewise
+    perspective: Perspective
     scene: Scene
-    empty_view: np.ndarray  # (h, w, 3) uint8, reduced
+
+    @property
+    def empty_view(self) -> np.ndarray:
+        """The background with the most to see in it: (h, w, 3) uint8, reduced."""
+        return max((one.background for one in self.foregrounds[::10]), key=np.std)
 
 
-def prepare_lesson(
+def label_footage(
     footage: Sequence[Source],
     detector: Detector,
     teacher: Teacher | None,
     ignore: Sequence[Polygon],
     progress: Progress,
-) -> Lesson:
+) -> PseudoLabels:
     """Pick frames, and label them by `teacher`, or else by `detector` and what moves."""
     snapshots = pick_frames(footage, progress, teacher.wanted if teacher else None)
     if len(snapshots) < LEAST_FRAMES:
@@ -64,15 +71,15 @@ def label(
     teacher: Teacher | None,
     ignore: tuple[Polygon, ...],
     progress: Progress,
-) -> Lesson:
+) -> PseudoLabels:
     """Label frames that were picked, and learn the scene from their people."""
-    size = snapshots[0].size
+    size, landmarks = snapshots[0].size, find_landmarks(snapshots)
     least = max(SHORTEST[0], SHORTEST[1] * size[0])
 
-    def look(snapshot: Snapshot) -> Detections:
+    def first_pass(snapshot: Snapshot) -> Detections:
         return detector.detect(snapshot.read(), least, threshold=FAINTEST)
 
-    first = map_with_progress(look, snapshots, "looking for people", progress)
+    first = map_with_progress(first_pass, snapshots, "looking for people", progress)
     covered = [one.xyxy[one.confidence >= POSSIBLE] for one in first]
     foregrounds = find_foreground(snapshots, covered, progress)
     if teacher:
@@ -86,7 +93,8 @@ def label(
     else:
 
         def again(at: int) -> Detections:
-            return look_again(detector, snapshots[at].read(), first[at], foregrounds[at], least)
+            pixels = snapshots[at].read()
+            return with_more_passes(detector, pixels, first[at], foregrounds[at], least)
 
         found = map_with_progress(again, range(len(snapshots)), "labelling", progress)
         labels = own_labels(first, found, foregrounds, size)
@@ -100,13 +108,15 @@ def label(
             + ("" if teacher else ", or try --teacher detr")
         )
     people = np.concatenate([one.people for one in labels])
-    return Lesson(
+    perspective = Perspective.fit(people, size)
+    return PseudoLabels(
         labeller=teacher.name if teacher else "gpuped itself",
         is_taught=teacher is not None,
         snapshots=snapshots,
         examples=[_example(*pair) for pair in zip(snapshots, labels, strict=True)],
-        scene=Scene(Perspective.fit(people, size).height_map(people), ignore),
-        empty_view=max((one.background for one in foregrounds[::10]), key=np.std),
+        foregrounds=foregrounds,
+        perspective=perspective,
+        scene=Scene(perspective.height_map(people), ignore, landmarks),
     )
 
 

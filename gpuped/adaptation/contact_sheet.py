@@ -5,12 +5,13 @@ from itertools import product
 import numpy as np
 from PIL import Image, ImageDraw
 
+from gpuped.adaptation.agreement import match_strictly
+from gpuped.adaptation.fitting import Outcome
 from gpuped.adaptation.footage import evenly
-from gpuped.adaptation.lesson import Lesson
-from gpuped.adaptation.study import Outcome
+from gpuped.adaptation.pseudo_labels import PseudoLabels
 from gpuped.detections import Detections
 from gpuped.detectors.scene import Scene, feet
-from gpuped.evaluation.matching import FALSE, match
+from gpuped.evaluation.matching import FALSE
 from gpuped.io.datasets import Example
 from gpuped.io.drawing import BOX_COLOUR, draw, sheet
 
@@ -19,17 +20,17 @@ IGNORED, UNSEARCHED = (255, 50, 50, 110), (0, 0, 0, 150)
 MARKS = 4, 7  # rows and columns of the places at which heights are drawn
 
 
-def draw_sheet(lesson: Lesson, outcome: Outcome) -> np.ndarray:
+def draw_contact_sheet(labelled: PseudoLabels, outcome: Outcome) -> np.ndarray:
     """Return three rows of three panels. The last two rows show held-out frames."""
-    busy = sorted(lesson.examples, key=lambda example: -len(example.boxes))
-    samples = evenly([one for one in lesson.examples if one in busy[: len(busy) // 2]], 2)
+    busy = sorted(labelled.examples, key=lambda example: -len(example.boxes))
+    samples = evenly([one for one in labelled.examples if one in busy[: len(busy) // 2]], 2)
     panels = {
         "Scene: heights searched, from white to blue. Dark: none. Red: ignored": _scene(
-            lesson.scene, lesson.empty_view, np.concatenate([one.boxes for one in busy])
+            labelled.scene, labelled.empty_view, np.concatenate([one.boxes for one in busy])
         )
     }
     for number, example in enumerate(samples, 1):
-        panels[f"Labels {number}, by {lesson.labeller}. Yellow: doubtful"] = _labels(example)
+        panels[f"Labels {number}, by {labelled.labeller}. Yellow: doubtful"] = _labels(example)
     shown = _most_changed(outcome)
     for title, found in (("Before", outcome.before), ("After", outcome.after)):
         for number, at in enumerate(shown, 1):
@@ -43,7 +44,7 @@ def _most_changed(outcome: Outcome) -> list[int]:
     """Choose, in each third of the held-out frames, the one that changed most, for good or ill."""
 
     def mistakes(example: Example, found: Detections) -> int:
-        is_right = match(example, found).person != FALSE
+        is_right = match_strictly(example, found).person != FALSE
         return len(example.boxes) - 2 * int(is_right.sum()) + len(is_right)
 
     changes = [

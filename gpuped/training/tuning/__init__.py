@@ -1,0 +1,111 @@
+"""Adapt `conv-hot` to new images, with no PyTorch: tune its network, and grow its judges."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gpuped.detectors.conv_hot import ConvHot
+from gpuped.detectors.model import MEMORY_BUDGET, Search
+from gpuped.detectors.network_stage import NetworkStage
+from gpuped.devices import CPU
+from gpuped.devices.threads import parallel_map
+from gpuped.evaluation import Progress
+from gpuped.io.datasets import Example
+from gpuped.stages.batch import Batch
+from gpuped.stages.network_input import network_input
+from gpuped.stages.network_input.formulas import BLOCK, CHANNELS
+from gpuped.stages.pyramid import build_octaves
+from gpuped.training.boosting import Boosting
+from gpuped.training.cascade import ADAPTATION
+from gpuped.training.judges import JudgeRecipe, fit_judge
+from gpuped.training.network.crops import SIDE
+from gpuped.training.samples.studio import Studio
+from gpuped.training.tuning.adam import Adam
+from gpuped.training.tuning.crops import TuningCropper
+from gpuped.training.tuning.layers import TunableNetwork
+from gpuped.training.tuning.targets import loss_gradient
+
+GROUP = 4  # crops that a thread takes at once, so that their maps stay in its cache
+WARM_UP = 10  # steps
+
+
+@dataclass(frozen=True)
+class Tuning:
+    steps: tuple[int, int] = (400, 4000)  # the least and the most; between them, one an image
+    groups: int = 2  # in a step
+    frozen: int = 4  # layers; the first ones are the slowest, and tuning them gained nothing
+    rate: float = 0.007  # at first; it falls to nothing
+    shots: int = 400  # for a judge's new trees
+    scoring: Boosting = Boosting(64, rate=0.15, samples=10_000)
+    refining: Boosting = Boosting(32, rate=0.02, samples=10_000)
+
+
+TUNING = Tuning()
+
+
+def adapt(
+    base: ConvHot,
+    examples: Sequence[Example],
+    negatives: Sequence[Example],
+    judging: JudgeRecipe,
+    seed: int,
+    progress: Progress,
+) -> ConvHot:
+    """Return `base` as `TUNING` changes it. `judging` is the recipe that made its judges."""
+    assert isinstance(base.first, NetworkStage)
+    first = tune(base.first, examples, negatives, TUNING, seed, progress)
+    studio = Studio(examples, negatives, ADAPTATION.staging, progress)
+    recipe = replace(
+        judging, shots=TUNING.shots, rounds=(TUNING.scoring,), refining=TUNING.refining
+    )
+    recipe = replace(recipe, capacity=TUNING.shots * (recipe.most + 2 * recipe.people))
+    model = ConvHot(first=first)
+    for number, judge in enumerate(base.judges, 1):
+        grown = fit_judge(studio, model, recipe, (seed, number), judge)
+        model = replace(model, judges=(*model.judges, grown))
+    return model
+
+
+def tune(
+    base: NetworkStage,
+    examples: Sequence[Example],
+    negatives: Sequence[Example],
+    tuning: Tuning,
+    seed: int,
+    progress: Progress,
+) -> NetworkStage:
+    """Train the later layers and the box head further. The number of threads changes nothing."""
+    frozen = min(tuning.frozen, len(base.network.layers))
+    network = TunableNetwork(base.network, base.head, frozen)
+    steps = int(np.clip(len(examples), *tuning.steps))
+    with TemporaryDirectory(prefix="gpuped-") as scratch, threadpool_limits(1, "blas"):
+        cropper = TuningCropper.of(examples, negatives, Path(scratch), progress)
+
+        def gradients(number: int) -> list[np.ndarray]:
+            pixels, people, known = cropper.augmented(GROUP, base.stride, seed, number)
+            trace = network.forward(_inputs(pixels, base))
+            return network.backward(trace, loss_gradient(trace.outputs, people, known, base.stride))
+
+        sample, _, _ = cropper.augmented(4 * GROUP, base.stride, seed, 0)
+        means = [terms.mean(axis=0) for terms in network.forward(_inputs(sample, base)).terms]
+        adam = Adam(network.matrices, means)
+        for step in range(steps):
+            parts = parallel_map(gradients, range(step * tuning.groups, (step + 1) * tuning.groups))
+            rate = tuning.rate * min((step + 1) / WARM_UP, 1 - step / steps)
+            adam.step([np.sum(each, axis=0) for each in zip(*parts, strict=True)], rate)
+            progress("tuning the network", step + 1, steps)
+    tuned, head = network.rounded(means)
+    return replace(base, network=tuned, head=head)
+
+
+def _inputs(pixels: np.ndarray, stage: NetworkStage) -> np.ndarray:
+    """Return (N, SIDE, SIDE, 3) crops as the network would get them in an image's first halving."""
+    batch = Batch.pack(list(pixels.repeat(2, axis=2).repeat(2, axis=1)), CPU)
+    height = 2 * stage.smallest
+    [views] = stage.octaves.views(batch.sizes, Search(height, height), MEMORY_BUDGET)
+    cells = network_input(build_octaves(batch), batch.sizes, views)
+    return cells.reshape(len(pixels), SIDE // BLOCK, SIDE // BLOCK, CHANNELS)
