@@ -22,7 +22,8 @@ FOUND = Detections(
     ],
 )
 def test_indexing_keeps_the_arrays_parallel(index, rows):
-    assert FOUND[index] == Detections(*(array[rows] for array in vars(FOUND).values()))
+    arrays = FOUND.xyxy, FOUND.confidence, FOUND.parts, FOUND.tracker_id
+    assert FOUND[index] == Detections(*(array[rows] for array in arrays))
     assert FOUND[index] != FOUND
     assert len(FOUND[index]) == len(rows)
 
