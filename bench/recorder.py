@@ -8,7 +8,6 @@ DATA holds pets2009/ and indoor/. Times are of the whole command, in a new proce
 import argparse
 import csv
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -79,12 +78,21 @@ def named(folder: Path, seconds: float) -> Path:
     return folder / f"{START + timedelta(seconds=seconds):%Y%m%d_%H%M%S}.mp4"
 
 
-def count(model: str, *arguments: object) -> float:
-    """Run the command, and return how many seconds it took."""
+def count(model: str, *arguments: object) -> np.ndarray:
+    """Run the command, and return how many seconds it took: on the clock, and of CPU."""
     line = [sys.executable, "-m", "gpuped", "count", "-m", model, *PLACES, *map(str, arguments)]
-    began = time.perf_counter()
+    began = _clocks()
     subprocess.run([*line, "--timezone", "UTC"], check=True, capture_output=True)
-    return time.perf_counter() - began
+    return _clocks() - began
+
+
+def _clocks() -> np.ndarray:
+    times = os.times()
+    return np.array([time.perf_counter(), times.children_user + times.children_system])
+
+
+def _said(seconds: np.ndarray) -> str:
+    return f"{seconds[0]:.2f} s ({seconds[1]:.2f} s of CPU)"
 
 
 def table(path: Path) -> list[list[str]]:
@@ -102,11 +110,11 @@ def pieces(data: Path, model: str, work: Path) -> Iterator[Row]:
     encode(pets(data), whole, PIECE_FRAMES)
     firsts = range(0, 795, PIECE_FRAMES)
     cut(whole, firsts, (named(work / "cut", first / RATE) for first in firsts))
-    seconds: dict[str, list[float]] = {"whole": [], "cut": []}
+    seconds: dict[str, list[np.ndarray]] = {"whole": [], "cut": []}
     for _ in range(TURNS + 1):  # the first fills the caches
         for name, times in seconds.items():
             times.append(count(model, work / name, "-o", work / f"{name}-out", "--overwrite"))
-    one, many = (statistics.median(times[1:]) for times in seconds.values())
+    one, many = (np.median(times[1:], axis=0) for times in seconds.values())
     results = [
         [table(work / f"{name}-out" / file) for file in ("events.csv", "totals.csv")]
         for name in seconds
@@ -116,7 +124,7 @@ def pieces(data: Path, model: str, work: Path) -> Iterator[Row]:
     yield {"What": f"{what}: its {len(results[0][0]) - 1} events, and totals", "Result": verdict}
     yield {
         "What": "Its time",
-        "Result": f"{many:.2f} s against {one:.2f} s: {many / one:.2f} times",
+        "Result": f"{_said(many)} against {_said(one)}",
     }
 
 
@@ -135,7 +143,7 @@ def month(data: Path, model: str, work: Path) -> Iterator[Row]:
         times.append(count(model, folder, "-o", output, "--resume"))
     events = len(table(output / "events.csv")) - 1
     what = f"Adding 10 s of video to a month of {MONTH_FILES:,} files and {events:,} events"
-    yield {"What": what, "Result": f"{statistics.median(times):.2f} s"}
+    yield {"What": what, "Result": _said(np.median(times, axis=0))}
     megabytes = (output / "report.html").stat().st_size / 1e6
     yield {"What": "That month's report", "Result": f"{megabytes:.2f} MB"}
 

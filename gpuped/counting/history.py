@@ -12,7 +12,7 @@ import numpy as np
 
 from gpuped.counting.clock import DAY, Clock, milliseconds
 from gpuped.counting.counter import KINDS
-from gpuped.counting.spans import MOTION, PRESENCE, VISIT, WATCHED
+from gpuped.counting.spans import CARRIED, MOTION, PRESENCE, VISIT, WATCHED
 
 LONGEST_BLANK = 10_000  # intervals that were not watched; more than this in a row become one
 FEWEST_PASSAGES = 3  # of things over a line, before anything is concluded from them
@@ -169,9 +169,15 @@ class History:
         ended = visits[(visits[:, 3] == 0) & (visits[:, 1] < self._bounds[1])]
         dwell = each(ended[:, 1], "left", ended[:, 1] - ended[:, 0])
         peak = _peaks(*self.inside(place), within)
-        return Totals(
-            self.places[place], watched, inward, outward, _overlap(visits, within), peak, dwell
-        )
+        occupied = _overlap(visits, within)
+        totals = Totals(self.places[place], watched, inward, outward, occupied, peak, dwell)
+        for figure in CARRIED:
+            starts, _, values, _ = self.spans(figure, place).T
+            is_within = (within[0] <= starts) & (starts < within[-1])
+            intervals = np.searchsorted(edges, starts[is_within], "right") - 1
+            combine = np.maximum if figure == "peak" else np.add
+            combine.at(getattr(totals, figure), intervals, values[is_within])
+        return totals
 
     def inside(self, place: str) -> tuple[np.ndarray, np.ndarray]:
         """Return the times at which the number inside changes, and that number from then on.

@@ -7,6 +7,7 @@ own. Its three files are kept in a folder, as the report's heat map is nowhere e
 import csv
 import hashlib
 import json
+import math
 import os
 import shutil
 import sqlite3
@@ -17,11 +18,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gpuped.counting.catalogue import DONE, WAITING
 from gpuped.counting.clock import machine_zone, milliseconds, read_zone, zone_of
 from gpuped.counting.counter import KINDS
+from gpuped.counting.history import History
 from gpuped.counting.places import WHOLE_FRAME, read_places
-from gpuped.counting.spans import VISIT, WATCHED
+from gpuped.counting.spans import CARRIED, VISIT, WATCHED
 from gpuped.counting.store import EVENTS, FILES, TOTALS, insert, put
 from gpuped.counting.tables import PLACE_GUARD, RUN_BY_SPREADSHEETS, SOURCE_GUARD
 from gpuped.errors import InputError
@@ -41,10 +45,17 @@ class _Event(NamedTuple):
     event: str
 
 
+def has_old_counts(folder: Path) -> bool:
+    return (folder / TOTALS).exists() or (folder / EVENTS).exists()
+
+
 def take_in(folder: Path, db: sqlite3.Connection) -> None:
     """Raises `InputError` if its files are not as 0.2.0 left them."""
     try:
         journal = Journal(folder, in_folder=True).read() if (folder / NAME).exists() else {}
+        journal["by name"] = defaultdict(list)
+        for key in journal.get("sources", ()):
+            journal["by name"][Path(key).name].append(key)
         totals, events = _rows(folder / TOTALS), _rows(folder / EVENTS)
         for source in totals | events:
             _take_source(
@@ -141,7 +152,8 @@ def _take_source(
         until = max(end, since) if left is None else left
         when = {"start": since, "end": until, "is_open": left is None}
         insert(db, "spans", **own, kind=VISIT, place=place, value=person, **when)
-    if entry or not journal:
+    _carry_totals(db, own, source, totals, zone)
+    if entry or not options:
         _, size, modified = entry["facts"] or ("", 0, 0) if entry else _status(source)
         key = key or os.path.relpath(source, folder)
         is_done = not entry or entry["is_finished"]
@@ -167,6 +179,45 @@ def _take_source(
         )
 
 
+def _carry_totals(
+    db: sqlite3.Connection, own: dict[str, int], source: str, totals: list[Row], zone: str | None
+) -> None:
+    """Keep the figures of intervals whose events are missing, as `events.csv` may be rotated."""
+    history = History(db, source)
+    first_event = history.events[0, 0] if len(history.events) else math.inf
+    for place in history.places:
+        rows = [row for row in totals if row["place"] == place]
+        bounds = [(_time(row["start"], zone), _time(row["end"], zone)) for row in rows]
+        if len(edges := np.unique(bounds)) < 2:
+            continue
+        have = history.totals(place, edges)
+        for row, (start, _) in zip(rows, bounds, strict=True):
+            index = np.searchsorted(edges, start)
+            inward, outward = int(row["in"] or 0), int(row["out"] or 0)
+            if start >= first_event and (inward, outward) <= (
+                have.inward[index],
+                have.outward[index],
+            ):
+                continue
+            occupied = float(row["mean_occupancy"] or 0) * milliseconds(float(row["watched"]))
+            dwell = outward * milliseconds(float(row["mean_dwell"] or 0))
+            figures = inward, outward, occupied, int(row["peak_occupancy"] or 0), dwell
+            for kind, figure in zip(CARRIED, figures, strict=True):
+                known = getattr(have, kind)[index]
+                if figure > known + 0.0005 * have.watched[index] * (kind == "occupied"):
+                    value = round(figure if kind == "peak" else figure - known)
+                    insert(
+                        db,
+                        "spans",
+                        **own,
+                        kind=kind,
+                        place=place,
+                        start=start,
+                        end=start,
+                        value=value,
+                    )
+
+
 def _zone(first: str, last: str) -> str | None:
     """Times with no offset were this machine's, and so were a live count's."""
     if "T" not in first:
@@ -188,10 +239,8 @@ def _entry(source: str, journal: dict[str, Any]) -> tuple[str | None, dict[str, 
     def shared(key: str) -> int:
         return sum(a == b for a, b in zip(Path(key).parts[::-1], tail[::-1], strict=False))
 
-    entries = journal.get("sources", {})
-    namesakes = [key for key in entries if key.endswith(Path(source).name)]
-    key = max(namesakes, key=shared, default=None)
-    return key, key and entries[key]
+    key = max(journal["by name"][Path(source).name], key=shared, default=None)
+    return key, key and journal["sources"][key]
 
 
 def _status(source: str) -> tuple[str, int, int]:

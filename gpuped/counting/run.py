@@ -23,10 +23,11 @@ from gpuped.counting.exports import Exports
 from gpuped.counting.feet import PERSON
 from gpuped.counting.history import History
 from gpuped.counting.listing import Listed, Starts, list_recordings
+from gpuped.counting.migration import has_old_counts
 from gpuped.counting.places import Place, fit_places
 from gpuped.counting.placing import Placing
 from gpuped.counting.schedule import SLIVER, Piece, Plan, schedule
-from gpuped.counting.store import FILES, NAME, TOTALS, Store, put, storable
+from gpuped.counting.store import FILES, NAME, Store, put, storable
 from gpuped.errors import InputError
 from gpuped.io.segments import SEGMENT_FRAMES
 from gpuped.io.targets import Rights
@@ -112,7 +113,7 @@ class Count:
                 cameras = list(self._live_cameras(store))
             else:
                 _save(store, catalogue, listed, problems)
-                cameras = [self._camera(store, *both) for both in plans]
+                cameras = [one for both in plans if (one := self._camera(store, *both)).items]
             exports = Exports(store, self.every, job.live)
             sinks = [Storing(store), problems, *drawings, Progress(cameras, self.progress), exports]
             with suppress(*[KeyboardInterrupt] * job.live):
@@ -122,7 +123,7 @@ class Count:
     def _check_folder(self, folder: Path) -> bool:
         """Return whether there are counts to add to."""
         job = self.job
-        has_counts = (folder / NAME).exists() or (folder / TOTALS).exists()
+        has_counts = (folder / NAME).exists() or has_old_counts(folder)
         goes_on = has_counts and (job.resume or job.live) and not job.overwrite
         advice = (
             "give --overwrite to replace it" + ", or --resume to add to its counts" * has_counts
@@ -210,6 +211,8 @@ class Count:
         camera = CountingCamera(files.name, [], self.detectors, self.job, self.places, stretch)
         camera.replay, camera.counting.size = self.footage.replay, files.size
         items = [item for piece in plan.pieces for item in self._items(piece, plan.origin)]
+        if not items:  # it lies between two of a folder's frames
+            return camera
         if stored:
             with store.reading() as db:
                 camera.restore(

@@ -8,6 +8,8 @@ VISIT = "visit"  # to a zone; its value is the person
 PRESENCE = "presence"  # of anyone in view; its value is the most at once
 MOTION = "motion"  # of anything over a line
 FROZEN, BLACK = "frozen", "black"
+# Figures of an interval whose events were rotated away under 0.2.0, by their names in `Totals`.
+CARRIED = ("inward", "outward", "occupied", "peak", "dwell")
 
 
 @dataclass(slots=True)

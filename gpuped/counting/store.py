@@ -136,7 +136,7 @@ class Store:
             for statement in _SCHEMA.read_text("utf-8").split(";\n"):
                 db.execute(statement)
             put(db, "id", secrets.token_hex(8))
-            if migrates and (self.folder / TOTALS).exists():
+            if migrates and migration.has_old_counts(self.folder):
                 migration.take_in(self.folder, db)
             db.execute(f"PRAGMA user_version = {VERSION}")
         migration.drop_old_files(self.folder)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -17,8 +18,8 @@ from gpuped.packing import pack, unpack
 
 GAP_FRAMES = 4  # a longer break is a gap if it is also so many times what frames' numbers explain
 PATIENCE = {BLACK: 3.0, FROZEN: 30.0}  # seconds after which a picture is taken to be so
-FLAT = 6  # levels of brightness, between which nearly all of a black picture lies
-NEARLY_ALL = 0.98  # the rest may be a caption
+DARK = 24  # the brightness that a black picture stays under; video's black is 16
+NEARLY_ALL = 0.98  # of its samples; the rest may be a caption
 MOVED, MOVED_SAMPLES = 24, 3  # so many samples of a thumbnail, changed by so much, show movement
 # A real scene's noise changes most thumbnails. A frozen picture is only re-encoded now and then.
 MOST_CREDIT = 10  # thumbnails that may differ in a row, if as many were exact repeats before
@@ -39,8 +40,8 @@ class Watching(Step):
         self._frame, self._slot, self._is_watching = -1, -1, False
         self._step = 0.0  # seconds between the last two frames
         self._period = LONGEST_BREAK / GAP_FRAMES  # the usual seconds from one frame to the next
-        self._previous: np.ndarray | None = None  # thumbnail
-        self._reference: np.ndarray | None = None  # the one that is being repeated
+        self._previous: int | None = None  # the checksum of the last thumbnail
+        self._reference: np.ndarray | None = None  # the thumbnail that is being repeated
         self._credit = 0
         self._suspicion: str | None = None
         self._held: list[Record] = []
@@ -62,18 +63,18 @@ class Watching(Step):
         return [*breaks, update]
 
     def save(self) -> dict[str, Any]:
-        thumbnails = self._previous, self._reference
         return {
             "pace": [self.time, self.until, self._frame, self._slot, self._step, self._period],
             "picture": [self._is_watching, self._credit, self._suspicion, self._is_faulty],
-            "thumbnails": [None if one is None else pack(one) for one in thumbnails],
+            "repeats": [self._previous, None if self._reference is None else pack(self._reference)],
             "held": list(map(_saved, self._held)),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.time, self.until, self._frame, self._slot, self._step, self._period = state["pace"]
         self._is_watching, self._credit, self._suspicion, self._is_faulty = state["picture"]
-        self._previous, self._reference = (t and unpack(t, np.int16) for t in state["thumbnails"])
+        self._previous, reference = state["repeats"]
+        self._reference = reference and unpack(reference, np.int16)
         self._held = list(map(_restored, state["held"]))
 
     def _take_frame(self, record: Record, time: float, update: Update) -> None:
@@ -90,7 +91,7 @@ class Watching(Step):
         thumbnail = record.thumbnail if thumbnail_slot(time) != self._slot else None
         if thumbnail is not None:
             self._slot = thumbnail_slot(time)
-            if (suspicion := self._judge(thumbnail)) != self._suspicion:
+            if (suspicion := self._judge(thumbnail, record.found)) != self._suspicion:
                 self._end_suspicion(time, update)
                 self._suspicion = suspicion
         # A picture that stands still shows no motion.
@@ -111,15 +112,19 @@ class Watching(Step):
         self._step = max(step, 0.0)
         return False
 
-    def _judge(self, thumbnail: np.ndarray) -> str | None:
-        """Return what the picture would be, if it stayed like this."""
-        samples, previous = thumbnail.astype(np.int16).ravel(), self._previous
-        self._previous = samples
-        if np.count_nonzero(abs(samples - samples[len(samples) // 3]) <= FLAT) >= NEARLY_ALL * len(
-            samples
-        ):
+    def _judge(self, thumbnail: np.ndarray, found: Detections) -> str | None:
+        """Return what the picture would be, if it stayed like this.
+
+        Someone far away may fall between a thumbnail's samples, so their boxes count too.
+        """
+        samples = thumbnail.astype(np.int16).ravel()
+        previous, self._previous = (
+            self._previous,
+            zlib.crc32(samples.tobytes() + found.xyxy.tobytes()),
+        )
+        if np.count_nonzero(samples <= DARK) >= (1 if len(found) else NEARLY_ALL) * len(samples):
             return BLACK
-        is_repeat = previous is not None and np.array_equal(samples, previous)
+        is_repeat = previous == self._previous
         if self._suspicion != FROZEN or self._reference is None:
             self._reference, self._credit = samples, 1
             return FROZEN if is_repeat else None

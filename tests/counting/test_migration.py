@@ -80,6 +80,16 @@ def test_every_event_and_total_comes_out_as_it_went_in(folder, count):
     assert has_picture == (folder != "python")  # which left it only in its report
 
 
+@pytest.mark.parametrize("lost", [9, 99])
+def test_totals_outlast_events_that_were_rotated_away(lost, count):
+    heading, *lines = Path("live/events.csv").read_text().splitlines(keepends=True)
+    Path("live/events.csv").write_text("".join([heading, *lines[lost:]]))
+    opened("live")
+    assert len(table("live/events.csv")) == len(lines[lost:])
+    for new, old in zip(table("live/totals.csv"), table(FOLDERS / "live/totals.csv"), strict=True):
+        assert new == pytest.approx(old, abs=0.0011)
+
+
 def test_a_killed_live_count_loses_no_event_and_its_visits_end(count):
     old = table("live-killed/events.csv")
     opened("live-killed")

@@ -55,6 +55,14 @@ def test_a_short_stillness_and_a_quiet_scene_with_noise_are_watched(count):
     assert len(noise) / RATE > watching.PATIENCE["frozen"] and "frozen" not in outcome.err
 
 
+def test_someone_in_a_dark_scene_is_counted(count):
+    frames = [np.zeros((640, 960, 3), np.uint8) for _ in range(60)]
+    for number, pixels in enumerate(frames):
+        pixels[:16, :96] = picture(number)[:16]
+    outcome = count(save_video("a.mp4", frames[1:], RATE, options=LOSSLESS), "-o", "out")
+    assert "in" in column("out/events.csv", "event") and "black" not in outcome.err
+
+
 @pytest.mark.parametrize("is_found", [False, True])
 def test_things_that_cross_while_nobody_is_found(is_found, count):
     frames = []
