@@ -30,6 +30,9 @@ VIDEO_SUFFIXES = {
 STDIN = "-"
 _END_SLACK = 0.25  # seconds by which a whole file may fall short of the length in its header
 _LIVE_PROBE = {"analyzeduration": "500000"}  # microseconds; by default FFmpeg listens for 5 s
+# FFmpeg decodes a frame as it opens a file, which is most of the cost of reading a short one.
+_NO_DECODING = {"codec_whitelist": "none"}
+_WITH_HEADERS = (".mkv", ".mov", ".mp4")  # that state the size and the rate
 
 
 def is_stream(source: str) -> bool:
@@ -53,13 +56,16 @@ class Video:
         timeout: float = DEFAULT_TIMEOUT,
         live: bool = False,
         card: int | None = None,
+        quickly: bool = False,
     ) -> None:
         from av.format import Flags
 
         self.source, self.is_stream, self.card = source, is_stream(source), card
         self._patience = timeout if is_url(source) else math.inf
+        self.is_unprobed = quickly and card is None and source.lower().endswith(_WITH_HEADERS)
+        hints = _LIVE_PROBE if live else _NO_DECODING if self.is_unprobed else {}
         with ExitStack() as stack:
-            self.container = container = _open(source, timeout, live, card, stack)
+            self.container = container = _open(source, timeout, hints, card, stack)
             self.stream = stream = stack.enter_context(container).streams.best("video")
             self.kind: str = container.format.name.partition(",")[0]
             if stream is None or stream.codec_context is None or self.kind == "tty":  # tty is text
@@ -197,18 +203,21 @@ class _PipeReader:
         return os.read(self._handle, size)
 
 
-def _open(source: str, timeout: float, live: bool, card: int | None, stack: ExitStack) -> Any:
+def _open(
+    source: str, timeout: float, hints: dict[str, str], card: int | None, stack: ExitStack
+) -> Any:
     import av
 
     def open_as(name: object, options: dict[str, str], **more: Any) -> Any:
-        options = options | _LIVE_PROBE if live else options
+        options = options | hints
         opener: Any = av.open if card is None else partial(accelerated, card, av.open)
         return opener(name, "r", container_options=options, metadata_errors="replace", **more)
 
     if is_url(source):
         return _open_url(escaped_login(source), timeout, open_as)
     local = {"protocol_whitelist": "file,fd"}  # keeps a playlist off the network
-    patience = None if live else timeout  # a pipe that is given up on cannot be joined again
+    # A live pipe that is given up on cannot be joined again.
+    patience = None if hints is _LIVE_PROBE else timeout
     kind = _file_type(0 if source == STDIN else source)
     if source == STDIN:
         if os.isatty(0):

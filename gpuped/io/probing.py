@@ -70,7 +70,7 @@ def probe_video(path: str, frame_rate: float | None, prefixes: Prefixes) -> Fact
                     stamps.append((packet.pts, packet.dts, packet.duration))
                 yield packet
 
-    with naming_faults(path), Video(path) as video:
+    with naming_faults(path), Video(path, quickly=True) as video:
         facts = Facts.of(packets(), prefixes)
         if not facts.frames:
             raise InputError("it has no frames")

@@ -83,6 +83,7 @@ class Decoder:
     needs_time: bool = False  # refuse a file whose times are unknown
     offset: float = 0.0  # seconds of footage that lead up to this file, where `fps` starts counting
     idle: IdleVideos | None = None
+    is_short: bool = False  # so that opening it should decode nothing
     card: int | None = None  # that decodes, as `nvdec.decoding_card` gives it
 
     def __post_init__(self) -> None:
@@ -118,7 +119,7 @@ class Decoder:
     def _open(self) -> Video:
         if video := self.start and self.idle and self.idle.take(self.source, self.card):
             return video
-        video = Video(self.source, self.timeout, card=self.card)
+        video = Video(self.source, self.timeout, card=self.card, quickly=self.is_short)
         # Threads that take a frame each would hold frames back from the time of their arrival.
         video.use_threads(self.threads, by_frame=not self._goes_by_arrival(video))
         return video
@@ -238,7 +239,7 @@ class Decoder:
         decode = video.codec.decode
         # Some writers stamp B-frames in decoding order. Until a packet shows that this one did
         # not, the stamps are dealt out again in the order of display.
-        in_doubt = video.codec.has_b_frames and not self.start
+        in_doubt = (video.codec.has_b_frames or video.is_unprobed) and not self.start
         stamps: deque[int] | None = deque() if in_doubt else None
         for packet in packets:
             if packet is not None:

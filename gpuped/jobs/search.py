@@ -43,7 +43,8 @@ class Searcher:
 
         The first `skip` frames, which must be a multiple of `RUN_FRAMES`, are passed over.
         """
-        is_whole = not (decoder.start or decoder.end)  # so its overlap has to come from within
+        # A long video that is not split has to overlap decoding and searching within itself.
+        is_whole = not (decoder.start or decoder.end or decoder.is_short)
         decoder.check = self.batch_size
         decoder.threads = min(get_threads(), CODEC_THREADS) if is_whole else 1
         with ExitStack() as stack:

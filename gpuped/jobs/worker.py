@@ -132,6 +132,7 @@ class Worker:
             needs_time=self._needs.appearance,
             offset=item.offset,
             idle=self._idle,
+            is_short=item.is_short,
             card=self.card,
         )
         # Frames that an earlier run wrote need boxes again only to be drawn.
@@ -142,8 +143,8 @@ class Worker:
                 path = part_path(item.draft, task.segment)
                 video = stack.enter_context(closing(VideoWriter(path)))
             try:
-                searched = stack.enter_context(closing(self.searcher.search_video(decoder, seen)))
-                for frames, found in searched:
+                searched = self.searcher.search_video(decoder, seen)
+                for frames, found in stack.enter_context(closing(searched)):
                     if item.draft:
                         for frame, one in zip(frames, found, strict=True):
                             video.add(draw(frame.pixels, one), frame, decoder)

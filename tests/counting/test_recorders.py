@@ -3,6 +3,7 @@
 import os
 import shutil
 from datetime import datetime
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ import pytest
 import gpuped
 from gpuped.counting import drawing
 from gpuped.io.formats import FORMATS
-from gpuped.io.video import read_frames
+from gpuped.io.probing import probe_video
+from gpuped.io.video import Decoder, read_frames
 from tests.counting.recordings import (
     LINES,
     LOSSLESS,
@@ -157,6 +159,19 @@ def test_an_init_file_and_its_fragments_are_one_recording(as_given, count):
     outcome = count(*sources, "-o", "out")
     assert outcome.status == 0 and "m4s" not in outcome.err
     assert figures("out") == figures("whole")
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.flv", "a.h264"])
+@pytest.mark.parametrize("rate", [25, Fraction(30000, 1001)])
+def test_a_file_is_as_long_and_as_shaped_however_it_is_opened(name, rate, command):
+    def squeeze(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+
+    path = save_video(name, 40, rate, prepare=squeeze)
+    usual, quick = Decoder(path), Decoder(path, is_short=True)
+    one, other = ([(f.time, f.geometry, f.pixels.tobytes()) for f in d] for d in (usual, quick))
+    assert one == other
+    assert probe_video(path, None, {}).length == pytest.approx(usual.until, abs=1e-6)
 
 
 def test_a_date_that_can_be_read_two_ways_is_asked_about(count, whole):
