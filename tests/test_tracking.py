@@ -197,3 +197,20 @@ def test_the_benchmarks_figures():
     assert idf1(truth, tracks) == 0.75
     assert [crossings(rows, (50, 0, 50, 99)) for rows in (truth, tracks)] == [(1, 1), (1, 0)]
     assert visits(truth, (0, 0, 50, 99)) == (2, 2)
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_middling_box_is_a_person_only_once_it_has_moved(live):
+    tripod = walk((0, 500, 300), (20, 500, 300), confidence=0.6)
+    waiting = walk((0, 100, 300), (15, 100, 300), (16, 200, 300), (20, 200, 300), confidence=0.6)
+    [path] = paths(
+        tracked(film([tripod, waiting], seconds(20), jitter=2), THRESHOLD, live)
+    ).values()
+    assert path[0, 0] < 15.6 and path[-1, 1] == pytest.approx(200, abs=5)
+
+
+def test_a_second_box_with_someones_head_is_nobody_new():
+    records = film([walk(*ACROSS), walk((2, 210, 300), (6, 530, 300))], seconds(6))
+    for record in records:
+        record.found.xyxy[1:, 3] -= 25
+    assert ends(tracked(records, THRESHOLD)) == [(50, 520)]

@@ -11,11 +11,13 @@ import numpy as np
 from gpuped.devices.jit import inline
 from gpuped.tracking.appearance import likeness
 from gpuped.tracking.history import NEXT, TIME, extend
-from gpuped.tracking.motion import HEIGHT, bridge
+from gpuped.tracking.motion import HEIGHT, TOP, X, bridge
+from gpuped.tracking.tracks import unit
 
 MEMORY = 8.0  # seconds for which a lost person can be found again
 OVERLAP = 0.5  # seconds for which a person may have had both tracks
 PROOF = 0.3  # the evidence that makes a track a person
+SAME_HEAD = 0.1  # body heights between the tops of two boxes
 RETURN = 8.0  # taken off for someone who was walking out of the frame
 
 
@@ -28,6 +30,19 @@ def find_lost(tracks: np.ndarray, axes: np.ndarray, young: int) -> int:
         if gain > best_gain and not _is_claimed(tracks, axes, old, gain):
             best, best_gain = old, gain
     return best
+
+
+@inline
+def is_double(tracks: np.ndarray, axes: np.ndarray, young: int, time: float) -> bool:
+    """Tell whether a young track has the head of someone known, as a second box on them has."""
+    own = axes[young]
+    for old in range(len(tracks)):
+        if tracks[old].identity and time - tracks[old].seen <= OVERLAP:
+            other = axes[old]
+            apart = math.hypot(other[X].at - own[X].at, other[TOP].at - own[TOP].at)
+            if apart < SAME_HEAD * min(other[HEIGHT].at, own[HEIGHT].at):
+                return True
+    return False
 
 
 @inline
@@ -48,7 +63,15 @@ def _gain(tracks: np.ndarray, axes: np.ndarray, old: int, young: int) -> float:
     height = (axes[old, HEIGHT].at + axes[young, HEIGHT].at) / 2
     gain = -RETURN if lost.is_leaving and gap > 0 else 0.0
     for which in range(3):
-        gain += bridge(axes[old, which], axes[young, which], which, found.first[which], gap, height)
+        gain += bridge(
+            axes[old, which],
+            axes[young, which],
+            which,
+            found.first[which],
+            gap,
+            height,
+            unit(lost, which, height),
+        )
     if lost.look_weight and found.look_weight:
         gain += likeness(lost.mean_look, found.mean_look)
     return gain

@@ -1,23 +1,27 @@
 """Take a frame's matched boxes into the tracks: move, start, identify and forget them."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from gpuped.devices.jit import inline, jit
 from gpuped.tracking.history import CONFIDENCE, record
-from gpuped.tracking.identities import MEMORY, PROOF, find_lost, join
-from gpuped.tracking.motion import FROM_ABOVE, HEIGHT, TOP, X
-from gpuped.tracking.tracks import move, remember, start
+from gpuped.tracking.identities import MEMORY, PROOF, find_lost, is_double, join
+from gpuped.tracking.motion import FROM_ABOVE
+from gpuped.tracking.tracks import move, remember, start, travel
 
 # Shares of the threshold.
 BIRTH = 0.5  # a fainter box starts no track
 DOUBT = 0.9  # a fainter box is evidence against a person
 
 
+# A new person has moved, or else is surer than posters and furniture get.
+STEP = 0.25  # body heights
+STILL = 0.5  # of the way from the threshold to 1
+
 # What proves a track from above.
 SUPPORT = 0.25  # seconds of boxes, each counted by its share of the threshold
+GLIMPSE = 0.6  # of the threshold, which one box must reach
 TRAVEL = 0.3  # body heights
 
 # Seconds.
@@ -45,6 +49,7 @@ def advance(
 ) -> tuple[int, int]:
     """Give each box to its track, or to a new one. Return the new `count` and `rows`."""
     weight, doubt = min(max(step, SHORTEST_BOX), LONGEST_BOX), DOUBT * threshold
+    still = doubt if step >= SPARSE else threshold + STILL * (1 - threshold)
     for box in range(len(boxes)):
         index, confidence = owners[box], boxes[box, CONFIDENCE]
         if index >= 0:
@@ -57,8 +62,10 @@ def advance(
         track = tracks[index]
         track.evidence += weight * (confidence - doubt) / (1 - doubt)
         if confidence >= threshold:
-            track.sure, track.was_sure = time, True
+            track.sure = time
             track.is_proven |= (track.evidence >= PROOF and time > track.born) or step >= SPARSE
+        track.sureness += weight * (confidence - still)
+        track.was_glimpsed |= confidence >= GLIMPSE * threshold
         track.support += weight * confidence / max(threshold, 0.01)
         track.is_proven |= _is_passing_below(track, axes[index])
         if len(looks):
@@ -71,11 +78,13 @@ def advance(
 @inline
 def _is_passing_below(track: Any, axes: np.ndarray) -> bool:
     """From above, people's boxes are few and faint. So are furniture's, but those stay put."""
-    if not (track.was_sure and track.support >= SUPPORT and track.slenderness <= FROM_ABOVE):
-        return False
-    first, height = track.first, axes[HEIGHT].at
-    down = axes[TOP].at + height / 2 - (first[TOP] + first[HEIGHT] / 2)
-    return math.hypot(axes[X].at - first[X], down) >= TRAVEL * max(height, first[HEIGHT])
+    is_squat = track.slenderness <= FROM_ABOVE
+    return (
+        is_squat
+        and track.was_glimpsed
+        and track.support >= SUPPORT
+        and travel(track, axes) >= TRAVEL
+    )
 
 
 @jit
@@ -94,7 +103,7 @@ def review(
             old = find_lost(tracks, axes, index)
             if old >= 0:
                 join(tracks, history, old, index)
-            else:
+            elif _is_convincing(track, axes[index]) and not is_double(tracks, axes, index, time):
                 identities += 1
                 track.identity = identities
     count = 0
@@ -109,8 +118,13 @@ def review(
 
 
 @inline
+def _is_convincing(track: Any, axes: np.ndarray) -> bool:
+    return track.sureness > 0 or travel(track, axes) >= STEP
+
+
+@inline
 def _is_alive(track: Any, time: float, patience: float) -> bool:
     if not track.identity:
-        return track.is_proven or time - track.seen <= YOUNG_LIFE
+        return time - track.seen <= YOUNG_LIFE + patience * track.is_proven
     has_boxes_to_show = track.next_row >= 0
     return time - track.seen <= MEMORY + patience or has_boxes_to_show

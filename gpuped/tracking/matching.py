@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuped.devices.jit import inline, jit
 from gpuped.tracking.appearance import likeness
-from gpuped.tracking.motion import FROM_ABOVE, HEIGHT, TOP, X, expect, fit, measure
+from gpuped.tracking.motion import FROM_ABOVE, HEIGHT, TOP, X, expect, fit, measure, squatness
 from gpuped.tracking.tracks import unit
 
 PAIR = np.dtype([("track", "i8"), ("box", "i8"), ("gain", "f8")])
@@ -16,6 +16,7 @@ FAINTEST = 0.3  # of the threshold: the least confidence of a box that is of any
 FOLLOW = 1.0  # seconds without a box after which only `identities` can find a person again
 REACH = 5.0  # standard deviations within which boxes are tried
 MATCH = -1.0  # the score of any pair, before the evidence
+SQUAT_MATCH = 4.0  # more from above, where boxes jump about and few people are near each other
 UNLIKE = 5.0  # the most that looks take off, so that a track outlasts a change of light
 YOUNG = 0.6  # the share of its gain that a track gets while it may not be a person
 BEHIND = 0.5  # body heights back along their path, past which a box is not a leaver's
@@ -89,7 +90,12 @@ def list_pairs(
             alike = likeness(track.mean_look, looks[box]) if has_looks else 0.0
             if boxes[box, 4] < threshold and time - track.sure > UNSURE and alike <= 0:
                 continue
-            gain = MATCH + max(alike, -UNLIKE) + math.log(max(boxes[box, 4], 0.01))
+            gain = (
+                MATCH
+                + SQUAT_MATCH * squatness(track.slenderness)
+                + max(alike, -UNLIKE)
+                + math.log(max(boxes[box, 4], 0.01))
+            )
             gain += fit(X, box_x - x, x_variance, height)
             gain += fit(TOP, box_top - top, top_variance, height)
             gain += fit(HEIGHT, box_height - tall, tall_variance, height)

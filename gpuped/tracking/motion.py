@@ -19,7 +19,7 @@ X, TOP, HEIGHT = range(3)
 JITTER = (0.05, 0.06, 0.06)  # of a box about the person
 SPEED = (0.7, 0.25, 0.08)  # each second, of someone not seen before
 SWERVE = (0.25, 0.1, 0.03)  # the change of speed in a second
-LOOSER = (1.0, 3.0, 2.0)  # times as much again for a squat box, which moves more of its heights
+LOOSER = (1.0, 2.0, 3.0)  # times as much again for a squat box, which moves more of its heights
 TAILS = (8.0, 4.0, 3.0)  # degrees of freedom: few, as a box is sometimes far off
 
 # A box's height over its width: of someone seen from the side; from above; and the divide.
@@ -78,9 +78,11 @@ def fit(which: int, error: float, variance: float, scale: float) -> float:
 
 
 @inline
-def bridge(old: Any, new: Any, which: int, first: float, gap: float, height: float) -> float:
+def bridge(
+    old: Any, new: Any, which: int, first: float, gap: float, height: float, unit: float
+) -> float:
     """Return how well a path that began at `first` goes on from one that ended `gap` before."""
-    jitter, swerve = (JITTER[which] * height) ** 2, (SWERVE[which] * height) ** 2
+    jitter, swerve = (JITTER[which] * unit) ** 2, (SWERVE[which] * unit) ** 2
     doubt = old.speed_variance + new.speed_variance
     error = first - old.at - gap * (old.speed + new.speed) / 2
     variance = 4 * jitter + doubt * gap**2 / 4 + swerve * abs(gap) ** 3 / 12

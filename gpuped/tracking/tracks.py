@@ -1,5 +1,6 @@
 """A track: an unbroken run of one person's boxes, from its first box until it is forgotten."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ TRACK = np.dtype(
         ("sure", "f8"),  # of its last box that was not faint
         ("evidence", "f8"),  # that it is a person, in seconds of certain boxes
         ("support", "f8"),  # the same, in seconds of boxes at the threshold, with none against
-        ("was_sure", "?"),  # of any box
+        ("sureness", "f8"),  # above 0 if its boxes are sure enough even for one that stands still
+        ("was_glimpsed", "?"),  # in a box that was not very faint
         ("is_proven", "?"),  # by that evidence
         ("is_leaving", "?"),  # the frame, as of its last box
         ("first", "f8", 3),  # the first box's X, TOP and HEIGHT
@@ -51,8 +53,8 @@ def start(track: Any, axes: np.ndarray, box: np.ndarray, time: float) -> None:
         begin(axes[which], which, values[which], unit(track, which, values[HEIGHT]))
         track.first[which] = values[which]
     track.identity, track.evidence, track.look_weight = 0, 0.0, 0.0
-    track.is_proven = track.is_leaving = track.was_sure = False
-    track.support = 0.0
+    track.is_proven = track.is_leaving = track.was_glimpsed = False
+    track.support = track.sureness = 0.0
     track.born = track.seen = track.sure = time
     for index in range(LOOK_BYTES):
         track.mean_look[index] = 0
@@ -77,6 +79,14 @@ def move(
         room = frame[which] - box[which + 2] if speed > 0 else box[which]
         least = SLOW if which == X else BRISK
         track.is_leaving |= abs(speed) > least * height and room < LEAVING * abs(speed)
+
+
+@inline
+def travel(track: Any, axes: np.ndarray) -> float:
+    """Return how far a track's middle is from its first box's, in body heights."""
+    first, height = track.first, axes[HEIGHT].at
+    down = axes[TOP].at + height / 2 - (first[TOP] + first[HEIGHT] / 2)
+    return math.hypot(axes[X].at - first[X], down) / max(height, first[HEIGHT])
 
 
 @inline
