@@ -228,7 +228,7 @@ def main() -> None:
         ]
     print(markdown(rows))
     if options.docs:
-        update_docs(options.docs, {"recorder": markdown(rows)})
+        update_docs(options.docs, {"recorder": rows})
 
 
 if __name__ == "__main__":

@@ -49,6 +49,12 @@ def test_a_cluster_gives_the_same_bytes_even_when_a_worker_dies(
     assert '"id": [3]' in (here := command(*track).out)
     assert command(*track, *cluster).out == here
 
+    for name, where in (("counted", []), ("shared", cluster)):
+        frames = [f"in/{number}.png" for number in range(40)]
+        command("count", *reader, *frames, "--frame-rate", 10, "-o", name, *where)
+    assert "enter" in (events := Path("counted/events.csv").read_text())
+    assert Path("shared/events.csv").read_text() == events
+
     def kill_the_held_worker():
         note = Path(f"{hold}.pid")
         wait_until(lambda: note.exists() and note.read_text().endswith("\n"))

@@ -28,6 +28,7 @@ class Placing:
         readable = [one for one in listed if not one.problem]
         for one in readable:  # first, as they show which camera the files beside them are of
             self._place_copy(one)
+        _check_unbroken(listed)
         for place, one in enumerate(readable):
             self._place_copy(one)
             if not one.file:
@@ -177,6 +178,18 @@ class Placing:
         if self._starts.camera or not one.named or one.facts.clock is not None:
             return self._starts.camera or name
         return camera_of(name, one.named) or Path(one.named_camera).name or name
+
+
+def _check_unbroken(listed: list[Listed]) -> None:
+    """Files cannot be said to follow one whose length is unknown."""
+    problem = None
+    for one in listed:
+        if problem and one.follows and not (one.problem or one.file or one.named):
+            raise InputError(
+                f"{problem}. So the times of the files after it are unknown; count those with a "
+                "--start of their own"
+            )
+        problem = one.problem
 
 
 def _common_name(first: str, second: str) -> str:

@@ -221,8 +221,8 @@ class Count:
                     ]
                 )
             items[0] = replace(items[0], since=camera.watching.time + 0.0005)
-        if not files.picture:
-            files.picture, items[0] = b" ", replace(items[0], wants_picture=True)
+        if plan.is_first and not files.picture:
+            items[0] = replace(items[0], wants_picture=True)
             recording = plan.pieces[0].file.recording
             camera.picture = (
                 self.footage.picture(recording) if recording and camera.replay else None

@@ -34,6 +34,7 @@ class Plan:
     pieces: list[Piece]
     stored: StoredStretch | None = None
     replaces: list[int] = field(default_factory=list)
+    is_first: bool = False  # of its camera's in this run
 
     @property
     def origin(self) -> float:
@@ -66,7 +67,7 @@ def schedule(camera: CameraFiles, catalogue: Catalogue, options: str) -> list[Pl
         _abut(camera)
     plans = list(_plans(_pieces(_waiting(camera), stored), stored, options))
     if plans:
-        plans[0].replaces = replaced
+        plans[0].replaces, plans[0].is_first = replaced, True
     return plans
 
 

@@ -71,9 +71,9 @@ def _run_on_cluster(client: Any, job: Job, tasks: Iterable[tuple[Camera, Task]])
             except TimeoutError:
                 continue
             camera, task, _ = pending.popleft()
-            items = {item.index: item for item in task.items}
+            items = {_absolute(item): item for item in task.items}
             for update in updates:
-                update.camera, update.item = camera, items[update.item.index]
+                update.camera, update.item = camera, items[update.item]
                 yield update
     except KilledWorker:
         name = pending[0][1].items[0].source.shown

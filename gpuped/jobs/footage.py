@@ -66,9 +66,13 @@ class Footage:
     @cached_property
     def recordings(self) -> list[Recording]:
         """Raises `InputError` unless all sources can be given times."""
-        if any(not (source.is_video or source.problem) for source in self.sources):
+        if self._has_images:
             return self._folders_of_frames()
         return [Recording(source.shown, [source]) for source in self.sources]
+
+    @property
+    def _has_images(self) -> bool:
+        return any(not (source.is_video or source.problem) for source in self.sources)
 
     def probe(self, recording: Recording, prefixes: Prefixes | None = None) -> Facts:
         """Return what can be known of a recording without detection. Raises `InputError`."""
@@ -106,7 +110,7 @@ class Footage:
 
         Those are a folder's frames, and a recorder's files that abut.
         """
-        if not self.recordings[0].sources[0].is_video and not self.sources[0].problem:
+        if self._has_images:
             numbers = {s: n for one in self.recordings for n, s in enumerate(one.sources)}
             for _, frames in groupby(sources, _folder):
                 yield [(source, numbers[source] / (self.frame_rate or 1)) for source in frames]

@@ -105,6 +105,14 @@ def test_a_new_recording_and_its_start_are_added_but_a_start_cannot_change(count
     )
 
 
+def test_one_start_does_not_reach_past_a_file_that_cannot_be_read(count):
+    save_walk("in/1.mp4", 0, 30), Path("in/2.mp4").touch()
+    assert "saved events.csv" in count("in", "--start", time_of(0), "-o", "out").err
+    save_walk("in/3.mp4", 60, 90)
+    said = count("in", "--start", time_of(0), "-o", "out", "--resume").err
+    assert "in/2.mp4" in said and "the files after it are unknown" in said
+
+
 def test_new_images_in_a_folder_of_frames_are_added(count):
     for end, output in [(25, "out"), (50, "out"), (50, "whole")]:
         for number in range(end):
