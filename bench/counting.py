@@ -1,9 +1,9 @@
 """Measure tracking and counting against labels, beside ByteTrack; and time them.
 
-    python -m bench.counting DATA [accuracy] [visits] [speed] [--model M] [--docs docs/tracking.md]
+    python -m bench.counting DATA [accuracy] [doors] [visits] [speed] [--model M] [--docs PAGE]
 
-DATA holds pets2009/, adl-rundle-6/ and indoor/. ByteTrack's columns, and a check of each IDF1
-against TrackEval's, need `pip install --no-deps trackers`.
+DATA holds pets2009/, adl-rundle-6/, indoor/ and overhead/. ByteTrack's columns, and a check of each
+IDF1 against TrackEval's, need `pip install --no-deps trackers`.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,7 @@ from gpuped.tracking.matching import FAINTEST
 from gpuped.tracking.tracker import RecordTracker
 
 MIN_HEIGHT = 50
+STRIP = 80  # pixels of PETS that stand for a door
 # It is given the best of these on each row: the confidence that starts a track, and the least.
 BYTETRACK_SETTINGS = [(start, least) for start in (0.5, 0.7, 0.9) for least in (0.1, 0.4)]
 
@@ -62,6 +64,7 @@ PETS = Clip(
 ADL = Clip(
     "adl-rundle-6", "adl-rundle-6/clip.mp4", [(x, 0, x, 540) for x in (200, 350, 480, 600, 750)]
 )
+INDOOR, OVERHEAD = "indoor/one-by-one.mp4", "overhead/office-door.mp4"
 CLIPS = [
     PETS,
     replace(PETS, name="PETS, second half", lines=(), zones=(), first=398),
@@ -71,10 +74,12 @@ CLIPS = [
 
 
 @cache
-def detected(video: Path, detector: Detector) -> list[Record]:
+def detected(
+    video: Path, detector: Detector, min_height: float | None = MIN_HEIGHT
+) -> list[Record]:
     """Return every frame's boxes, the faint ones too, with their looks."""
     least = min(FAINTEST * detector.model.calibration.threshold, 0.1)
-    options = Options(min_height=MIN_HEIGHT, threshold=least)
+    options = Options(min_height=min_height, threshold=least)
     camera = Camera("", [Item(video_source(str(video)))], [detector], options, Needs(True))
     return [record for update in Driver([camera]) for record in update.records]
 
@@ -103,7 +108,7 @@ def byte_tracked(records: Sequence[Record], threshold: float, least: float) -> l
     results = []
     for record in records:
         found = record.found[record.found.confidence >= least].to_supervision()
-        people = tracker.update(found, timestamp=record.time)
+        people: Any = tracker.update(found, timestamp=record.time)
         ids = people.tracker_id if len(people) else np.zeros(0, int)
         found = Detections(people.xyxy, np.ones(len(people)), tracker_id=ids + (ids >= 0))
         results.append(record._replace(found=found))
@@ -118,7 +123,8 @@ def checked_idf1(truth: np.ndarray, records: Sequence[Record], first: int) -> fl
     if find_spec("trackers"):
         from trackers.eval.identity import compute_identity_metrics
 
-        theirs = compute_identity_metrics(*map(list, zip(*overlaps(truth, tracks), strict=True)))
+        columns: Any = map(list, zip(*overlaps(truth, tracks), strict=True))
+        theirs = compute_identity_metrics(*columns)
         if not math.isclose(score, theirs["IDF1"]):
             raise SystemExit(f"IDF1 is {score} here, and {theirs['IDF1']} by TrackEval's method")
     return score
@@ -197,9 +203,52 @@ def accuracy(data: Path, detector: Detector) -> list[Row]:
     return rows
 
 
+def doors(data: Path, detector: Detector) -> list[Row]:
+    """Count where people are in view for a second or two, as a file and as if live."""
+    threshold = detector.model.calibration.threshold
+
+    def row(name: str, true: Any, views: list[tuple[list[Record], Box]]) -> Row:
+        counts = {"True": np.array(true)}
+        for column, live in (("File", False), ("Live", True)):
+            each = [_crossed(tracked(records, threshold, live), line) for records, line in views]
+            counts[column] = np.sum(each, axis=0)
+        cells: Row = {key: f"{inward}, {outward}" for key, (inward, outward) in counts.items()}
+        return {"In, out": name} | cells
+
+    def whole(video: str) -> list[Record]:
+        return detected(data / video, detector, min_height=None)
+
+    street, truth = detected(data / PETS.video, detector), read_labels(data / "pets2009/gt.txt")
+    middles = range(240, 700, STRIP)
+    strips = [(_strip(street, x - STRIP / 2), (STRIP / 2, 0.0, STRIP / 2, 576.0)) for x in middles]
+    true = np.sum([crossings(truth, (x, 0, x, 576), MARGIN) for x in middles], axis=0)
+    return [
+        row(f"Six strips of PETS, each {STRIP} px wide", true, strips),
+        row("`one-by-one`, 68 px from the edge", (6, 0), [(whole(INDOOR), (700, 0, 700, 432))]),
+        row("`office-door`, from above", (1, 4), [(whole(OVERHEAD), (0, 250, 600, 250))]),
+    ]
+
+
+def _strip(records: Sequence[Record], left: float) -> list[Record]:
+    """Return what a camera would find that saw only a strip of the frame."""
+    strip, shift = [], np.array([left, 0, left, 0], np.float32)
+    for record in records:
+        xyxy, appearance = record.found.xyxy - shift, record.appearance
+        is_inside = (xyxy[:, 0] > 0) & (xyxy[:, 2] < STRIP)
+        found = Detections(xyxy, record.found.confidence)[is_inside]
+        assert appearance is not None
+        strip.append(record._replace(width=STRIP, found=found, appearance=appearance[is_inside]))
+    return strip
+
+
+def _crossed(records: Sequence[Record], line: Box) -> tuple[int, int]:
+    kinds = [event.event for event in count_records(records, read_places([line])).event_rows()]
+    return kinds.count("in"), kinds.count("out")
+
+
 def indoor_visits(data: Path, detector: Detector) -> list[Row]:
     """Six people visit a table in turn, each once."""
-    events = gpuped.count(data / "indoor/one-by-one.mp4", detector).events
+    events = gpuped.count(data / INDOOR, detector).events
     times: dict[int, list[str]] = {}
     for event in events:
         times.setdefault(event.person, []).append(f"{event.time:.0f}")
@@ -262,7 +311,7 @@ def _least(work: Callable[[], object], runs: int = 5) -> float:
     return 1e6 * min(times)
 
 
-TABLES = {"accuracy": accuracy, "visits": indoor_visits, "speed": speed}
+TABLES = {"accuracy": accuracy, "doors": doors, "visits": indoor_visits, "speed": speed}
 
 
 def main() -> None:
