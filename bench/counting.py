@@ -248,7 +248,7 @@ def _crossed(records: Sequence[Record], line: Box) -> tuple[int, int]:
 
 def indoor_visits(data: Path, detector: Detector) -> list[Row]:
     """Six people visit a table in turn, each once."""
-    events = gpuped.count(data / INDOOR, detector).events
+    events = gpuped.count(data / INDOOR, detector, start="none").events
     times: dict[int, list[str]] = {}
     for event in events:
         times.setdefault(event.person, []).append(f"{event.time:.0f}")

@@ -30,6 +30,8 @@ PERSON = np.dtype(
         ("boxes", "i8"),  # so far
         ("has_moved", "i8"),  # ever
         ("steps", "i8"),  # from box to box, since they appeared
+        ("path", "f8"),  # their length in all,
+        ("longest_step", "f8"),  # and the longest's
         ("has_origin", "i8"),  # the steps before they appeared have been noted
         ("has_vanished", "i8"),
         ("exit", "f8", 4),  # where they last vanished, and where they may have walked on to
@@ -46,6 +48,7 @@ VIEW = np.dtype(  # of the camera
 INSET = 0.01  # of the frame: feet stay this far in, so within a place drawn to its edge
 PARTLY_HIDDEN = 0.75  # a box under this share of a person's height does not show their feet
 MOVED = 0.2  # body heights from where they were first seen; a false box does not get so far
+STRAIGHT = 0.7  # of a path, that must lead away; and of that, the most in one step
 GROWN = 1.4  # times their first height, or the inverse, for someone who comes straight on
 WALKING = 0.25  # body heights a second, from which someone is taken to walk on while unseen
 
@@ -92,7 +95,7 @@ def follow(person: Any, box: np.ndarray, feet: Point, time: float, frame: Point)
     person.boxes += 1
     if person.has_vanished:
         person.appeared, person.steps, person.has_origin = time, 0, 0
-        person.pace[0] = person.pace[1] = 0.0
+        person.pace[0] = person.pace[1] = person.path = person.longest_step = 0.0
         for edge in range(4):
             person.entry_box[edge] = box[edge]
     elif elapsed > 0:
@@ -101,12 +104,27 @@ def follow(person: Any, box: np.ndarray, feet: Point, time: float, frame: Point)
         for axis in range(2):
             speed = (_middle(box, axis) - _middle(person.box, axis)) / elapsed
             person.pace[axis] += weight * (speed - person.pace[axis])
+        _note_step(person, box, height)
     _note_spot(person, box, elapsed, time)
     _note_size(person, box, width, height, elapsed, frame)
     for edge in range(4):
         person.box[edge] = box[edge]
     person.x, person.y = feet
     person.seen, person.missed, person.has_vanished = time, math.inf, 0
+
+
+@inline
+def _note_step(person: Any, box: np.ndarray, height: float) -> None:
+    """A few steps in one direction show a walker sooner than a mean can. One jump does not."""
+    step, net = _apart(person.box, box), _apart(person.entry_box, box)
+    person.path, person.longest_step = person.path + step, max(person.longest_step, step)
+    is_straight = net >= STRAIGHT * person.path and person.longest_step <= STRAIGHT * net
+    person.has_moved |= is_straight and net >= MOVED * height
+
+
+@inline
+def _apart(box: np.ndarray, other: np.ndarray) -> float:
+    return math.hypot(_middle(box, 0) - _middle(other, 0), _middle(box, 1) - _middle(other, 1))
 
 
 @inline

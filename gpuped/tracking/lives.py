@@ -7,7 +7,7 @@ import numpy as np
 from gpuped.devices.jit import inline, jit
 from gpuped.tracking.history import CONFIDENCE, record
 from gpuped.tracking.identities import MEMORY, PROOF, find_lost, is_double, join
-from gpuped.tracking.motion import FROM_ABOVE
+from gpuped.tracking.motion import FROM_ABOVE, HEIGHT
 from gpuped.tracking.tracks import move, remember, start, travel
 
 # Shares of the threshold.
@@ -21,7 +21,9 @@ STILL = 0.5  # of the way from the threshold to 1
 
 # What proves a track from above.
 SUPPORT = 0.25  # seconds of boxes, each counted by its share of the threshold
-GLIMPSE = 0.6  # of the threshold, which one box must reach
+GLIMPSE = 0.7  # of the threshold, which one box must reach
+FEWEST_BOXES = 5
+STRAIGHT = 0.8  # of its path, that must lead away; boxes on clutter hop to and fro
 TRAVEL = 0.3  # body heights
 
 # Seconds.
@@ -78,13 +80,12 @@ def advance(
 @inline
 def _is_passing_below(track: Any, axes: np.ndarray) -> bool:
     """From above, people's boxes are few and faint. So are furniture's, but those stay put."""
-    is_squat = track.slenderness <= FROM_ABOVE
-    return (
-        is_squat
-        and track.was_glimpsed
-        and track.support >= SUPPORT
-        and travel(track, axes) >= TRAVEL
-    )
+    if track.slenderness > FROM_ABOVE or not track.was_glimpsed:
+        return False
+    is_seen = track.support >= SUPPORT and track.boxes >= FEWEST_BOXES
+    gone = travel(track, axes)
+    is_straight = gone * max(axes[HEIGHT].at, track.first[HEIGHT]) >= STRAIGHT * track.path
+    return is_seen and is_straight and gone >= TRAVEL
 
 
 @jit

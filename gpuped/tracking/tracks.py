@@ -19,6 +19,8 @@ TRACK = np.dtype(
         ("support", "f8"),  # the same, in seconds of boxes at the threshold, with none against
         ("sureness", "f8"),  # above 0 if its boxes are sure enough even for one that stands still
         ("was_glimpsed", "?"),  # in a box that was not very faint
+        ("boxes", "i8"),
+        ("path", "f8"),  # pixels that its middle has moved, to and fro
         ("is_proven", "?"),  # by that evidence
         ("is_leaving", "?"),  # the frame, as of its last box
         ("first", "f8", 3),  # the first box's X, TOP and HEIGHT
@@ -54,7 +56,8 @@ def start(track: Any, axes: np.ndarray, box: np.ndarray, time: float) -> None:
         track.first[which] = values[which]
     track.identity, track.evidence, track.look_weight = 0, 0.0, 0.0
     track.is_proven = track.is_leaving = track.was_glimpsed = False
-    track.support = track.sureness = 0.0
+    track.support = track.sureness = track.path = 0.0
+    track.boxes = 1
     track.born = track.seen = track.sure = time
     for index in range(LOOK_BYTES):
         track.mean_look[index] = 0
@@ -67,12 +70,15 @@ def move(
 ) -> None:
     """Take in a track's next box, in a frame of that width and height."""
     values, height = measure(box), axes[HEIGHT].at
+    x, y = axes[X].at, axes[TOP].at + height / 2
     for which in range(3):
         correct(axes[which], which, values[which], time - track.seen, unit(track, which, height))
     slenderness = values[HEIGHT] / max(box[2] - box[0], 1.0)
     share = min((time - track.seen) / SHAPE_MEMORY, 1.0)
     track.slenderness += share * (slenderness - track.slenderness)
     axes[HEIGHT].at = max(axes[HEIGHT].at, 1.0)
+    track.path += math.hypot(axes[X].at - x, axes[TOP].at + axes[HEIGHT].at / 2 - y)
+    track.boxes += 1
     track.seen, track.is_leaving = time, False
     for which in (X, TOP):
         speed = axes[which].speed

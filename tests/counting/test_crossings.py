@@ -185,3 +185,15 @@ def test_someone_who_sits_down_in_a_side_view_keeps_their_feet(live):
 
     person = walk((0, 100, 300), (2, 300, 300), (30, 300, 300))
     assert kinds(reshaped(film([person], seconds(30)), seated), live, "0,285,640,285") == []
+
+
+@both_trackers
+def test_faint_square_boxes_that_hop_to_and_fro_on_clutter_are_nobody(live):
+    hops = [(step / 10, x, 300) for step, x in enumerate([300, 345] * 60)]
+    records = film([walk(*hops, confidence=0.33)], seconds(11))
+    assert kinds(reshaped(records, lambda boxes, _: boxes + np.array([-30, 0, 30, 0])), live) == []
+
+
+@both_trackers
+def test_someone_seen_for_under_a_second_has_moved(live):
+    assert kinds(film([walk((1, 298, 300), (1.7, 330, 300))], seconds(3)), live, DOOR) == ["in"]
