@@ -25,6 +25,8 @@ ADAPTABLE: dict[str, ModuleType] = {"conv-hot": conv_hot, "cascade": cascade}  #
 HELD_SHARE, LEAST_HELD = 0.15, 6  # of the frames with people
 PLAIN_FRAMES, CROWDED_FRAMES = 100, 200  # on which a network is tuned
 SCENE_SLACK = 0.01  # of AP50, which a scene may cost for the time that it saves
+# A model agrees almost wholly with labels that it made itself, so a better one may agree a bit less.
+OWN_SLACK = 0.015
 LEAST_AGREEMENT = 0.4  # AP50; labels that are mostly right are learned far better than this
 CHECK = "checking on held-out frames"
 
@@ -72,7 +74,9 @@ def fit_and_check(
             f"are probably wrong, as a teacher's often are from straight above. Keep {name}; or "
             "save them with --save-labels, correct them, and give them to `gpuped train --from`"
         )
-    is_trained = is_gain(before.summary(), after.summary())
+    is_trained = is_gain(before.summary(), after.summary()) or (
+        not labelled.is_taught and after.ap50 >= before.ap50 - OWN_SLACK
+    )
     if not is_trained:
         verdict = (
             f"training was no gain: agreement with the labels of the held-out frames went from "
