@@ -1,9 +1,9 @@
 """Adapt to each camera on its first 58%, with the labels hidden, and score its last 35%.
 
-    python -m bench.adapting DATA [--teacher detr] [--camera NAME]...
+    python -m bench.adapting DATA [--teacher detr] [--camera NAME]... [--seeds N]
 
-DATA holds the datasets as docs/evaluation.md lays them out. Each model runs at its own default
-heights, except that the default model searches PETS from 50 px, as its people are small.
+DATA holds the datasets as docs/evaluation.md lays them out. Each model runs at its default
+settings. With several seeds, a figure is their mean.
 """
 
 import argparse
@@ -21,24 +21,24 @@ from bench.results import PETS, Table, save_json, show
 from gpuped.devices.threads import get_threads, set_threads
 from gpuped.io.datasets import Example, read_dataset
 
-CAMERAS = {"factory": None, "prw": None, PETS: 50}  # and the least height for the default model
+CAMERAS = "factory", "prw", PETS
 ADAPTED, SCORED = 0.58, 0.35
 TIMED_FRAMES, TURNS = 20, 5
 
 
-def measure(folder: Path, teacher: str | None, output: Path) -> dict[str, float]:
+def measure(folder: Path, teacher: str | None, seed: int, output: Path) -> dict[str, float]:
     """Return one camera's figures. The model and its sheet are left in `output`."""
     frames = sorted(read_dataset(folder), key=lambda frame: (frame.name, frame.frame or 0))
     model = output / f"{folder.name}-{'taught' if teacher else 'alone'}.safetensors"
     with tempfile.TemporaryDirectory() as footage:
         for number, frame in enumerate(frames[: int(ADAPTED * len(frames))]):
             Image.fromarray(frame.read_image()).save(f"{footage}/{number}.bmp")
-        options = ["--teacher", teacher] if teacher else []
+        options = [f"--seed={seed}", *(["--teacher", teacher] if teacher else [])]
         cost = run_command("adapt", footage, "-o", str(model), "-d", "cpu", "--overwrite", *options)
 
     test = frames[-int(SCORED * len(frames)) :]
     default, adapted = gpuped.load(device="cpu"), gpuped.load(model, "cpu")
-    before = gpuped.evaluate(default, test, min_height=CAMERAS.get(folder.name))
+    before = gpuped.evaluate(default, test)
     after = gpuped.evaluate(adapted, test)
     default_ms, adapted_ms = _milliseconds([default, adapted], test)
     return {
@@ -74,12 +74,16 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--teacher")
     parser.add_argument("--camera", action="append", help="a folder in DATA; may be repeated")
+    parser.add_argument("--seeds", type=int, default=1, metavar="N")
     parser.add_argument("--output", type=Path, default=Path("build"), metavar="DIR")
     options = parser.parse_args(arguments)
-    table: Table = {
-        camera: measure(options.data / camera, options.teacher, options.output)
-        for camera in options.camera or CAMERAS
-    }
+    table: Table = {}
+    for camera in options.camera or CAMERAS:
+        runs = [
+            measure(options.data / camera, options.teacher, seed, options.output)
+            for seed in range(options.seeds)
+        ]
+        table[camera] = {name: float(np.mean([run[name] for run in runs])) for name in runs[0]}
     save_json(options.output / f"adapting-{'taught' if options.teacher else 'alone'}.json", table)
     figures = {
         name: {camera: table[camera][name] for camera in table}

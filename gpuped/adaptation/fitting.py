@@ -24,8 +24,9 @@ from gpuped.training.split import last_frames
 ADAPTABLE: dict[str, ModuleType] = {"conv-hot": conv_hot, "cascade": cascade}  # and their recipes
 HELD_SHARE, LEAST_HELD = 0.15, 6  # of the frames with people
 PLAIN_FRAMES, CROWDED_FRAMES = 100, 200  # on which a network is tuned
+OWN_STEPS = 400  # of tuning, with no teacher; its own labels have less to teach it
 SCENE_SLACK = 0.01  # of AP50, which a scene may cost for the time that it saves
-# A model agrees almost wholly with labels that it made itself, so a better one may agree a bit less.
+# A model agrees almost wholly with its own labels, so a better one may agree a little less.
 OWN_SLACK = 0.015
 LEAST_AGREEMENT = 0.4  # AP50; labels that are mostly right are learned far better than this
 CHECK = "checking on held-out frames"
@@ -50,7 +51,9 @@ def fit_and_check(
     scene = replace(labelled.scene, landmarks=replace(labelled.scene.landmarks, fallback=fallback))
     device, least = base.device, labelled.scene.heights.least
     training, held = _split(labelled.examples)
+    options = {}
     if isinstance(base.model, ConvHot):
+        options["steps"] = None if labelled.is_taught else OWN_STEPS
         foregrounds = labelled.foregrounds[: len(training)]
         harder = crowded(training, foregrounds, labelled.perspective, CROWDED_FRAMES, seed)
         training = evenly(training, PLAIN_FRAMES) + harder if harder else training
@@ -60,7 +63,7 @@ def fit_and_check(
         return Agreement(held, found, model.calibration.threshold)
 
     model: Model = ADAPTABLE[base.model.method].fit(
-        training, [], seed=seed, device=device, progress=progress, base=base.model
+        training, [], seed=seed, device=device, progress=progress, base=base.model, **options
     )
     # The landmarks come last, or a frame in which they were hidden would measure another model.
     unchecked = replace(scene, landmarks=None)

@@ -60,7 +60,7 @@ def fit(
 ) -> ConvHot:
     """Train a network, which needs PyTorch, and then its judge on the CPU; or adapt `base`."""
     if base:
-        return adapt(base, examples, negatives, JUDGE, seed, progress)
+        return adapt(base, examples, negatives, JUDGE, seed, progress, steps)
     from gpuped.training.network.trainer import fit_network
 
     recipe = recipe or ConvHotRecipe()

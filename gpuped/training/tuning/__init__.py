@@ -35,7 +35,7 @@ WARM_UP = 10  # steps
 
 @dataclass(frozen=True)
 class Tuning:
-    steps: tuple[int, int] = (400, 4000)  # the least and the most; between them, one an image
+    steps: tuple[int, int] = (1200, 6000)  # the least and the most; between them, one an image
     groups: int = 2  # in a step
     frozen: int = 4  # layers; the first ones are the slowest, and tuning them gained nothing
     rate: float = 0.007  # at first; it falls to nothing
@@ -54,10 +54,12 @@ def adapt(
     judging: JudgeRecipe,
     seed: int,
     progress: Progress,
+    steps: int | None = None,
 ) -> ConvHot:
-    """Return `base` as `TUNING` changes it. `judging` is the recipe that made its judges."""
+    """Return `base` as `TUNING` changes it, in at most `steps`. `judging` made its judges."""
     assert isinstance(base.first, NetworkStage)
-    first = tune(base.first, examples, negatives, TUNING, seed, progress)
+    usual = int(np.clip(len(examples), *TUNING.steps))
+    first = tune(base.first, examples, negatives, min(steps or usual, usual), seed, progress)
     studio = Studio(examples, negatives, ADAPTATION.staging, progress)
     recipe = replace(
         judging, shots=TUNING.shots, rounds=(TUNING.scoring,), refining=TUNING.refining
@@ -74,14 +76,13 @@ def tune(
     base: NetworkStage,
     examples: Sequence[Example],
     negatives: Sequence[Example],
-    tuning: Tuning,
+    steps: int,
     seed: int,
     progress: Progress,
 ) -> NetworkStage:
     """Train the later layers and the box head further. The number of threads changes nothing."""
-    frozen = min(tuning.frozen, len(base.network.layers))
+    frozen = min(TUNING.frozen, len(base.network.layers))
     network = TunableNetwork(base.network, base.head, frozen)
-    steps = int(np.clip(len(examples), *tuning.steps))
     with TemporaryDirectory(prefix="gpuped-") as scratch, threadpool_limits(1, "blas"):
         cropper = TuningCropper.of(examples, negatives, Path(scratch), progress)
 
@@ -94,8 +95,8 @@ def tune(
         means = [terms.mean(axis=0) for terms in network.forward(_inputs(sample, base)).terms]
         adam = Adam(network.matrices, means)
         for step in range(steps):
-            parts = parallel_map(gradients, range(step * tuning.groups, (step + 1) * tuning.groups))
-            rate = tuning.rate * min((step + 1) / WARM_UP, 1 - step / steps)
+            parts = parallel_map(gradients, range(step * TUNING.groups, (step + 1) * TUNING.groups))
+            rate = TUNING.rate * min((step + 1) / WARM_UP, 1 - step / steps)
             adam.step([np.sum(each, axis=0) for each in zip(*parts, strict=True)], rate)
             progress("tuning the network", step + 1, steps)
     tuned, head = network.rounded(means)
