@@ -26,6 +26,7 @@ ALONE = 0.1  # the most of a person's box that another may cover, for them to be
 PASTED = 4  # people in each frame
 BESIDE = 0.7  # of those go next to someone, and the rest anywhere
 MOST_HIDDEN = 0.7  # of anyone's box, by another
+GARMENTS, RECLOTHED = ((0.15, 0.53), (0.53, 0.94)), 0.4  # shares of the height; and how often
 MOST_ZOOM = 1.6  # of a cutout, either way
 
 
@@ -97,10 +98,24 @@ def _with_more(
         is_inside = (box.clip(0, far) == box).all() and (box[2:] > box[:2]).all()
         if is_inside and 1 / MOST_ZOOM < zoom < MOST_ZOOM and hidden <= MOST_HIDDEN:
             boxes = np.vstack([boxes, box])
-            pasted.append((box, cutout.picture))
+            pasted.append((box, _reclothed(cutout.picture, rng)))
         if len(pasted) == PASTED:
             break
     return replace(example, boxes=boxes, read_image=partial(_draw, example, foreground, pasted))
+
+
+def _reclothed(picture: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """Give the top or the trousers new colours, since the footage shows few people's clothes."""
+    changed = picture.copy()
+    for top, bottom in GARMENTS:
+        if rng.random() < RECLOTHED:
+            part = 0, round(top * picture.height), picture.width, round(bottom * picture.height)
+            colour = rng.uniform(10, 230) + rng.normal(0, 35, (3, 1))
+            levels = np.arange(256.0)
+            curves = colour + 0.7 * (levels - np.median(np.asarray(picture.crop(part))[..., :3]))
+            table = np.vstack([curves.clip(0, 255), levels]).astype(np.uint8)
+            changed.paste(picture.crop(part).point(table.ravel().tolist()), part)
+    return changed
 
 
 def _draw(

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
-from types import ModuleType
+from typing import cast
 
 from gpuped.adaptation.agreement import Agreement
 from gpuped.adaptation.crowding import crowded
@@ -10,8 +10,10 @@ from gpuped.adaptation.footage import evenly
 from gpuped.adaptation.pseudo_labels import PseudoLabels
 from gpuped.api.detector import Detector
 from gpuped.detections import Detections
+from gpuped.detectors.cascade import Cascade
 from gpuped.detectors.conv_hot import ConvHot
 from gpuped.detectors.model import Model
+from gpuped.devices import CPU
 from gpuped.errors import TrainingError
 from gpuped.evaluation import Figures, Progress, detect_all
 from gpuped.io.datasets import Example
@@ -21,7 +23,7 @@ from gpuped.training.driver import is_gain
 from gpuped.training.likeness import thumbnail
 from gpuped.training.split import last_frames
 
-ADAPTABLE: dict[str, ModuleType] = {"conv-hot": conv_hot, "cascade": cascade}  # and their recipes
+ADAPTABLE = ConvHot.method, Cascade.method
 HELD_SHARE, LEAST_HELD = 0.15, 6  # of the frames with people
 PLAIN_FRAMES, CROWDED_FRAMES = 100, 200  # on which a network is tuned
 OWN_STEPS = 400  # of tuning, with no teacher; its own labels have less to teach it
@@ -51,24 +53,22 @@ def fit_and_check(
     scene = replace(labelled.scene, landmarks=replace(labelled.scene.landmarks, fallback=fallback))
     device, least = base.device, labelled.scene.heights.least
     training, held = _split(labelled.examples)
-    options = {}
-    if isinstance(base.model, ConvHot):
-        options["steps"] = None if labelled.is_taught else OWN_STEPS
-        foregrounds = labelled.foregrounds[: len(training)]
-        harder = crowded(training, foregrounds, labelled.perspective, CROWDED_FRAMES, seed)
-        training = evenly(training, PLAIN_FRAMES) + harder if harder else training
 
     def agreement(model: Model) -> Figures:
         found = detect_all(Detector(model, device), held, lambda _, *n: progress(CHECK, *n))
         return Agreement(held, found, model.calibration.threshold)
 
-    model: Model = ADAPTABLE[base.model.method].fit(
-        training, [], seed=seed, device=device, progress=progress, base=base.model, **options
-    )
     # The landmarks come last, or a frame in which they were hidden would measure another model.
     unchecked = replace(scene, landmarks=None)
-    model = replace(model, scene=unchecked, min_height=least)
-    model, _ = calibrate(model, held, device=device.name, progress=progress)
+    model: Model
+    if isinstance(base.model, ConvHot):
+        tuned = _tuned(base.model, labelled, len(training), seed, progress)
+        model = replace(tuned, scene=unchecked, min_height=least)
+    else:
+        start = cast(Cascade, base.model)
+        grown = cascade.fit(training, [], seed=seed, device=device, progress=progress, base=start)
+        model = replace(grown, scene=unchecked, min_height=least)
+        model, _ = calibrate(model, held, device=device.name, progress=progress)
     before, after = agreement(replace(base.model, min_height=least)), agreement(model)
     if max(before.ap50, after.ap50) < LEAST_AGREEMENT:
         raise TrainingError(
@@ -109,6 +109,28 @@ def fit_and_check(
     }
     model = replace(model, scene=scene, provenance=provenance)
     return Outcome(model, held, *map(_reported, (before, after)))
+
+
+def _tuned(
+    base: ConvHot, labelled: PseudoLabels, count: int, seed: int, progress: Progress
+) -> ConvHot:
+    """Tune on the first `count` frames, and on crowded copies of them.
+
+    Scores keep their meaning, so the calibration stays. One that was fitted to pseudo-labels, among
+    which the model finds hardly a mistake, would put the threshold too high for strangers.
+    """
+    frames, foregrounds = labelled.examples[:count], labelled.foregrounds[:count]
+    harder = crowded(frames, foregrounds, labelled.perspective, CROWDED_FRAMES, seed)
+    model = conv_hot.fit(
+        evenly(frames, PLAIN_FRAMES) + harder if harder else frames,
+        [],
+        seed=seed,
+        device=CPU,
+        progress=progress,
+        base=base,
+        steps=None if labelled.is_taught else OWN_STEPS,
+    )
+    return replace(model, calibration=base.calibration)
 
 
 def _split(frames: list[Example]) -> tuple[list[Example], list[Example]]:
