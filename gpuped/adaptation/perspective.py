@@ -3,6 +3,7 @@
 On level ground, a person's height in pixels is a linear function of where their feet are.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,11 +63,12 @@ class Perspective:
         misfit = np.log(heights / np.clip(heights, low, high))
         return np.where(is_cut_off(boxes, self.size), misfit.clip(0), misfit)
 
-    def height_map(self, people: np.ndarray) -> HeightMap:
+    def height_map(self, people: np.ndarray, others: Sequence[np.ndarray] = ()) -> HeightMap:
         """Allow what the plane allows, and heights like those of `people` near where they stood.
 
         Small people take the most time to search for. Below the default least height, they are
-        looked for only where they were seen, and only if they are a tenth of all.
+        looked for only where they were seen, and only if they are a tenth of all. `others` are more
+        boxes to allow, such as those that the plane does not fit.
         """
         ys, xs = (np.linspace(0, side, n + 1) for side, n in zip(self.size, GRID, strict=True))
         low, high = self.usual(np.dstack(np.meshgrid(xs, ys)))
@@ -80,7 +82,9 @@ class Perspective:
         )
         least = min(few, heights.max())
         shortest = np.maximum(shortest, SHOWN * many)
-        people, heights = people[heights >= least], heights[heights >= least]
+        people = np.vstack([people, *others])
+        people = people[people[:, 3] - people[:, 1] >= least]
+        heights = people[:, 3] - people[:, 1]
 
         cells = np.clip(feet(people)[:, ::-1] * GRID // self.size, 0, np.subtract(GRID, 1))
         for (row, column), box, height in zip(cells.astype(int), people, heights, strict=True):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuped.adaptation.background import Foreground, find_foreground
+from gpuped.adaptation.background import Foreground, find_foreground, paint
 from gpuped.adaptation.footage import Snapshot, pick_frames
 from gpuped.adaptation.labels import Labels, sure_from, taught_labels
 from gpuped.adaptation.landmarks import find_landmarks
@@ -27,6 +27,8 @@ from gpuped.training.chunked import map_with_progress
 LEAST_FRAMES = 20  # with people; fewer teach little, and a gain cannot be told from luck
 SHORTEST = 36, 1 / 24  # pixels, and a share of the frame's height: the least that is labelled
 POSSIBLE = 0.15  # the confidence from which a box is kept out of the background
+PLAIN = 0.7  # the confidence from which the scene allows a box that moves, whatever its label
+ONE_SPOT, LEAST_EXPLAINED = 6, 0.1  # boxes' worth of the view; and a share of the pixels that move
 MOVING = 0.3  # of a box's pixels
 
 
@@ -73,6 +75,7 @@ def label(
     progress: Progress,
 ) -> PseudoLabels:
     """Label frames that were picked, and learn the scene from their people."""
+    labeller = teacher.name if teacher else "gpuped itself"
     size, landmarks = snapshots[0].size, find_landmarks(snapshots)
     least = max(SHORTEST[0], SHORTEST[1] * size[0])
 
@@ -82,6 +85,10 @@ def label(
     first = map_with_progress(first_pass, snapshots, "looking for people", progress)
     covered = [one.xyxy[one.confidence >= POSSIBLE] for one in first]
     foregrounds = find_foreground(snapshots, covered, progress)
+    plain = [
+        one.xyxy[(one.confidence >= PLAIN) & (part.moved_share(one.xyxy) >= MOVING)]
+        for one, part in zip(first, foregrounds, strict=True)
+    ]
     if teacher:
         shares = map(Foreground.moved_share, foregrounds, covered)
         taught = teacher.label(snapshots, [(share >= MOVING).sum() for share in shares], progress)
@@ -107,17 +114,35 @@ def label(
             f"{LEAST_FRAMES} are the least to learn from. Give footage in which more people pass"
             + ("" if teacher else ", or try --teacher detr")
         )
+    if _is_one_thing(labels, foregrounds):
+        raise TrainingError(
+            f"what {labeller} takes for people keeps to one spot, while most of what moves is not "
+            "recognised, so it is probably a thing such as a door's handle. Nothing was saved. "
+            "This is common from straight above; label some frames for `gpuped train --from`"
+        )
     people = np.concatenate([one.people for one in labels])
     perspective = Perspective.fit(people, size)
     return PseudoLabels(
-        labeller=teacher.name if teacher else "gpuped itself",
+        labeller=labeller,
         is_taught=teacher is not None,
         snapshots=snapshots,
         examples=[_example(*pair) for pair in zip(snapshots, labels, strict=True)],
         foregrounds=foregrounds,
         perspective=perspective,
-        scene=Scene(perspective.height_map(people), ignore, landmarks),
+        scene=Scene(perspective.height_map(people, plain), ignore, landmarks),
     )
+
+
+def _is_one_thing(labels: Sequence[Labels], foregrounds: Sequence[Foreground]) -> bool:
+    """Tell whether the labelled people hardly travel, and are little of what moves."""
+    visits, explained, moved = np.zeros(foregrounds[0].moved.shape, int), 0, 0
+    for one, part in zip(labels, foregrounds, strict=True):
+        covered = paint(one.people * part.scale, part.moved.shape, margin=0)
+        visits += covered
+        explained, moved = explained + part.moved[covered].sum(), moved + part.moved.sum()
+    boxes = np.concatenate([one.people for one in labels]) * foregrounds[0].scale
+    usual_area = np.median((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
+    return bool((visits > 1).sum() < ONE_SPOT * usual_area and explained < LEAST_EXPLAINED * moved)
 
 
 def _example(snapshot: Snapshot, labels: Labels) -> Example:

@@ -7,10 +7,12 @@ side by side and those that lie one above the other must each pass on their own.
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 
 import numpy as np
+
+from gpuped.stages.batch import Size
 
 PAIRS = 64  # in each direction, for each light in which the camera was seen
 IN_ORDER = 0.75  # the least share of those; the rest may be behind people, or in new shadows
@@ -37,10 +39,19 @@ class Landmarks:
         """Tell whether a frame shows them. It is (H, W) brightness, or RGB."""
         if pixels.ndim == 3:
             pixels = pixels[..., int(pixels.shape[2] > 2)]
-        return any(self._hold(pixels, *shift) for shift in product(DRIFTS, repeat=2))
+        for indices in self._indices(pixels.shape):
+            bright, dark = pixels[indices]
+            if (bright > dark).sum(axis=0).min(axis=0).max() >= IN_ORDER * PAIRS:
+                return True
+        return False
 
-    def _hold(self, plane: np.ndarray, down: float, across: float) -> bool:
-        (y, x), (height, width) = self._places, plane.shape
-        rows = np.minimum(((y + down) * height).astype(int), height - 1)
-        bright, dark = plane[rows, np.minimum(((x + across) * width).astype(int), width - 1)]
-        return bool((bright > dark).sum(axis=0).min(axis=0).max() >= IN_ORDER * PAIRS)
+    @lru_cache(32)  # noqa: B019
+    def _indices(self, size: Size) -> list[tuple[np.ndarray, ...]]:
+        """Return the points' rows and columns in a frame, for each drift."""
+        return [
+            tuple(
+                ((places + drift) * side).astype(int).clip(0, side - 1)
+                for places, drift, side in zip(self._places, drifts, size, strict=True)
+            )
+            for drifts in product(DRIFTS, repeat=2)
+        ]

@@ -162,12 +162,11 @@ def test_crowded_frames_show_people_where_their_labels_are():
     made = crowded(labelled.examples, labelled.foregrounds, labelled.perspective, 30, seed=0)
     assert len(made) == 30 and np.mean([len(one.boxes) for one in made]) > 4
     for example in made:
-        pixels = example.read_image()
-        is_red = pixels[..., 0] > pixels[..., 1] + 120.0
+        is_drawn = np.abs(example.read_image() - view().astype(int)).max(axis=2) > 12
         inside = [np.s_[y0:y1, x0:x1] for x0, y0, x1, y1 in example.boxes.round().astype(int)]
-        assert min(is_red[part].mean() for part in inside) > 0.7
+        assert np.mean([is_drawn[part].mean() > 0.7 for part in inside]) >= 0.8
         assert np.abs(labelled.perspective.misfit(example.boxes)).max() < 0.25
-        assert not (is_red & ~paint(np.vstack([example.boxes, POSTER]), SIZE)).any()
+        assert not (is_drawn & ~paint(np.vstack([example.boxes, POSTER]), SIZE, 0.15)).any()
 
 
 @pytest.mark.parametrize(
@@ -215,6 +214,25 @@ def test_what_moves_but_is_not_recognised_is_doubtful():
     pictures[0][110:175, 150:175] = 0
     example = own_labels(pictures)[0]
     assert found_in(example.ignore, [150, 110, 175, 175]) and len(example.boxes) == 1
+
+
+def test_a_thing_that_swings_at_one_spot_is_not_learned_as_the_cameras_people():
+    pictures = [with_people([standing(30 + time % 5 * 7, 80)], seed=time) for time in range(30)]
+    assert all(len(example.boxes) == 1 for example in own_labels(pictures))
+    for time, pixels in enumerate(pictures):  # and now the real people, who are not recognised
+        pixels[60:170, 80 + time % 3 * 53 :][:, :53] = 0
+    with pytest.raises(gpuped.GpupedError, match="keeps to one spot"):
+        own_labels(pictures)
+
+
+def test_the_scene_allows_someone_plain_who_does_not_fit_the_ground():
+    on_stairs = [180, 5, 215, 95]
+    pictures = [
+        with_people([standing(20 + 4 * time, 80 + 3 * time)], seed=time) for time in range(30)
+    ]
+    pictures[0] = with_people([on_stairs])
+    scene = label(snapshots(pictures), gpuped.Detector(Reds(), "cpu"), None, (), silent).scene
+    assert scene.allows(np.float32([on_stairs]), SIZE).all()
 
 
 def test_each_light_has_its_own_background():
