@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -161,12 +162,13 @@ def test_crowded_frames_show_people_where_their_labels_are():
     labelled = label(snapshots(frames(24)), gpuped.Detector(Reds(), "cpu"), None, (), silent)
     made = crowded(labelled.examples, labelled.foregrounds, labelled.perspective, 30, seed=0)
     assert len(made) == 30 and np.mean([len(one.boxes) for one in made]) > 4
-    for example in made:
-        is_drawn = np.abs(example.read_image() - view().astype(int)).max(axis=2) > 12
+    for example, source in zip(made, cycle(labelled.examples)):
+        pixels = example.read_image()
+        is_drawn = np.abs(pixels - view().astype(int)).max(axis=2) > 12
         inside = [np.s_[y0:y1, x0:x1] for x0, y0, x1, y1 in example.boxes.round().astype(int)]
         assert np.mean([is_drawn[part].mean() > 0.7 for part in inside]) >= 0.8
         assert np.abs(labelled.perspective.misfit(example.boxes)).max() < 0.25
-        assert not (is_drawn & ~paint(np.vstack([example.boxes, POSTER]), SIZE, 0.15)).any()
+        assert (pixels == source.read_image())[~paint(example.boxes, SIZE, margin=0)].all()
 
 
 @pytest.mark.parametrize(
