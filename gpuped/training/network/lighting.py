@@ -4,11 +4,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+LAMPS = 0.2
 
-def relit(rgb: Tensor) -> Tensor:
-    """Change the gamma, colour and light of (N, 3, H, W) bytes; return floats from 0 to 255."""
 
-    def noise(share: float, spread: float, *shape: int) -> Tensor:
+def relit(rgb: Tensor, lamps: Tensor | float = LAMPS) -> Tensor:
+    """Change the gamma, colour and light of (N, 3, H, W) bytes; return floats from 0 to 255.
+
+    A share `lamps` of them get a light so coloured that it tells nothing of skin or clothes.
+    """
+
+    def noise(share: Tensor | float, spread: float, *shape: int) -> Tensor:
         """Return normal values for `share` of the crops, and zeros for the rest."""
         is_chosen = torch.rand(len(rgb), 1, 1, device=rgb.device) < share
         return spread * is_chosen * torch.randn(len(rgb), *(shape or (1, 1)), device=rgb.device)
@@ -17,6 +22,8 @@ def relit(rgb: Tensor) -> Tensor:
     colour, hue = same - 1 / 3, same.roll(1, dims=0) - same.roll(-1, dims=0)
     mixing = 1 / 3 + colour * noise(0.6, 0.35).exp() + hue * noise(0.4, 0.15)
     cast = noise(0.8, 0.04, 3, 1) + noise(0.15, 0.25, 3, 1)
+    lamp = noise(lamps, 0.7, 3, 1)
+    cast += lamp - lamp.amax(dim=1, keepdim=True)
     exposure = noise(0.8, 0.2) - noise(0.12, 1.0).abs()
     patches = noise(0.3, 0.45, 4, 4).exp()[:, None]
 

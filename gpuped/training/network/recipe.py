@@ -42,7 +42,7 @@ class NetworkRecipe:
     each in a new light.
     """
 
-    steps: int = 36_000
+    steps: int = 16_000
     batch: int = 64
     fresh: int = 20
     pool: int = 300  # steps' worth of fresh crops

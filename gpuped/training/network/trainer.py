@@ -24,7 +24,7 @@ from gpuped.io.datasets import Example
 from gpuped.stages.box_head.head import BoxHead
 from gpuped.stages.convolution.layers import Network
 from gpuped.training.network.crops import Cropper
-from gpuped.training.network.lighting import mirrored, relit
+from gpuped.training.network.lighting import LAMPS, mirrored, relit
 from gpuped.training.network.loss import detection_loss
 from gpuped.training.network.model import FloatNetwork, network_input
 from gpuped.training.network.muon import Muon
@@ -33,6 +33,7 @@ from gpuped.training.network.recipe import NetworkRecipe
 
 CHECKPOINT_SECONDS = 60
 EAGER_STEPS = 3  # before a step is captured as a CUDA graph; cuDNN picks its kernels in them
+LAMPS_FROM = 0.7  # of the steps; before that, it learns what colour can tell
 QUANTISING_CROPS = 384
 
 log = logging.getLogger("gpuped")
@@ -46,7 +47,9 @@ class Trainer:
         self.network = FloatNetwork(recipe.shapes).to(place)
         self.network.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._dtype = torch.bfloat16 if _has_bfloat16(place) else torch.float32
-        self._rate, self._other_rate = (torch.zeros((), device=place) for _ in range(2))
+        self._rate, self._other_rate, self._lamps = (
+            torch.zeros((), device=place) for _ in range(3)
+        )
         self._muon = Muon(list(self.network.convolutions.parameters()), recipe.decay, self._dtype)
         self._adam = torch.optim.Adam(
             [*self.network.norms.parameters(), *self.network.head.parameters()],
@@ -73,6 +76,7 @@ class Trainer:
         share = self.recipe.share_of_rate(self.done)
         self._rate.fill_(share * self.recipe.rate)
         self._other_rate.fill_(share * self.recipe.other_rate)
+        self._lamps.fill_(LAMPS if self.done >= LAMPS_FROM * self.recipe.steps else 0)
         self.done += 1
         return self._learn()
 
@@ -96,7 +100,7 @@ class Trainer:
         picks = torch.randint(recipe.pool * recipe.fresh, (recipe.batch,), device=self.place)
         pixels, people, known = (kept.flatten(0, 1)[picks] for kept in self._pool)
         rgb, people, known = mirrored(pixels, people, known)
-        inputs = network_input(relit(rgb))
+        inputs = network_input(relit(rgb, self._lamps))
         is_mixed = self._dtype == torch.bfloat16
         with torch.autocast(self.place.type, torch.bfloat16, is_mixed, cache_enabled=False):
             odds, boxes = self.network(inputs)
