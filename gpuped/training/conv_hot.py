@@ -23,6 +23,7 @@ from gpuped.training.tuning import adapt
 
 OVERLAP = Overlap(0.5, smaller=1.0, span=2 * SCORE_ONE, nested=0.8, penalty=SCORE_ONE)
 FLOOR, SIZES, SMALLEST = -4 * SCORE_ONE, (40, 125), 27
+STAGING = Staging(heights=(56, 300), collages=0.16, overheads=0.5, max_aspect=2.5)
 JUDGE = JudgeRecipe(
     channels=Channels(("hot", "gradient")),
     window=Window(rows=20, cols=12, person=16, per_width=1.7),
@@ -74,7 +75,7 @@ def fit(
         checkpoint=checkpoint,
     )
     first = NetworkStage(network, head, OVERLAP, FLOOR, SIZES, SMALLEST)
-    studio = Studio(examples, negatives, Staging(), progress)
+    studio = Studio(examples, negatives, STAGING, progress)
     return ConvHot(
         first=first, judges=(fit_judge(studio, ConvHot(first=first), recipe.judge, (seed, 1)),)
     )

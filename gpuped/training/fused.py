@@ -27,7 +27,6 @@ from gpuped.training.blending import blended
 from gpuped.training.boosting.losses import SCORE_ONE
 from gpuped.training.hot_haar import Held, svm_judge, without_last
 from gpuped.training.judges import fit_judge
-from gpuped.training.samples.shots import Staging
 from gpuped.training.samples.studio import Studio
 from gpuped.training.svm import Fitting
 from gpuped.training.svm_judge import SvmRecipe, fit_scorer
@@ -84,7 +83,7 @@ def fit(
         assert isinstance(start, TwoStage)
         before = patient(start)
 
-    studio = Studio(examples, negatives, Staging(), progress)
+    studio = Studio(examples, negatives, conv_hot.STAGING, progress)
     if base:
         last = svm_judge(studio, before, SVM, seed, base)
     else:
@@ -92,7 +91,7 @@ def fit(
         last = replace(last, scorer=fit_scorer(studio, before, SVM, (seed, 10)))
     provenance = {"built_on": [before.provenance]} if before.provenance else {}
     model = Fused(first=before.first, judges=(*before.judges, last), rrr=rrr, provenance=provenance)
-    return blended(model, Studio(*held, Staging(), progress), (seed, 11))
+    return blended(model, Studio(*held, conv_hot.STAGING, progress), (seed, 11))
 
 
 def _adapted(base: Fused, *data: Sequence[Example], **options: Any) -> TwoStage:

@@ -28,6 +28,8 @@ class Staging:
     spoilt: float = 0.24  # see `spoil`
     night: float = 0.12  # of those with people, which tips a doubt in the dark towards a person
     collages: float = 0.14  # made of masked people pasted on the negatives
+    overheads: float = 0.0  # of those people, who are seen from above
+    max_aspect: float = MAX_ASPECT
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Shot:
     ignore: np.ndarray
     has_bystanders: bool = False  # people without labels
     least: float = 0  # the least height to search
+    max_aspect: float = MAX_ASPECT
 
     def nearest(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the person whom each box fits best, and how well; a blank box if there is none."""
@@ -65,6 +68,7 @@ def frame(source: Shot, staging: Staging, rng: np.random.Generator) -> Shot:
     heights = source.people[:, 3] - source.people[:, 1]
     tall = np.flatnonzero(heights >= LEAST_HEIGHT)
     ignore = np.concatenate([source.ignore, np.delete(source.people, tall, axis=0)])
+    source = replace(source, max_aspect=staging.max_aspect)
     people, full = source.people[tall], np.array(source.pixels.shape[1::-1])
     focus = rng.integers(len(people)) if len(people) else None
     if focus is None:
@@ -99,7 +103,7 @@ def with_visible(shot: Shot, visible: np.ndarray) -> Shot:
     counts = (
         (shown[:, ::-1] >= LEAST_SHOWN * whole[:, ::-1]).all(axis=1)
         & (visible[:, 1] - shot.people[:, 1] <= MAX_SCALPED * whole[:, 1])
-        & (shown[:, 0] <= MAX_ASPECT * shown[:, 1])
+        & (shown[:, 0] <= shot.max_aspect * shown[:, 1])
     )
     return replace(
         shot, people=visible[counts], ignore=np.concatenate([shot.ignore, visible[~counts]])

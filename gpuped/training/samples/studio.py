@@ -11,6 +11,7 @@ from gpuped.devices.threads import Result, parallel_map
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
 from gpuped.training.samples.augment import night, spoil
+from gpuped.training.samples.overhead import from_above
 from gpuped.training.samples.pasting import collage, figures_in, hide_legs
 from gpuped.training.samples.shots import Shot, Staging, frame
 from gpuped.training.samples.windows import Cutter
@@ -92,7 +93,13 @@ class Studio:
 
     @cached_property
     def _figures(self) -> list[Image.Image]:
-        return figures_of(self.examples) if self.negatives and self.staging.collages else []
+        figures = figures_of(self.examples) if self.negatives and self.staging.collages else []
+        rng, count = np.random.default_rng(0), round(self.staging.overheads * len(figures))
+        turned = (
+            from_above(figure, rng).rotate(rng.uniform(0, 360), expand=True)
+            for figure in figures[:count]
+        )
+        return [figure.crop(figure.getbbox()) for figure in turned] + figures[count:]
 
     @cached_property
     def _patches(self) -> list[Image.Image]:
