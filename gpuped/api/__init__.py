@@ -33,7 +33,6 @@ def load(
     scene : bool
         False sets aside the scene that a camera's model has learned.
     full_search : bool
-        A camera's model searches a video only where it has changed. True searches all of the scene
-        in every frame.
+        A camera's model skips the frames of a video that have not changed. True searches them all.
     """
     return Detector(limited(load_model(model), ignore, scene), device, memory_budget, full_search)

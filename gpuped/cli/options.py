@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from gpuped.defaults import DEFAULT_MODEL
 
-_MODELS = "cascade, fused, hot-haar, rrr, or a model file."
+_MODELS = "conv-hot, fused, cascade, hot-haar, rrr, or a model file."
 ModelOption = Annotated[str, Option("--model", "-m", metavar="M", help=_MODELS)]
 DeviceOption = Annotated[
     str, Option("--device", "-d", metavar="D", help="auto, cpu, cuda, cuda:N or cuda-sim.")

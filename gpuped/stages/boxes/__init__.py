@@ -29,7 +29,7 @@ def window_boxes(image: Array, places: Array, fit: BoxFit, scale: float = 1.0) -
     places : (N, 2) integers
         Each window's top row and left column, in cells, as `passing_windows` gives them.
     fit : BoxFit
-        Such as `gpuped.load().model.first.proposers[0].boxes`.
+        Such as `gpuped.load("cascade").model.first.proposers[0].boxes`.
     scale : float
         The one at which the places were found.
 

@@ -45,7 +45,7 @@ def passing_windows(image: Array, trees: Trees, scale: float = 1.0) -> tuple[Arr
     ----------
     image : (H, W, 3) uint8
     trees : Trees
-        Such as `gpuped.load().model.first.proposers[0].trees`.
+        Such as `gpuped.load("cascade").model.first.proposers[0].trees`.
     scale : float
         The image is first reduced by this much, so the people found are this much taller.
 
