@@ -48,7 +48,7 @@ class Judge:
     trees: DeepTrees | None = None
     scorer: SvmScorer | None = None
     bar: int = LOWEST_SCORE  # the least blended score that it passes on
-    sure: int | None = None  # a box with this score or more is passed on as it is, unseen
+    sure: int | None = None  # a box from this score up is not seen, and gets the blend's most gain
 
     def __post_init__(self) -> None:
         if self.trees and self.trees.shape != self.shape:

@@ -45,7 +45,8 @@ class TwoStage(Model):
             rescored = run.rows(f"rescored {number}", boxes.capacity, CANDIDATE_COLUMNS)
             if judge.sure is not None:
                 doubtful = run.rows(f"doubtful {number}", room, CANDIDATE_COLUMNS)
-                set_aside(boxes, judge.least_hopeful(bar), judge.sure, doubtful, rescored)
+                gain = judge.blend.most_gain or 0
+                set_aside(boxes, judge.least_hopeful(bar), judge.sure, gain, doubtful, rescored)
                 boxes = doubtful
             opinions = judge.examine(octaves, batch.sizes, boxes, run)
             if number == len(self.judges):

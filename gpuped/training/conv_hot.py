@@ -31,7 +31,7 @@ JUDGE = JudgeRecipe(
     rounds=tuple(Boosting(256, rate, 7, samples=40_000) for rate in (0.25, 0.2)),
     shots=10_000,
     capacity=250_000,
-    blend=Blend(own=1.0, trees=0.4, most_gain=SCORE_ONE),
+    blend=Blend(own=1.0, trees=0.3, most_gain=SCORE_ONE // 2),
     overlap=KEEP_ALL,
     floor=-12.0,
     bar=-7.0,

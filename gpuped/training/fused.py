@@ -36,8 +36,8 @@ TREES = replace(
     cascade.THOROUGH,
     channels=CHANNELS,
     window=WINDOW,
-    rounds=cascade.THOROUGH.rounds[:4],
-    shots=9000,
+    rounds=cascade.THOROUGH.rounds[:3],
+    shots=8000,
     capacity=280_000,
 )
 SVM = SvmRecipe(

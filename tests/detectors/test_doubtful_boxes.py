@@ -31,9 +31,9 @@ def lists(device, count):
 
 def test_boxes_are_sorted_by_their_scores(device):
     boxes, doubtful, settled = lists(device, 2)
-    set_aside(boxes, -499, 300, doubtful, settled)
+    set_aside(boxes, -499, 300, 5, doubtful, settled)
     assert doubtful.download()[:, SCORE].tolist() == [-499, 0, 299]
-    assert settled.download()[:, SCORE].tolist() == [300, 2000]
+    assert settled.download()[:, SCORE].tolist() == [305, 2005]
 
 
 def test_a_score_may_fall_freely_but_rises_by_at_most_the_gain(device):

@@ -39,9 +39,12 @@ class Opinions(NamedTuple):
     trees: Array | None = None  # int32
 
 
-def set_aside(boxes: Rows, least: int, sure: int, doubtful: Rows, settled: Rows) -> None:
-    """Append boxes from the score `sure` to `settled`, and others from `least` to `doubtful`."""
-    (cuda if boxes.device.is_gpu else cpu).set_aside(boxes, least, sure, doubtful, settled)
+def set_aside(boxes: Rows, least: int, sure: int, gain: int, doubtful: Rows, settled: Rows) -> None:
+    """Append to `settled` the boxes that score `sure` or more, each with `gain` added.
+
+    Append to `doubtful` the others that score `least` or more.
+    """
+    (cuda if boxes.device.is_gpu else cpu).set_aside(boxes, least, sure, gain, doubtful, settled)
 
 
 def rescore(boxes: Rows, opinions: Opinions, blend: Blend, min_score: int, out: Rows) -> None:

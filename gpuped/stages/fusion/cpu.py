@@ -6,9 +6,11 @@ from gpuped.stages.deep_trees import REJECTED
 from gpuped.stages.rows import PARTS, SCORE, Rows
 
 
-def set_aside(boxes: Rows, least: int, sure: int, doubtful: Rows, settled: Rows) -> None:
+def set_aside(boxes: Rows, least: int, sure: int, gain: int, doubtful: Rows, settled: Rows) -> None:
     scores = boxes.data[:, SCORE]
-    settled.extend([boxes.data[scores >= sure]])
+    best = boxes.data[scores >= sure]
+    best[:, SCORE] += gain
+    settled.extend([best])
     doubtful.extend([boxes.data[(scores >= least) & (scores < sure)]])
 
 

@@ -11,12 +11,12 @@ THREADS = 128
 KERNELS = Kernels(Path(__file__).with_name("kernels.cu"), REJECTED=REJECTED, **COLUMNS)
 
 
-def set_aside(boxes: Rows, least: int, sure: int, doubtful: Rows, settled: Rows) -> None:
+def set_aside(boxes: Rows, least: int, sure: int, gain: int, doubtful: Rows, settled: Rows) -> None:
     KERNELS.launch(
         "set_aside",
         -(-boxes.capacity // THREADS),
         THREADS,
-        *(boxes.data, boxes.count, boxes.capacity, least, sure),
+        *(boxes.data, boxes.count, boxes.capacity, least, sure, gain),
         *(doubtful.data, doubtful.count, doubtful.capacity),
         *(settled.data, settled.count, settled.capacity),
     )

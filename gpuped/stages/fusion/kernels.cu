@@ -38,10 +38,10 @@ extern "C" __global__ void rescore(const i32* __restrict__ boxes,  // [capacity,
 
 // A thread copies one box to one of two lists. Each is [its capacity, CANDIDATE_COLUMNS].
 extern "C" __global__ void set_aside(const i32* __restrict__ boxes, const i32* __restrict__ count,
-                                     int capacity, int least, int sure, i32* __restrict__ doubtful,
-                                     i32* doubtful_count, int doubtful_capacity,
-                                     i32* __restrict__ settled, i32* settled_count,
-                                     int settled_capacity) {
+                                     int capacity, int least, int sure, int gain,
+                                     i32* __restrict__ doubtful, i32* doubtful_count,
+                                     int doubtful_capacity, i32* __restrict__ settled,
+                                     i32* settled_count, int settled_capacity) {
   const i64 index = (i64)blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= min(*count, capacity)) return;
   const i32* box = boxes + index * CANDIDATE_COLUMNS;
@@ -51,4 +51,5 @@ extern "C" __global__ void set_aside(const i32* __restrict__ boxes, const i32* _
   if (slot >= (is_sure ? settled_capacity : doubtful_capacity)) return;
   i32* row = (is_sure ? settled : doubtful) + slot * CANDIDATE_COLUMNS;
   for (int column = 0; column < CANDIDATE_COLUMNS; ++column) row[column] = box[column];
+  if (is_sure) row[SCORE] += gain;
 }
