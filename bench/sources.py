@@ -5,6 +5,7 @@ Writes sources.json.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from bench.results import INRIA, Table, save_json, show, start
 from gpuped import Detector
@@ -41,7 +42,8 @@ def sources(name: str, model: TwoStage) -> Iterator[tuple[str, TwoStage]]:
     *earlier, last = model.judges
     for source, weight in zip(SOURCES, last.blend.weights, strict=True):
         if weight:
-            alone = replace(last, blend=Blend(**{source: weight}), bar=LOWEST_SCORE)
+            only: dict[str, Any] = {source: weight}
+            alone = replace(last, blend=Blend(**only), bar=LOWEST_SCORE)
             yield f"{name}: {SOURCES[source]} alone", replace(model, judges=(*earlier, alone))
     if last.blend.regions:
         without = replace(last, blend=replace(last.blend, regions=0))

@@ -60,19 +60,19 @@ def test_a_whole_record_fills_every_place_in_the_docs(tmp_path):
         text = (pages.ROOT / page).read_text("utf-8")
         unfilled = re.sub(r"(?s)(<!-- \w+ -->).*?(<!-- end -->)", r"\1UNFILLED\2", text)
         (tmp_path / page).write_text(unfilled, "utf-8")
-    names = "ap50 miss_rate recall false_per_image calibration_error leaning night"
+    names = "ap50 miss_rate recall false_per_image calibration_error leaning night everyday changed"
     figures = dict.fromkeys(names.split(), 0.5)
     accuracy = {trial: {"rrr": figures, "network": figures} for trial in TRIALS}
     accuracy["factory"]["rrr"] = figures | {"ap50": 0.9}
     accuracy["cropped"]["rrr"] = {}
-    times = {"Four cameras": 7, "640×480 street": 5, "1920×1080 street": 30}
+    times = {"Factory and PRW": 7, "640×480 street": 5, "1920×1080 street": 30}
     rows = [{"Detector": name, **times} for name in ("rrr", "network")]
     speed = {section.__name__: rows for section in DOCUMENTED}
 
     pages.write_docs(Record({"CPU": "A CPU", "GPU": "A card"}, speed, accuracy), tmp_path)
     readme, benchmarks, models = ((tmp_path / page).read_text("utf-8") for page in pages.PAGES)
     assert "UNFILLED" not in benchmarks and (tmp_path / pages.CHART).exists()
-    assert "| rrr | 60.0 | 50.0 | 7 | 5 | 30 |" in readme
+    assert "| rrr | 90.0 | 50.0 | 50.0 | 5 | 30 |" in readme
     assert "| Penn-Fudan, cut off | trained on it | 50.0 |" in models
     assert all(f"| {heading} | rrr |" in models for heading, _ in pages.ACCURACY_TABLES.values())
     assert benchmarks.count("| rrr | 7 |") == len(DOCUMENTED)
