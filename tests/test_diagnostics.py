@@ -46,7 +46,7 @@ def test_compare_without_a_gpu_uses_the_simulator_and_says_so(command, picture, 
     status, out, err = command("compare", picture)
     assert status == 0
     assert "no usable GPU" in err and "simulator" in err and "reduced" in err
-    for stage in ("pyramid", "cascade", "proposals", "result, by graph replay"):
+    for stage in ("pyramid", "convolution", "proposals", "result, by graph replay"):
         values, unequal, _ = table(out)[stage]
         assert values != "0" == unequal
 
@@ -60,7 +60,7 @@ def test_compare_names_the_first_stage_that_differs(command, picture, faulty_sup
 
 def test_compare_notices_a_fault_in_replay_alone(command, picture, monkeypatch):
     monkeypatch.setattr(SimulatedStream, "capture", lambda _, operations: operations[:-1])
-    status, _, err = command("compare", picture, "--device", "cuda-sim")
+    status, _, err = command("compare", picture, "--model", "cascade", "--device", "cuda-sim")
     assert status == 1
     assert "first in: result, by graph replay" in err
 
@@ -93,7 +93,7 @@ def test_bench_reports_cpu_gpu_and_their_ratio(command, picture, simulator, monk
     for result in json.loads(command("bench", *quick, "--json").out)["results"]:
         assert 0 < result["median_ms"] <= result["p99_ms"]
         assert result["frames_per_second"] > 0 and result["peak_memory_mb"] > 0
-        assert all(result["stage_ms"][stage] > 0 for stage in ("channels", "cascade"))
+        assert all(result["stage_ms"][stage] > 0 for stage in ("pyramid", "convolution"))
 
 
 def test_bench_times_nothing_that_is_wrong(command, picture, faulty_suppression):

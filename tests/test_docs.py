@@ -9,7 +9,7 @@ from PIL import Image
 from typer.main import get_command
 
 from gpuped.cli import app
-from gpuped.training import cascade, driver
+from gpuped.training import cascade, driver, tuning
 from tests import labelled_sets as sets
 from tests.figures import RECIPE
 from tests.footage import PERSON, crop, save_video
@@ -33,6 +33,7 @@ def folder(tmp_path, monkeypatch):
     """The files that the examples name, and a recipe that adapts to them in seconds."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(cascade, "ADAPTATION", RECIPE)
+    monkeypatch.setattr(tuning, "TUNING", tuning.Tuning(steps=(3, 3), shots=20))
     monkeypatch.setattr(driver, "LEAST_TO_ADAPT", 2)
     monkeypatch.setattr(driver, "_check_gain", lambda *_: None)  # four copies teach nothing
     Image.fromarray(crop()).save("photo.jpg")

@@ -25,6 +25,7 @@ ODD = [
     np.zeros((101, 77, 3), np.uint8),
     STREET[:193, :16],
     STREET[:16, :193],
+    STREET[40:231, 380:471],  # a lamp post: doubtful, so that every judge has work
 ]
 
 pytestmark = pytest.mark.parametrize("name", shipped_models())

@@ -19,7 +19,7 @@ def expected(tmp_path, monkeypatch):
     """The people in the street.jpg that the examples will read."""
     monkeypatch.chdir(tmp_path)
     Image.fromarray(crop()).save("street.jpg", "PNG")  # so that every library decodes it alike
-    found = gpuped.load("cascade", "cpu").detect("street.jpg")
+    found = gpuped.load(device="cpu").detect("street.jpg")
     assert len(found) == 1
     return found
 

@@ -185,7 +185,7 @@ def test_only_the_datasets_so_named_have_bystanders(street, calls, command):
         ("--method blobs -o street/00.png", "00.png exists"),
         ("--method blobs -o street --overwrite", "not a file"),
         ("--method blobs -o street/00.png/a", "not a writable folder"),
-        ("--method blob -o a", "must be one of cascade"),
+        ("--method blob -o a", "must be one of conv-hot, cascade"),
         ("--method rrr -o a", "00.png: its people have boxes but no masks"),
         ("--method blobs -o a --negatives .", "00.png is among the negatives"),
         ("--method blobs -o a --negatives nowhere", "nowhere: it is not a folder"),
