@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench import camera, card, floors, functions, pages, processes, speed, tuning
+from bench import camera, card, floors, functions, pages, processes, speed, stand_in, tuning
 from bench.frames import Footage
 from bench.record import Record, add_shared_options
 from bench.report import markdown
@@ -22,7 +22,6 @@ from gpuped.devices.gpu import Gpu
 from gpuped.devices.selection import is_card
 from gpuped.diagnostics.machine import describe, versions
 from gpuped.errors import GpupedError
-from tests import stand_in
 
 DOCUMENTED = (
     *(speed.one_thread, speed.two_threads, camera.camera, camera.still),

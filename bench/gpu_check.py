@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from bench import stand_in
 from bench.report import Row, markdown
 from gpuped.atomic import atomic_path
 from gpuped.detectors import shipped_models
@@ -27,7 +28,6 @@ from gpuped.devices import CPU, get_device
 from gpuped.devices.threads import get_threads
 from gpuped.diagnostics.machine import describe, versions
 from gpuped.errors import GpupedError
-from tests import stand_in
 
 ROOT = Path(__file__).parents[1]
 # Seconds from the start. The checks run side by side, and then the timings have the card alone.

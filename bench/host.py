@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
+from bench import stand_in
 from bench.report import Row, markdown, update_docs
 from gpuped import Detector, Yuv, load
 from gpuped.devices.selection import cupy_backend
 from gpuped.devices.threads import set_threads
-from tests import stand_in
 
 FRAMES, HEIGHT, WIDTH = 256, 480, 640
 TURNS = 9

@@ -21,10 +21,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from bench.loopback.cameras import KINDS, Camera, Clip
+from bench.loopback.numbers import number_in, picture
 from bench.report import Row, markdown, update_docs
 from bench.video_path import pictures
-from tests.cameras import KINDS, Camera, Clip
-from tests.footage import number_in, picture
 
 CAMERAS, RATE, CLIP_FRAMES, KEY_FRAME_EVERY = 8, 25, 250, 25
 SECONDS_BETWEEN_DROPS = 40  # for each camera, on average

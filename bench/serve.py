@@ -31,9 +31,9 @@ def site(cameras: int, model: str) -> Iterator[tuple[Path, Any, Any]]:
     """Yield the file of a site, its broker, and a subscriber to that."""
     import av
 
+    from bench.loopback.cameras import Camera, Clip
+    from bench.loopback.servers import Broker, Subscriber
     from gpuped.samples import clip_paths
-    from tests.cameras import Camera, Clip
-    from tests.site.servers import Broker, Subscriber
 
     with av.open(clip_paths()[-1]) as video:
         pictures = (frame.reformat(*SIZE, "rgb24").to_ndarray() for frame in video.decode(video=0))
@@ -81,7 +81,7 @@ def sample(service: Any) -> list[float]:
 
 
 def load(cameras: int, seconds: int, model: str, device: str) -> Row:
-    from tests.site.servers import Service, chromium, until
+    from bench.loopback.servers import Service, chromium, until
 
     with site(cameras, model) as (file, _, subscriber), chromium() as browser:
         log, certain = file.with_name("log"), file.with_name("certain")
@@ -118,8 +118,8 @@ def load(cameras: int, seconds: int, model: str, device: str) -> Row:
 
 def outage(seconds: int, model: str, device: str) -> Row:
     """Stop the broker, and half way through its absence kill the service and start it again."""
+    from bench.loopback.servers import Service, until
     from gpuped.counting.store import Store
-    from tests.site.servers import Service, until
 
     with site(2, model) as (file, broker, subscriber):
         arguments = file.with_name("log"), file, "--device", device

@@ -140,7 +140,7 @@ def main() -> None:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     set_threads(options.threads)
     if options.stand_in:
-        from tests import stand_in
+        from bench import stand_in
 
         stand_in.install()
         stand_in.MACHINE.is_idle, stand_in.MACHINE.cards[0].memory = True, 80 << 30

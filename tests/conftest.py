@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from bench import stand_in
 from gpuped.devices import get_device
 from gpuped.devices.gpu import Gpu
 from gpuped.devices.selection import cupy_backend, has_nvidia_card
 from gpuped.devices.simulator import Simulator
 from gpuped.errors import DeviceError
-from tests import stand_in
 
 
 def require(tool):

@@ -9,13 +9,13 @@ import time
 import zlib
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from bench.loopback.numbers import number_in, picture
 from gpuped import detectors
 from gpuped.cli import main
 from gpuped.detectors.model import Calibration, Model
@@ -26,7 +26,6 @@ from gpuped.samples import sample_paths
 from gpuped.stages.batch import pixel_offsets
 from gpuped.stages.rows import CANDIDATE_COLUMNS, SUBPIXEL
 
-BITS, STRIPE = 12, 8
 NOBODY = 4095  # the model finds no one in the picture with this number
 OPEN_GOP = {"x264-params": "open-gop=1:keyint=30:min-keyint=30:scenecut=0:bframes=3:b-adapt=0"}
 
@@ -37,24 +36,6 @@ PERSON = (42, 27, 83, 136)  # in `crop`
 def crop():
     """A piece of the bundled sample, with one person in it."""
     return as_rgb(sample_paths()[0])[260:420, 60:188].copy()
-
-
-def picture(number, height=64, width=96):
-    """The number in binary stripes, over a moving texture that a bad decode would change."""
-    pixels = np.roll(_texture(height, width), number, axis=1)
-    bits = (number >> np.arange(BITS)) & 1
-    pixels[:16, : BITS * STRIPE] = 255 * bits.repeat(STRIPE)[:, None]
-    return pixels
-
-
-@cache
-def _texture(height, width):
-    coarse = np.random.default_rng(0).integers(0, 256, (8, 12, 3), np.uint8)
-    return np.array(Image.fromarray(coarse).resize((width, height)))
-
-
-def number_in(pixels):
-    return int((pixels[8, STRIPE // 2 : BITS * STRIPE : STRIPE, 1] > 127) @ (1 << np.arange(BITS)))
 
 
 def save_image(path, number=0):

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import gpuped
+from bench import stand_in
 from gpuped.devices import CPU
 from gpuped.errors import InputError
 from gpuped.io.containers import Video
 from gpuped.io.nvdec import CardFrame, decoding_card
 from gpuped.io.video import Decoder
 from gpuped.tracking.appearance import describe_yuv
-from tests import stand_in
 from tests.dots import Dots
 from tests.footage import crop, save_video
 

@@ -12,7 +12,7 @@ if not (os.environ.get("CI") or all(map(find_spec, (*LIBRARIES, "av")))):
 @pytest.fixture
 def needs():
     """A function that skips the test where a program is missing, but never in CI."""
-    from tests.site.servers import find_program
+    from bench.loopback.servers import find_program
 
     def check(*programs):
         if missing := [name for name in programs if not find_program(name)]:

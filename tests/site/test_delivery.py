@@ -11,13 +11,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from bench.loopback.servers import Broker, Receiver, Subscriber, free_port, until
 from gpuped.counting.store import Store, insert
 from gpuped.site import delivery
 from gpuped.site.mqtt import Mqtt
 from gpuped.site.settings import MqttSettings
 from gpuped.site.states import CameraState, PlaceState
 from gpuped.site.webhook import Webhook
-from tests.site.servers import Broker, Receiver, Subscriber, free_port, until
 
 ODD = "a/+#{{ü}}"  # a name that a topic or a template would take for more than text
 ODD_LEVEL = "a%2F%2B%23%7B%7Bü%7D%7D"

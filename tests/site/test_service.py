@@ -13,9 +13,9 @@ import pytest
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
+from bench.loopback.servers import Broker, Receiver, Service, Subscriber, chromium, free_port, until
 from gpuped.counting.store import Store
 from gpuped.samples import clip_paths
-from tests.site.servers import Broker, Receiver, Service, Subscriber, chromium, free_port, until
 
 SECRET, TOKEN = "hunter2", "a-token-of-some-length"
 MARKUP = '=<img src=x onerror="window.ran=1">/#'

@@ -1,7 +1,7 @@
 """A stand-in for NVIDIA's driver, under which the real CuPy wheel runs with no card.
 
-    python -m tests.stand_in pytest -m card
-    python -m tests.stand_in gpuped detect photo.jpg --device cuda
+    python -m bench.stand_in pytest -m card
+    python -m bench.stand_in gpuped detect photo.jpg --device cuda
 
 CuPy 14.3 reaches CUDA through tables of C functions that `cuda.bindings` exports. `install` points
 their entries at `calls.py`, which acts on the `Machine` of `machine.py`. The real NVRTC compiles
@@ -13,10 +13,10 @@ import ctypes
 import sys
 from importlib import metadata
 
+from bench.stand_in.machine import MACHINE, NAME
 from gpuped.devices import selection
 from gpuped.devices.wheels import installed_wheels
 from gpuped.errors import DeviceError
-from tests.stand_in.machine import MACHINE, NAME
 
 __all__ = ["MACHINE", "NAME", "check_cupy", "install", "is_installed"]
 
@@ -32,7 +32,7 @@ def install():
     check_cupy()
     from cuda.bindings import cydriver, cyruntime
 
-    from tests.stand_in.calls import CALLS
+    from bench.stand_in.calls import CALLS
 
     repoint = ctypes.pythonapi.PyCapsule_SetPointer
     repoint.argtypes = ctypes.py_object, ctypes.c_void_p

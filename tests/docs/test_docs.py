@@ -14,7 +14,7 @@ from tests import labelled_sets as sets
 from tests.figures import RECIPE
 from tests.footage import PERSON, crop, save_video
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

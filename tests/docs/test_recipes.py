@@ -11,7 +11,7 @@ import gpuped
 from tests.footage import crop, save_video
 from tests.walkers import film, seconds, walk
 
-RECIPES = Path(__file__).parent.parent / "docs" / "recipes.md"
+RECIPES = Path(__file__).parents[2] / "docs" / "recipes.md"
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Run a module over the stand-in driver, with every Python process that it starts.
 
-python -m tests.stand_in [--idle] MODULE [ARGUMENT...]
+python -m bench.stand_in [--idle] MODULE [ARGUMENT...]
 
 With `--idle`, a detector's kernels and uploads do nothing, which leaves the host's share.
 """

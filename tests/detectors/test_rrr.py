@@ -210,7 +210,7 @@ def test_narrower_vectors_give_the_same_boxes(processor, features):
         "assert boxes_of(path) == read_boxes(path.with_suffix('.json'))"
     )
     target = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features}
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     subprocess.run([sys.executable, "-c", check], env=os.environ | target, cwd=root, check=True)
 
 

@@ -10,7 +10,7 @@ from gpuped.devices.driver import Copy
 from gpuped.devices.kernels import Kernels
 from gpuped.errors import DeviceError, DeviceMemoryError
 
-FOLDER = Path(__file__).with_name("kernels")
+FOLDER = Path(__file__).parents[1] / "kernels"
 THREADS = 320
 STARTS = (0, 7, 7, 100, 319)
 FAULTS = Kernels(FOLDER / "faults.cu")

@@ -12,9 +12,9 @@ from ctypes import c_void_p as Handle
 
 import numpy as np
 
+from bench.stand_in import binaries, machine
+from bench.stand_in.machine import MACHINE, CudaError, Event, Function, Module, bytes_at
 from gpuped.devices.driver import Copy
-from tests.stand_in import binaries, machine
-from tests.stand_in.machine import MACHINE, CudaError, Event, Function, Module, bytes_at
 
 CALLS = {}
 IntOut, SizeOut, HandleOut = POINTER(c_int), POINTER(c_size_t), POINTER(Handle)

@@ -17,8 +17,8 @@ from bench.suite import Scope, Suite
 from gpuped.detectors.model import Search
 from gpuped.devices.threads import get_threads
 from gpuped.diagnostics.profile import operations_of
+from tests.devices.test_compilation import FILES, sources_of
 from tests.dots import Dots, noise
-from tests.test_compilation import FILES, sources_of
 
 
 @pytest.mark.parametrize("size", [(10, 12), (40, 50), (130, 170)])

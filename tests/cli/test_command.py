@@ -31,7 +31,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_reference_names_every_option():
-    page = (Path(__file__).parent.parent / "docs" / "command.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "command.md").read_text(encoding="utf-8")
     for name, subcommand in typer.main.get_command(app).commands.items():
         section = page.split(f"\n## gpuped {name}\n")[1].split("\n## ")[0]
         options = {option for param in subcommand.params for option in param.opts if "--" in option}

@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 import pytest
 
+from bench import stand_in
+from bench.stand_in.machine import Card
 from gpuped import Detector, Yuv
 from gpuped.api import label_maps
 from gpuped.devices import CPU, get_device, selection, wheels
@@ -14,10 +16,8 @@ from gpuped.devices.foreign import to_host
 from gpuped.errors import DeviceError, InputError
 from gpuped.jobs.cards import device_of_worker
 from gpuped.stages.pyramid import pyramid_level
-from tests import stand_in
 from tests.dots import BYTES_PER_PIXEL, Dots, noise
 from tests.foreign import DLPackOnly, InterfaceOnly
-from tests.stand_in.machine import Card
 
 ON_CPU = Detector(Dots(), "cpu")
 IMAGE = noise(1, 40, 60)[0]

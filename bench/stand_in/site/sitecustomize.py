@@ -1,10 +1,10 @@
-"""Python imports this as it starts, wherever `python -m tests.stand_in` has put it on the path."""
+"""Python imports this as it starts, wherever `python -m bench.stand_in` has put it on the path."""
 
 import os
 import sys
 
+from bench import stand_in
 from gpuped.errors import DeviceError
-from tests import stand_in
 
 try:
     stand_in.install()

@@ -1,0 +1,1 @@
+"""Cameras and servers on this machine, for the benchmarks and the tests."""
