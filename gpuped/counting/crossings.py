@@ -75,7 +75,11 @@ def observe(
         elif seen < people[index].seen or (people[index].confidence and not sighting[CONFIDENCE]):
             continue  # a box that only fills a gap would hide that they had vanished
         person = people[index]
-        last, last_seen, feet = (person.x, person.y), person.seen, feet_in(person, box, frame, view)
+        last, last_seen, feet = (
+            (person.x, person.y),
+            person.seen,
+            feet_in(person, box, seen, frame, view),
+        )
         follow(person, box, feet, seen, frame)
         note_view(view, person, box, seen - last_seen, frame)
         person.confidence = sighting[CONFIDENCE]

@@ -41,7 +41,7 @@ PERSON = np.dtype(
 VIEW = np.dtype(  # of the camera
     [
         ("slenderness", "f8"),  # the mean of those who have walked by
-        ("seconds", "f8"),  # of walking, behind that mean
+        ("seconds", "f8"),  # of walking behind that mean, times the share of the frame's height
     ]
 )
 
@@ -54,7 +54,8 @@ WALKING = 0.25  # body heights a second, from which someone is taken to walk on 
 
 # Seconds.
 PACE_MEMORY, SIZE_MEMORY, SHAPE_MEMORY = 0.3, 1.0, 3.0
-VIEW_MEMORY = 600.0
+VIEW_MEMORY = 120.0
+STEADYING = 0.2  # over which feet are averaged from above, where boxes jump about
 UNSEEN_WALK = 0.3  # for which they walk on; a doorpost hides them before their feet are past it
 BOX_TO_EDGE, FEET_TO_EDGE = 0.5, 1.5  # within which these reach the frame's edge as someone leaves
 
@@ -73,17 +74,17 @@ def arrive(
 
 
 @inline
-def feet_in(person: Any, box: np.ndarray, frame: Point, view: Any) -> Point:
+def feet_in(person: Any, box: np.ndarray, time: float, frame: Point, view: Any) -> Point:
     """Return where a person stands, given their next box.
 
     If it has shrunk from below, as behind a low wall, the feet are a body's height under its top.
     """
     x, y = foot_of(person, box, frame, view)
-    if (
-        box[3] - box[1] < PARTLY_HIDDEN * person.height
-        and box[1] > 1
-        and not _from_above(person, box, frame, view)
-    ):
+    from_above = _from_above(person, box, frame, view)
+    if from_above:
+        lag = from_above * math.exp((person.seen - time) / STEADYING)
+        return x + lag * (person.x - x), y + lag * (person.y - y)
+    if box[3] - box[1] < PARTLY_HIDDEN * person.height and box[1] > 1:
         y = max(y, min(box[1] + person.height, person.y))
     return x, y
 
@@ -184,8 +185,9 @@ def foot_of(person: Any, box: np.ndarray, frame: Point, view: Any) -> Point:
 @inline
 def _from_above(person: Any, box: np.ndarray, frame: Point, view: Any) -> float:
     """Return from 0 to 1. Someone who sits is squat too, so the camera's walkers must agree."""
+    width, height = _sides(box)
     if view.seconds:
-        return squatness(max(view.slenderness, person.slenderness))
+        return squatness(max(view.slenderness, min(person.slenderness, height / width)))
     return 0.0 if _is_cut_below(box, frame) else squatness(person.slenderness)
 
 
@@ -194,9 +196,11 @@ def note_view(view: Any, person: Any, box: np.ndarray, seconds: float, frame: Po
     """Learn from a walker's box how steeply the camera looks down."""
     is_walking = math.hypot(person.pace[0], person.pace[1]) >= WALKING * person.height
     if seconds > 0 and is_walking and not _is_cut_below(box, frame):
-        weight = min(seconds, PACE_MEMORY)
+        weight = min(seconds, PACE_MEMORY) * person.height / frame[1]  # small boxes may be of limbs
         view.seconds = min(view.seconds + weight, VIEW_MEMORY)
-        view.slenderness += (person.slenderness - view.slenderness) * weight / view.seconds
+        view.slenderness += (
+            (person.height / person.width - view.slenderness) * weight / view.seconds
+        )
 
 
 @inline

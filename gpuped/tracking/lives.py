@@ -17,7 +17,7 @@ DOUBT = 0.9  # a fainter box is evidence against a person
 
 # A new person has moved, or else is surer than posters and furniture get.
 STEP = 0.25  # body heights
-STILL = 0.5  # of the way from the threshold to 1
+STILL = 0.7  # of the way from the threshold to 1
 
 # What proves a track from above.
 SUPPORT = 0.25  # seconds of boxes, each counted by its share of the threshold
@@ -69,7 +69,8 @@ def advance(
         track.sureness += weight * (confidence - still)
         track.was_glimpsed |= confidence >= GLIMPSE * threshold
         track.support += weight * confidence / max(threshold, 0.01)
-        track.is_proven |= _is_passing_below(track, axes[index])
+        if boxes[box, 3] < frame[1] - 1:  # or it may be squat only as the frame cuts it off
+            track.is_proven |= _is_passing_below(track, axes[index])
         if len(looks):
             remember(track, looks[box], weight * max(confidence, 0.01))
         record(track, history, rows, serial, time, boxes[box])

@@ -16,7 +16,7 @@ AXIS = np.dtype(
 X, TOP, HEIGHT = range(3)
 
 # Standard deviations for X, TOP and HEIGHT, in body heights.
-JITTER = (0.05, 0.06, 0.06)  # of a box about the person
+JITTER = (0.04, 0.06, 0.06)  # of a box about the person
 SPEED = (0.7, 0.25, 0.08)  # each second, of someone not seen before
 SWERVE = (0.25, 0.1, 0.03)  # the change of speed in a second
 LOOSER = (1.0, 2.0, 3.0)  # times as much again for a squat box, which moves more of its heights
