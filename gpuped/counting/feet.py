@@ -161,16 +161,15 @@ def _note_size(
 def walked_on(feet: Point, box: np.ndarray, pace: Point, height: float, frame: Point) -> Point:
     """Return where feet get to unseen: a step further, or out of the frame if they are leaving it.
 
-    The middle of a box that the frame cuts off never reaches its edge.
+    The middle of a box that the frame cuts off moves half as fast, and never reaches its edge.
     """
-    if math.hypot(pace[0], pace[1]) < WALKING * height:
-        return feet
-    seconds = UNSEEN_WALK
+    seconds = UNSEEN_WALK if math.hypot(pace[0], pace[1]) >= WALKING * height else 0.0
     for axis in range(2):
         speed, is_forward = abs(pace[axis]), pace[axis] > 0
         box_room = frame[axis] - box[axis + 2] if is_forward else box[axis]
         feet_room = frame[axis] - feet[axis] if is_forward else feet[axis]
-        if box_room < BOX_TO_EDGE * speed and feet_room < FEET_TO_EDGE * speed:
+        is_near = box_room < BOX_TO_EDGE * speed and feet_room < FEET_TO_EDGE * speed
+        if is_near and speed >= WALKING * height / 2:
             seconds = max(seconds, feet_room / speed)
     return _inset((feet[0] + seconds * pace[0], feet[1] + seconds * pace[1]), frame)
 
