@@ -105,8 +105,10 @@ def follow(person: Any, box: np.ndarray, feet: Point, time: float, frame: Point)
         for axis in range(2):
             speed = (_middle(box, axis) - _middle(person.box, axis)) / elapsed
             person.pace[axis] += weight * (speed - person.pace[axis])
-        _note_step(person, box, height)
-    _note_spot(person, box, elapsed, time)
+        if not person.has_moved:
+            _note_step(person, box, height)
+    if not person.has_moved:
+        _note_spot(person, box, elapsed, time)
     _note_size(person, box, width, height, elapsed, frame)
     for edge in range(4):
         person.box[edge] = box[edge]
@@ -125,7 +127,7 @@ def _note_step(person: Any, box: np.ndarray, height: float) -> None:
 
 @inline
 def _apart(box: np.ndarray, other: np.ndarray) -> float:
-    return math.hypot(_middle(box, 0) - _middle(other, 0), _middle(box, 1) - _middle(other, 1))
+    return _length(_middle(box, 0) - _middle(other, 0), _middle(box, 1) - _middle(other, 1))
 
 
 @inline
@@ -139,7 +141,7 @@ def _note_spot(person: Any, box: np.ndarray, elapsed: float, time: float) -> Non
             person.first_spot[which] = person.spot[which]
     spot, first = person.spot, person.first_spot
     taller, shorter = max(spot[2], first[2]), min(spot[2], first[2])
-    has_walked = math.hypot(spot[0] - first[0], spot[1] - first[1]) >= MOVED * taller
+    has_walked = _length(spot[0] - first[0], spot[1] - first[1]) >= MOVED * taller
     person.has_moved |= has_walked or taller >= GROWN * shorter
 
 
@@ -163,7 +165,7 @@ def walked_on(feet: Point, box: np.ndarray, pace: Point, height: float, frame: P
 
     The middle of a box that the frame cuts off moves half as fast, and never reaches its edge.
     """
-    seconds = UNSEEN_WALK if math.hypot(pace[0], pace[1]) >= WALKING * height else 0.0
+    seconds = UNSEEN_WALK if _length(pace[0], pace[1]) >= WALKING * height else 0.0
     for axis in range(2):
         speed, is_forward = abs(pace[axis]), pace[axis] > 0
         box_room = frame[axis] - box[axis + 2] if is_forward else box[axis]
@@ -193,7 +195,7 @@ def _from_above(person: Any, box: np.ndarray, frame: Point, view: Any) -> float:
 @inline
 def note_view(view: Any, person: Any, box: np.ndarray, seconds: float, frame: Point) -> None:
     """Learn from a walker's box how steeply the camera looks down."""
-    is_walking = math.hypot(person.pace[0], person.pace[1]) >= WALKING * person.height
+    is_walking = _length(person.pace[0], person.pace[1]) >= WALKING * person.height
     if seconds > 0 and is_walking and not _is_cut_below(box, frame):
         weight = min(seconds, PACE_MEMORY) * person.height / frame[1]  # small boxes may be of limbs
         view.seconds = min(view.seconds + weight, VIEW_MEMORY)
@@ -213,6 +215,11 @@ def _inset(point: Point, frame: Point) -> Point:
         min(max(point[0], INSET * frame[0]), (1 - INSET) * frame[0]),
         min(max(point[1], INSET * frame[1]), (1 - INSET) * frame[1]),
     )
+
+
+@inline
+def _length(across: float, down: float) -> float:
+    return math.sqrt(across**2 + down**2)  # several times as fast as `math.hypot`
 
 
 @inline

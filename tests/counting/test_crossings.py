@@ -7,6 +7,7 @@ import pytest
 
 import gpuped
 from bench.counting import tracked
+from gpuped.counting.feet import STEADYING
 from gpuped.errors import InputError
 from tests.walkers import RED, SIZE, WIDTH, film, seconds, walk
 
@@ -163,7 +164,8 @@ def test_from_above_people_are_counted_at_the_middle_of_their_boxes(rate, live):
     records = from_above((1, *down), (3, *down), (5, *up), (7, *down), (8, *down), rate=rate)
     found = events(records, live, "640,210,0,210")
     assert [event.event for event in found] == ["in", "in", "out", "in", "in"]
-    assert [event.time for event in found[1:]] == pytest.approx([3.2, 5.4, 7.2, 8.2], abs=0.1)
+    times = [event.time - STEADYING for event in found[1:]]  # the lag of a running mean
+    assert times == pytest.approx([3.2, 5.4, 7.2, 8.2], abs=0.1)
 
 
 @both_trackers
