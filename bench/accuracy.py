@@ -66,7 +66,7 @@ class Trial:
     min_height: float | None = None
     prepare: Copier = list
     # Each gives one more figure: of the people found, the share still found in these copies.
-    spoilers: Mapping[str, Copier] = field(default_factory=dict)
+    degradations: Mapping[str, Copier] = field(default_factory=dict)
 
     def __call__(self, data: Path, detectors: Detectors) -> Table:
         examples = self.prepare(_read(data / self.folder)[:: self.step])
@@ -78,8 +78,8 @@ class Trial:
         search = {"min_height": self.min_height} if self.min_height else {}
         clean = score_all(unseen, examples, **search)
         table = {name: summary(clean[name]) if name in clean else {} for name in detectors}
-        for kind, spoil in self.spoilers.items():
-            for name, figures in score_all(unseen, spoil(examples), **search).items():
+        for kind, degrade in self.degradations.items():
+            for name, figures in score_all(unseen, degrade(examples), **search).items():
                 table[name][kind] = share_kept(clean[name], figures)
         return table
 
@@ -142,7 +142,7 @@ TRIALS: dict[str, Callable[[Path, Detectors], Table]] = {
     "spoilt": Trial(
         INRIA,
         step=3,
-        spoilers={"leaning": copies.leaning, "night": partial(copies.degraded, copies.night)},
+        degradations={"leaning": copies.leaning, "night": partial(copies.degraded, copies.night)},
     ),
     "steadiness": steadiness,
     "negatives": negatives,

@@ -71,7 +71,7 @@ def leaning(examples: Sequence[Example]) -> list[Example]:
 
 
 def degraded(degrade: Degradation, examples: Sequence[Example]) -> list[Example]:
-    """Spoil each image with a seed of its own, so that every detector sees the same copies."""
+    """Degrade each image with a seed of its own, so that every detector sees the same copies."""
 
     def read(seed: int) -> np.ndarray:
         return degrade(examples[seed].read_image(), np.random.default_rng(seed))

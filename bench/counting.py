@@ -35,7 +35,7 @@ from gpuped.io.sources import Source, video_source
 from gpuped.io.video import read_frames
 from gpuped.jobs.camera import Camera, Item, Needs, Options
 from gpuped.jobs.driver import Driver
-from gpuped.tracking.appearance import LOOK_BYTES, describe_yuv
+from gpuped.tracking.appearance import APPEARANCE_BYTES, describe_yuv
 from gpuped.tracking.matching import FAINTEST
 from gpuped.tracking.tracker import RecordTracker
 
@@ -77,7 +77,7 @@ CLIPS = [
 def detected(
     video: Path, detector: Detector, min_height: float | None = MIN_HEIGHT
 ) -> list[Record]:
-    """Return every frame's boxes, the faint ones too, with their looks."""
+    """Return every frame's boxes, the faint ones too, with their appearances."""
     least = min(FAINTEST * detector.model.calibration.threshold, 0.1)
     options = Options(min_height=min_height, threshold=least)
     camera = Camera("", [Item(video_source(str(video)))], [detector], options, Needs(True))
@@ -90,7 +90,7 @@ def tracked(records: Sequence[Record], threshold: float, live: bool = False) -> 
 
 
 def as_saved(records: Sequence[Record], threshold: float) -> list[Record]:
-    """Return what `detect` saves by default: no faint boxes, and no looks."""
+    """Return what `detect` saves by default: no faint boxes, and no appearances."""
     return [
         record._replace(found=record.found[record.found.confidence >= threshold], appearance=None)
         for record in records
@@ -264,18 +264,18 @@ def crowd(people: int, frames: int) -> Iterator[Record]:
     random = np.random.default_rng(0)
     side, ages = round(200 * math.sqrt(people)), random.integers(0, 500, people)
     at, speed = np.zeros((2, people, 2))
-    looks = np.zeros((people, LOOK_BYTES))
+    appearances = np.zeros((people, APPEARANCE_BYTES))
     for frame in range(frames):
         is_new = ((ages + frame) % 500 == 0) | (frame == 0)
         at[is_new] = random.uniform(0, side, (is_new.sum(), 2))
         speed[is_new] = random.normal(0, (2.5, 1), (is_new.sum(), 2))
-        looks[is_new] = 150 * random.random((is_new.sum(), LOOK_BYTES)) ** 2
+        appearances[is_new] = 150 * random.random((is_new.sum(), APPEARANCE_BYTES)) ** 2
         speed[(at < 0) & (speed < 0) | (at > side) & (speed > 0)] *= -1
         at += speed
         boxes = np.hstack([at, at]) + random.normal((0, 0, 40, 100), 2, (people, 4))
         seen = random.random(people) > 0.1
         found = Detections(boxes.astype(np.float32), random.uniform(0.4, 1, people).astype("f4"))
-        noisy = (looks + random.uniform(0, 40, looks.shape)).astype(np.uint8)
+        noisy = (appearances + random.uniform(0, 40, appearances.shape)).astype(np.uint8)
         yield Record(side + 40, side + 100, found[seen], frame, frame / 25, noisy[seen])
 
 
@@ -295,7 +295,7 @@ def speed(data: Path, detector: Detector) -> list[Row]:
         counting = _least(partial(events_of, followed, clip)) / len(records)
         row: Row = {"People": people, "Tracking, µs": tracking, "Counting, µs": counting}
         row |= {"Both, µs": tracking + counting, "For each person": (tracking + counting) / people}
-        row["Looks, µs"] = _least(partial(describe_yuv, planes, boxes))
+        row["Appearances, µs"] = _least(partial(describe_yuv, planes, boxes))
         if find_spec("trackers"):
             row["ByteTrack, µs"] = _least(partial(byte_tracked, records[:30], 0.5, 0.1), 1) / 30
         rows.append(row)

@@ -73,7 +73,7 @@ class HotHaarFeatures(TransformerMixin, BaseEstimator):
             tiles = Tiles.cut(
                 batch.sizes, source=source, scale=scale, rows=rows, cols=cols, **places
             )
-            integrals = CHANNELS.sheet(build_octaves(batch), tiles).integrals
+            integrals = CHANNELS.atlas(build_octaves(batch), tiles).integrals
             corners = tiles.table[:, FIRST] * channels * PITCH
             count = device.upload(np.array([len(tiles)], np.int32))
             features = device.empty((len(tiles), len(descriptor)), np.uint8)

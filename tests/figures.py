@@ -9,19 +9,19 @@ from gpuped.io.datasets import Example
 from gpuped.training import cascade
 from gpuped.training.boosting import Boosting
 from gpuped.training.first_stage import FirstRecipe
-from gpuped.training.samples.shots import Staging
+from gpuped.training.samples.sample import Augmentation
 
 SMALL = {"pool": 256, "tried": 64}
 JUDGE = {
     "refining": Boosting(32, 0.3, 3, **SMALL),
     "rounds": (Boosting(32, 0.3, 3, **SMALL),) * 2,
-    "shots": 40,
+    "samples": 40,
     "capacity": 2000,
 }
 RECIPE = cascade.CascadeRecipe(
-    staging=Staging(heights=(60, 100), cut=0.5),
+    augmentation=Augmentation(heights=(60, 100), cut=0.5),
     first=FirstRecipe(
-        shots=40,
+        samples=40,
         capacity=4000,
         rounds=(Boosting(6, 0.8, 2, **SMALL), Boosting(16, 0.5, 2, **SMALL)),
     ),

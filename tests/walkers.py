@@ -34,8 +34,8 @@ def film(people, times, colours=None, ids=False, jitter=0.0):
         found = Detections(
             xyxy.astype("f4"), confidence.astype("f4"), None, who + 1 if ids else None
         )
-        looks = None if colours is None else _looks(colours)[who]
-        records.append(Record(WIDTH, HEIGHT, found, frame, time, looks))
+        appearances = None if colours is None else _appearances(colours)[who]
+        records.append(Record(WIDTH, HEIGHT, found, frame, time, appearances))
     return records
 
 
@@ -43,6 +43,6 @@ def seconds(length, rate=10):
     return np.arange(round(length * rate)) / rate
 
 
-def _looks(colours):
+def _appearances(colours):
     patches = (np.full((8, 8, 3), colour, np.uint8) for colour in colours)
     return np.vstack([describe_rgb(patch, np.array([[0, 0, 8, 8]])) for patch in patches])

@@ -6,21 +6,21 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from gpuped.adaptation.agreement import match_strictly
-from gpuped.adaptation.fitting import Outcome
+from gpuped.adaptation.fitting import Fitted
 from gpuped.adaptation.footage import evenly
 from gpuped.adaptation.pseudo_labels import PseudoLabels
 from gpuped.detections import Detections
 from gpuped.detectors.scene import Scene, feet
 from gpuped.evaluation.matching import FALSE
 from gpuped.io.datasets import Example
-from gpuped.io.drawing import BOX_COLOUR, draw, sheet
+from gpuped.io.drawing import BOX_COLOUR, contact_sheet, draw
 
 SEARCHED, SHORTEST, DOUBTFUL = (60, 160, 255), (255, 255, 255), (255, 220, 0)
 IGNORED, UNSEARCHED = (255, 50, 50, 110), (0, 0, 0, 150)
 MARKS = 4, 7  # rows and columns of the places at which heights are drawn
 
 
-def draw_contact_sheet(labelled: PseudoLabels, outcome: Outcome) -> np.ndarray:
+def draw_contact_sheet(labelled: PseudoLabels, outcome: Fitted) -> np.ndarray:
     """Return three rows of three panels. The last two rows show held-out frames."""
     busy = sorted(labelled.examples, key=lambda example: -len(example.boxes))
     samples = evenly([one for one in labelled.examples if one in busy[: len(busy) // 2]], 2)
@@ -37,10 +37,10 @@ def draw_contact_sheet(labelled: PseudoLabels, outcome: Outcome) -> np.ndarray:
             panels[f"{title}, held-out frame {number}"] = draw(
                 outcome.held[at].read_image(), found[at]
             )
-    return sheet(panels)
+    return contact_sheet(panels)
 
 
-def _most_changed(outcome: Outcome) -> list[int]:
+def _most_changed(outcome: Fitted) -> list[int]:
     """Choose, in each third of the held-out frames, the one that changed most, for good or ill."""
 
     def mistakes(example: Example, found: Detections) -> int:

@@ -35,7 +35,7 @@ CHECK = "checking on held-out frames"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Fitted:
     model: Model
     held: list[Example]
     before: list[Detections]  # in those frames, at each model's own threshold
@@ -44,7 +44,7 @@ class Outcome:
 
 def fit_and_check(
     labelled: PseudoLabels, base: Detector, name: str, fallback: str, seed: int, progress: Progress
-) -> Outcome:
+) -> Fitted:
     """Return the camera's model. If training is no gain, that is `base` with the scene.
 
     `name` is what messages call `base`, and `fallback` is that of the model's landmarks.
@@ -108,7 +108,7 @@ def fit_and_check(
         "agreement": {"before": before.summary(), "after": after.summary()},
     }
     model = replace(model, scene=scene, provenance=provenance)
-    return Outcome(model, held, *map(_reported, (before, after)))
+    return Fitted(model, held, *map(_reported, (before, after)))
 
 
 def _tuned(

@@ -36,7 +36,7 @@ Wanted = Mapping[str, Sequence[int | None]]
 """By a source's name, the numbers of its frames that may be picked; None for an image."""
 
 
-class Sample(NamedTuple):
+class SampledFrame(NamedTuple):
     """A frame as it was read."""
 
     source: str
@@ -106,7 +106,7 @@ class _Pool:
         self._thumbnails: list[np.ndarray] = []
         self._changes: list[float] = []  # from the frame before
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: SampledFrame) -> None:
         self._seen += 1
         picture = Image.fromarray(sample.pixels).resize(self._size[::-1], reducing_gap=2)
         small = picture.resize(
@@ -150,7 +150,7 @@ def _change(before: np.ndarray, after: np.ndarray) -> float:
 
 def _samples(
     sources: Sequence[Source], count: int, wanted: Wanted | None, warn: bool = False
-) -> Iterator[Sample]:
+) -> Iterator[SampledFrame]:
     """Yield about `count` frames, evenly spread. A damaged file gives what it can."""
     if wanted is not None:
         weights = [len(wanted[source.name]) for source in sources]
@@ -170,19 +170,19 @@ def _samples(
                 logging.getLogger("gpuped").warning(f"warning: {error}")
 
 
-def _read(source: Source, count: int, wanted: Wanted | None) -> Iterable[Sample]:
+def _read(source: Source, count: int, wanted: Wanted | None) -> Iterable[SampledFrame]:
     if not source.is_video:
         pixels = as_rgb(source.name)
-        yield Sample(source.name, None, pixels, pixels.shape[:2])
+        yield SampledFrame(source.name, None, pixels, pixels.shape[:2])
     elif wanted is None:
         for frame in skim(source.name, count):
             number = None if frame.number == UNNUMBERED else frame.number
-            yield Sample(source.name, number, frame.displayed, frame.size)
+            yield SampledFrame(source.name, number, frame.displayed, frame.size)
     else:
         with closing(iter(Decoder(source.name))) as start:
             frames, stored_size = Frames(Path(source.name)), next(start).size
         for number in evenly(wanted[source.name], count):
-            yield Sample(source.name, number, frames.read(number or 0), stored_size)
+            yield SampledFrame(source.name, number, frames.read(number or 0), stored_size)
 
 
 def evenly(items: Sequence[Item], count: int) -> list[Item]:

@@ -22,7 +22,7 @@ LISTED = 20  # classes, in a message
 RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
 
 
-class Network:
+class HubDetector:
     """Finds people in one picture at a time, with any object detector that transformers loads."""
 
     def __init__(self, name: str, device: str = "auto", kind: int | str | None = None) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuped.adaptation.footage import Snapshot, Wanted, evenly
 from gpuped.adaptation.labels import sure_from
-from gpuped.adaptation.network import AT_ONCE, NICKNAMES, Network
+from gpuped.adaptation.network import AT_ONCE, NICKNAMES, HubDetector
 from gpuped.detections import Detections
 from gpuped.devices.threads import parallel_map
 from gpuped.errors import InputError
@@ -56,7 +56,7 @@ def find_teacher(
             f"{NICKNAMES['detr']}, nor a file or folder"
         )
     name = path.name if path.exists() else str(given)
-    return NetworkTeacher(name, Network(str(given), device, kind))
+    return NetworkTeacher(name, HubDetector(str(given), device, kind))
 
 
 def _is_hub_name(path: Path) -> bool:

@@ -25,7 +25,7 @@ from gpuped.devices.threads import get_threads, parallel_map
 from gpuped.errors import InputError
 from gpuped.io.images import SizeCheck, check_size
 from gpuped.runtime.chunks import MAX_IMAGES, image_bytes, upload_limit
-from gpuped.runtime.workspace import Flight, Workspace
+from gpuped.runtime.workspace import ChunkInFlight, Workspace
 from gpuped.stages.batch import Batch, Size
 from gpuped.stages.rows import CANDIDATE_COLUMNS, IMAGE
 
@@ -280,13 +280,13 @@ class Detector:
         cost = partial(self._working_bytes, search=search)
         blocks: list[np.ndarray] = []
         sizes: list[Size] = []
-        flights: list[Flight] = []
+        in_flight: list[ChunkInFlight] = []
         for stacks in gpu_groups(checked, workspace.gpu, check):
-            earlier, flights = flights, workspace.submit(stacks, len(sizes), search, cost)
+            earlier, in_flight = in_flight, workspace.submit(stacks, len(sizes), search, cost)
             blocks += workspace.collect(earlier)  # so that their pixels can go
             for stack in stacks:
                 sizes += [stack.size] * stack.count
-        return lambda: (_sorted(blocks + workspace.collect(flights)), sizes)
+        return lambda: (_sorted(blocks + workspace.collect(in_flight)), sizes)
 
     def _find_on_cpu(self, images: Any, search: Search, check: SizeCheck) -> Found:
         def find(image: Any) -> tuple[np.ndarray, Size]:

@@ -30,7 +30,7 @@ def explain(
     """Draw what a model sees in an image, stage by stage."""
     from gpuped.api import load
     from gpuped.api.detector import check_search
-    from gpuped.io.drawing import draw, save_picture, sheet
+    from gpuped.io.drawing import contact_sheet, draw, save_picture
     from gpuped.io.images import as_rgb
     from gpuped.io.targets import check_target
 
@@ -46,5 +46,5 @@ def explain(
         detector.model, pixels, search
     )
     found = detector.detect(pixels, min_height, max_height)
-    save_picture(sheet({"Detections": draw(pixels, found)} | stages), output)
+    save_picture(contact_sheet({"Detections": draw(pixels, found)} | stages), output)
     say(f"saved {output}")

@@ -26,7 +26,7 @@ from gpuped.counting.listing import Listed, Starts, list_recordings
 from gpuped.counting.migration import has_old_counts
 from gpuped.counting.places import Place, fit_places
 from gpuped.counting.placing import Placing
-from gpuped.counting.schedule import SLIVER, Piece, Plan, schedule
+from gpuped.counting.schedule import SLIVER, Piece, PlannedStretch, schedule
 from gpuped.counting.store import FILES, NAME, Store, put, storable
 from gpuped.errors import InputError
 from gpuped.io.segments import SEGMENT_FRAMES
@@ -150,7 +150,7 @@ class Count:
 
     def _schedule(
         self, catalogue: Catalogue, listed: list[Listed]
-    ) -> list[tuple[CameraFiles, Plan]]:
+    ) -> list[tuple[CameraFiles, PlannedStretch]]:
         by_camera = defaultdict(list)
         for one in listed:
             if one.camera:
@@ -197,7 +197,7 @@ class Count:
         same = model.method, model.calibration, ignored, numbers, bool(self.footage.saved), layouts
         return hashlib.sha256(repr(same).encode()).hexdigest()[:16]
 
-    def _camera(self, store: Store, files: CameraFiles, plan: Plan) -> CountingCamera:
+    def _camera(self, store: Store, files: CameraFiles, plan: PlannedStretch) -> CountingCamera:
         assert files.id
         stored = plan.stored
         stretch = Stretch(
@@ -302,7 +302,7 @@ def _save(store: Store, catalogue: Catalogue, listed: list[Listed], problems: _P
         put(db, "unreadable", unreadable)
 
 
-def _understood(camera: CameraFiles, listed: list[Listed], plans: list[Plan]) -> str:
+def _understood(camera: CameraFiles, listed: list[Listed], plans: list[PlannedStretch]) -> str:
     files, clock = [one.file for one in listed if one.file], Clock(camera.zone)
     start, end = min(file.start for file in files), max(file.end for file in files)
     said = f"{camera.name}: {counted(len(files), 'recording')}"

@@ -28,7 +28,7 @@ class Piece:
 
 
 @dataclass
-class Plan:
+class PlannedStretch:
     """A stretch to count. With `stored`, it goes on from that one."""
 
     pieces: list[Piece]
@@ -41,7 +41,7 @@ class Plan:
         return self.stored.start if self.stored else round(self.pieces[0].since, 3)
 
 
-def schedule(camera: CameraFiles, catalogue: Catalogue, options: str) -> list[Plan]:
+def schedule(camera: CameraFiles, catalogue: Catalogue, options: str) -> list[PlannedStretch]:
     """Return the stretches to count, in order of time. `options` say how they will be searched.
 
     People are followed forwards only. So where new footage leads up to a stretch that has been
@@ -146,7 +146,7 @@ def _pieces(files: Sequence[File], stored: Sequence[StoredStretch]) -> Iterator[
 
 def _plans(
     pieces: Iterator[Piece], stored: Sequence[StoredStretch], options: str
-) -> Iterator[Plan]:
+) -> Iterator[PlannedStretch]:
     plan = None
     for piece in pieces:
         # Of all that ends shortly before, the latest is what it goes on from.
@@ -158,7 +158,7 @@ def _plans(
         if plan:
             yield plan
         can_go_on = near and near[-1].has_state and near[-1].options == options
-        plan = Plan([piece], near[-1] if can_go_on else None)
+        plan = PlannedStretch([piece], near[-1] if can_go_on else None)
     if plan:
         yield plan
 

@@ -19,7 +19,7 @@ CELL_BYTES = 3  # for each channel: one of the cell, and two of its integral
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Atlas:
     """Tiles with their cells and integrals, each a (rows, channels, pitch) buffer."""
 
     tiles: Tiles
@@ -43,7 +43,7 @@ class Channels:
         return sum(GROUPS[group][0] for group in self.groups)
 
     def row_bytes(self, pitch: int) -> int:
-        """Return the bytes of one row of a sheet's two buffers."""
+        """Return the bytes of one row of an atlas's two buffers."""
         return CELL_BYTES * len(self) * pitch
 
     def cells(self, octaves: Array, tiles: Tiles) -> Array:
@@ -54,6 +54,6 @@ class Channels:
             first += count
         return cells
 
-    def sheet(self, octaves: Array, tiles: Tiles) -> Sheet:
+    def atlas(self, octaves: Array, tiles: Tiles) -> Atlas:
         cells = self.cells(octaves, tiles)
-        return Sheet(tiles, cells, cell_integrals(cells, tiles))
+        return Atlas(tiles, cells, cell_integrals(cells, tiles))

@@ -18,7 +18,7 @@ from gpuped.stages.window import Window
 
 # First guesses of the lists' lengths, for each square of the least height in an image.
 CANDIDATES, SPARE_CANDIDATES, PROPOSALS = 64, 1024, 1.4
-CPU_SHEET_BYTES = 2 << 20  # so that a sheet stays in cache, and threads have several to share
+CPU_ATLAS_BYTES = 2 << 20  # so that an atlas stays in cache, and threads have several to share
 MAX_PROPOSERS = 8
 
 
@@ -72,17 +72,17 @@ class FirstStage:
         candidates = run.rows("candidates", room, CANDIDATE_COLUMNS)
 
         def slide(sweep: Sweep) -> None:
-            sheet = self.channels.sheet(octaves, sweep.tiles)
-            run.note("channels", sheet.cells, sweep.tiles.defined)
-            run.note("integrals", sheet.integrals, partial(sweep.tiles.defined, extra=1))
+            atlas = self.channels.atlas(octaves, sweep.tiles)
+            run.note("channels", atlas.cells, sweep.tiles.defined)
+            run.note("integrals", atlas.integrals, partial(sweep.tiles.defined, extra=1))
             for proposer, tiles in zip(self.proposers, sweep.reaches, strict=True):
                 if len(tiles):
-                    hits = scan_windows(sheet.integrals, tiles, proposer.trees, least, run.rows)
+                    hits = scan_windows(atlas.integrals, tiles, proposer.trees, least, run.rows)
                     run.note("cascade", hits)
-                    fit_boxes(sheet.cells, tiles, hits, proposer.boxes, candidates)
+                    fit_boxes(atlas.cells, tiles, hits, proposer.boxes, candidates)
 
         row_bytes = self.channels.row_bytes(PITCH)
         most = run.memory_budget // row_bytes
-        preferred = most if run.is_serial else CPU_SHEET_BYTES // row_bytes
+        preferred = most if run.is_serial else CPU_ATLAS_BYTES // row_bytes
         run.each(slide, self.levels.sweeps(sizes, run.search, most, preferred))
         return thinned(candidates, sizes, self.overlap, PROPOSALS * squares, run)

@@ -1,4 +1,4 @@
-"""The close look: each candidate is cut out at full resolution, scored, and its box refined."""
+"""The second pass: each candidate is cut out at full resolution, scored, and its box refined."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +21,7 @@ from gpuped.stages.suppression import Overlap
 from gpuped.stages.window import Window
 
 CPU_LANES = 16  # windows that the CPU's trees take at once
-CPU_SHEET_BYTES = 256 << 10  # of windows that are cut out together, and stay in cache
+CPU_ATLAS_BYTES = 256 << 10  # of windows that are cut out together, and stay in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Judge:
             most = max(run.memory_budget // self.window_bytes, 1)
         else:
             step = CPU_LANES if self.trees else 1
-            most = max(CPU_SHEET_BYTES // (step * self.window_bytes), 1) * step
+            most = max(CPU_ATLAS_BYTES // (step * self.window_bytes), 1) * step
         groups = cut_out(boxes, sizes, self.window, most)
         sums = device.empty(boxes.capacity, np.int32) if self.trees else None
         features = scorer and device.empty((boxes.capacity, len(scorer.descriptor)), np.uint8)

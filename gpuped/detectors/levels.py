@@ -1,4 +1,4 @@
-"""Which levels of the pyramid the first stage searches, cut into tiles and grouped in sheets."""
+"""Which levels of the pyramid the first stage searches, cut into tiles and grouped in atlases."""
 
 import math
 from collections.abc import Iterator
@@ -22,10 +22,10 @@ TALLEST = 1.1  # of the image's height: a person may be cut off a little
 
 @dataclass(frozen=True)
 class Sweep:
-    """The tiles of one sheet, and the part of them over which each window slides."""
+    """The tiles of one atlas, and the part of them over which each window slides."""
 
     tiles: Tiles
-    reaches: tuple[Tiles, ...]  # in the buffer of `tiles`; each place is in just one sheet's
+    reaches: tuple[Tiles, ...]  # in the buffer of `tiles`; each place is in just one atlas's
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ class Levels:
             )
 
     def rows(self, size: Size, search: Search) -> int:
-        """Return how many rows of sheets one image fills."""
+        """Return how many rows of atlases one image fills."""
         return int((self._pieces(size, search, TILE_ROWS)[:, 3] + 1).sum())
 
     @lru_cache(32)  # noqa: B019
     def sweeps(
         self, sizes: tuple[Size, ...], search: Search, most_rows: int, preferred_rows: int
     ) -> list[Sweep]:
-        """Group a batch's tiles into sheets of about `preferred_rows`, and within `most_rows`."""
+        """Group a batch's tiles into atlases of about `preferred_rows`, and within `most_rows`."""
         tile_rows = min(max(most_rows, 2 * max(window.rows for window in self.windows)), TILE_ROWS)
         pieces = [self._pieces(size, search, tile_rows) for size in sizes]
         source = np.repeat(np.arange(len(sizes)), [len(piece) for piece in pieces])
@@ -69,8 +69,8 @@ class Levels:
         while start < len(tiles):
             used = ends[start - 1] if start else 0
             stop = max(int(np.searchsorted(ends, used + limit, "right")), start + 1)
-            sheet = tiles[start:stop]
-            sweeps.append(Sweep(sheet, tuple(_reach(sheet, one[start:stop]) for one in extents)))
+            atlas = tiles[start:stop]
+            sweeps.append(Sweep(atlas, tuple(_reach(atlas, one[start:stop]) for one in extents)))
             start = stop
         return sweeps
 

@@ -10,7 +10,7 @@ import numpy as np
 from cupy.cuda import driver, runtime
 
 from gpuped.devices.array import DeviceArray
-from gpuped.devices.driver import Copy, Driver, Launch, Operation, Stream
+from gpuped.devices.driver import CardDriver, Copy, Launch, Operation, Stream
 from gpuped.devices.nvrtc import cached_code, target_for
 from gpuped.devices.source import KernelSource
 from gpuped.devices.wheels import install_advice
@@ -122,7 +122,7 @@ class CudaStream(Stream):
         self.stream.wait_event(event)
 
 
-class Cuda(Driver):
+class Cuda(CardDriver):
     def __init__(self, index: int) -> None:
         self.index = index
         if cupy.cuda.nvrtc.getVersion() < OLDEST_NVRTC:

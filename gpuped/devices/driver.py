@@ -65,7 +65,7 @@ class Stream(ABC):
         """Make later work wait for an event."""
 
 
-class Driver(ABC):
+class CardDriver(ABC):
     """One card. Failures are `DeviceError`, and `DeviceMemoryError` when memory runs out."""
 
     description: str

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from gpuped.devices.array import DeviceArray
 from gpuped.devices.base import Device, Shape
-from gpuped.devices.driver import Copy, Driver, Operation, Zero
+from gpuped.devices.driver import CardDriver, Copy, Operation, Zero
 
 
 class Gpu(Device):
@@ -15,7 +15,7 @@ class Gpu(Device):
 
     is_gpu = True
 
-    def __init__(self, name: str, driver: Driver) -> None:
+    def __init__(self, name: str, driver: CardDriver) -> None:
         self.name = name
         self.driver = driver
         self.residents: dict[int, DeviceArray] = {}  # by the id of the host array

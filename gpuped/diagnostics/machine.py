@@ -27,7 +27,7 @@ ONE_PERSON = (slice(270, 414), slice(84, 164))  # of the first sample
 
 
 @dataclass(frozen=True)
-class Status:
+class DeviceStatus:
     device: str
     description: str
     note: str
@@ -56,23 +56,23 @@ def describe(device: Device) -> str:
     return f"{name}, {get_threads()} thread(s)"
 
 
-def check_cards() -> list[Status]:
+def check_cards() -> list[DeviceStatus]:
     """Check every card, or else say why there is none to check."""
     try:
         return [check_device(f"cuda:{index}") for index in range(card_count())]
     except DeviceError as error:
         found = "an NVIDIA card" if has_nvidia_card() else "no NVIDIA card found"
-        return [Status("cuda", found, str(error), False)]
+        return [DeviceStatus("cuda", found, str(error), False)]
 
 
-def check_device(name: str) -> Status:
+def check_device(name: str) -> DeviceStatus:
     """Run each shipped model on a tiny picture, by plain launch and by replay, against the CPU."""
     description = ""
     try:
         device = get_device(name)
         description = describe(device)
         if not device.is_gpu:
-            return Status(device.name, description, "ready", True)
+            return DeviceStatus(device.name, description, "ready", True)
         picture = as_rgb(sample_paths()[0])[ONE_PERSON]
         wrong = [
             f"{model} ({difference.stage})"
@@ -81,7 +81,11 @@ def check_device(name: str) -> Status:
             if difference.unequal
         ]
     except DeviceError as error:
-        return Status(name, description, str(error), False)
+        return DeviceStatus(name, description, str(error), False)
     if wrong:
-        return Status(device.name, description, f"differs from the CPU: {', '.join(wrong)}", False)
-    return Status(device.name, description, "matches the CPU, by plain launch and by replay", True)
+        return DeviceStatus(
+            device.name, description, f"differs from the CPU: {', '.join(wrong)}", False
+        )
+    return DeviceStatus(
+        device.name, description, "matches the CPU, by plain launch and by replay", True
+    )

@@ -15,13 +15,13 @@ COLUMNS = 10
 LABELLED, DETECTED = "#2ecc40", "#ff4136"
 
 
-class Mistake(NamedTuple):
+class WrongBox(NamedTuple):
     example: Example
     box: np.ndarray
     confidence: float  # 0 for a person who was never found
 
 
-def worst_misses(figures: Figures) -> list[Mistake]:
+def worst_misses(figures: Figures) -> list[WrongBox]:
     """Return the people missed at the threshold: least confidence first, then the tallest."""
     misses = []
     for image in figures.matches:
@@ -29,16 +29,16 @@ def worst_misses(figures: Figures) -> list[Mistake]:
         confidence[image.person[image.correct]] = image.found.confidence[image.correct]
         missed = ~np.isin(range(len(confidence)), image.person) | (confidence < figures.threshold)
         misses += [
-            Mistake(image.example, image.example.boxes[row], confidence[row])
+            WrongBox(image.example, image.example.boxes[row], confidence[row])
             for row in np.flatnonzero(missed)
         ]
     return sorted(misses, key=lambda miss: (miss.confidence, miss.box[1] - miss.box[3]))
 
 
-def worst_false_alarms(figures: Figures) -> list[Mistake]:
+def worst_false_alarms(figures: Figures) -> list[WrongBox]:
     """Return the false boxes at the threshold, the most confident first."""
     alarms = [
-        Mistake(image.example, image.found.xyxy[row], image.found.confidence[row])
+        WrongBox(image.example, image.found.xyxy[row], image.found.confidence[row])
         for image in figures.matches
         for row in np.flatnonzero(~image.correct & (image.found.confidence >= figures.threshold))
     ]
@@ -55,7 +55,7 @@ def contact_sheet(results: Mapping[str, Figures]) -> Figure:
     return figure
 
 
-def _draw_row(row: SubFigure, title: str, mistakes: list[Mistake], colour: str) -> None:
+def _draw_row(row: SubFigure, title: str, mistakes: list[WrongBox], colour: str) -> None:
     shown = min(len(mistakes), COLUMNS)
     row.suptitle(f"{title}, the worst {shown} of {len(mistakes)}", parse_math=False)
     for index, (example, box, confidence) in enumerate(mistakes[:COLUMNS]):

@@ -99,17 +99,17 @@ class Ahead(Pipe[Item]):
         join_threads(self._threads, self._patience)
 
 
-def in_lanes(
-    lanes: Sequence[Callable[[Task], Iterator[Item]]],
+def in_workers(
+    workers: Sequence[Callable[[Task], Iterator[Item]]],
     tasks: Iterable[Task],
     tasks_ahead: int,
     new_pipe: Callable[[], Pipe[Item]],
 ) -> Generator[Item, None, None]:
-    """Yield every task's items in order, while each lane runs a task in a thread of its own.
+    """Yield every task's items in order, while each worker runs a task in a thread of its own.
 
     Up to `tasks_ahead` tasks may wait to be read, each with its items in a `new_pipe`.
     """
-    # Lanes take tasks in order, so the one being read never waits for a later one.
+    # Workers take tasks in order, so the one being read never waits for a later one.
     waiting: SimpleQueue[tuple[Task, Pipe[Item]] | None] = SimpleQueue()
     unread: deque[Pipe[Item]] = deque()
 
@@ -123,7 +123,7 @@ def in_lanes(
             waiting.put((task, pipe))
             yield pipe
 
-    threads = [start_thread(serve, run) for run in lanes]
+    threads = [start_thread(serve, run) for run in workers]
     try:
         with Ahead(submit(), size=tasks_ahead) as submitted:
             for pipe in submitted:

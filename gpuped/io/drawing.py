@@ -77,7 +77,7 @@ def draw(
     return as_rgb(picture)
 
 
-def sheet(panels: Mapping[str, np.ndarray]) -> np.ndarray:
+def contact_sheet(panels: Mapping[str, np.ndarray]) -> np.ndarray:
     """Lay out titled RGB pictures in a grid."""
     columns, title_height, gap = ceil(sqrt(len(panels))), 30, 8
     pictures = [Image.fromarray(pixels) for pixels in panels.values()]

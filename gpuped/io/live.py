@@ -33,7 +33,7 @@ LARGE_FRAME = 1920 * 1088  # pixels; a larger one needs threads that each hold a
 _log = logging.getLogger("gpuped")
 
 
-class Clock:
+class SteadyClock:
     """Unix time that follows the system's clock: forward, and back only if that is set far back."""
 
     def __init__(self) -> None:
@@ -175,7 +175,7 @@ def _at_their_pace(packets: Iterator[Any], video: Video) -> Iterator[Any]:
         yield packet
 
 
-class Camera:
+class LiveStream:
     """`watch` runs in a thread of its own, and another `take`s the frames.
 
     Frames' times are Unix seconds, and their numbers go on from one connection to the next. A file
@@ -196,7 +196,7 @@ class Camera:
         self.has_ended = False
         self.problem: str | None = None
         self._settings, self._change = settings, change
-        self._clock = Clock()
+        self._clock = SteadyClock()
         self._waiting: deque[tuple[float, Frame] | None] = deque()  # None is an outage
         self._last_seen = time.monotonic()
         self._behind_until = 0.0

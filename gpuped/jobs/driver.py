@@ -8,7 +8,7 @@ from itertools import groupby
 
 from gpuped.devices.threads import get_threads
 from gpuped.errors import InputError
-from gpuped.io.ahead import Ahead, Pipe, in_lanes
+from gpuped.io.ahead import Ahead, Pipe, in_workers
 from gpuped.io.containers import IdleVideos
 from gpuped.io.formats import Record
 from gpuped.jobs.camera import Camera, Sink, Update
@@ -186,7 +186,7 @@ def _run_here(cameras: Sequence[Camera], tasks: Iterable[tuple[Camera, Task]]) -
     with closing(IdleVideos()) as idle:
         workers = [partial(_run_task, turn, idle) for turn in range(count)]
         ahead = count if holds_frames else TASKS_PER_WORKER * count
-        yield from in_lanes(workers, tasks, ahead, new_pipe)
+        yield from in_workers(workers, tasks, ahead, new_pipe)
 
 
 def _run_task(turn: int, idle: IdleVideos | None, work: tuple[Camera, Task]) -> Updates:

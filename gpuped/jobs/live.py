@@ -32,7 +32,7 @@ _OUTAGES = {"login refused": "wrong password"}
 class _Watched:
     camera: Camera
     worker: Worker
-    feed: live.Camera
+    feed: live.LiveStream
     changes: Watch = field(default_factory=Watch)
     updated: float = 0.0  # by `time.monotonic`
     load: tuple[float, int, int] = (0.0, 0, 0)  # a time, and the frames searched and dropped by it
@@ -78,7 +78,7 @@ def watch(workers: Mapping[Camera, Worker]) -> Iterator[Update]:
             threads=CODEC_THREADS,
             card=worker.card,
         )
-        turns.append(_Watched(camera, worker, live.Camera(settings, change, camera.name)))
+        turns.append(_Watched(camera, worker, live.LiveStream(settings, change, camera.name)))
     stop = {one.feed: threading.Event() for one in turns}
     threads = [start_thread(feed.watch, event) for feed, event in stop.items()]
     most = 1  # frames in a batch
@@ -104,7 +104,7 @@ def watch(workers: Mapping[Camera, Worker]) -> Iterator[Update]:
 
 
 def _take_turns(
-    turns: deque[_Watched], most: int, stop: Mapping[live.Camera, threading.Event]
+    turns: deque[_Watched], most: int, stop: Mapping[live.LiveStream, threading.Event]
 ) -> tuple[list[Update], list[tuple[_Watched, Frame]]]:
     """Return the updates that need no search, and a frame from each camera, up to the `most`."""
     news: list[Update] = []

@@ -21,7 +21,7 @@ Cost = Callable[[Size], int]
 """The working bytes that a model needs for an image of a size."""
 
 
-class Outline(NamedTuple):
+class ChunkLayout(NamedTuple):
     """All that a plan knows of its chunks."""
 
     sizes: tuple[Size, ...]
@@ -64,12 +64,12 @@ class Chunk:
     def source_bytes(self) -> int:
         return table_bytes(len(self.sizes) + self.spare) + self.pixel_bytes
 
-    def outline(self) -> Outline:
+    def outline(self) -> ChunkLayout:
         """Describe it with its spare images, which are given room for pixels of their own."""
         count = len(self.sizes)
         room = self.pixel_bytes * (count + self.spare) // count
         sizes = (*self.sizes, *self.sizes[-1:] * self.spare)
-        return Outline(sizes, self.is_on_gpu, self.dtype, room)
+        return ChunkLayout(sizes, self.is_on_gpu, self.dtype, room)
 
     def write_source(self, target: np.ndarray) -> None:
         """Fill `source_bytes` host bytes."""

@@ -9,7 +9,7 @@ from gpuped.detectors.model import Model, Run
 from gpuped.devices.array import DeviceArray
 from gpuped.devices.program import Program
 from gpuped.devices.recorder import Recorder
-from gpuped.runtime.chunks import Outline
+from gpuped.runtime.chunks import ChunkLayout
 from gpuped.stages.rows import CANDIDATE_COLUMNS
 
 FETCHED = "fetched boxes"  # grows like a list, and under this name
@@ -31,7 +31,7 @@ class Plan:
     """
 
     def __init__(
-        self, model: Model, outline: Outline, run: Run, arena_of: Callable[[int], DeviceArray]
+        self, model: Model, outline: ChunkLayout, run: Run, arena_of: Callable[[int], DeviceArray]
     ) -> None:
         recorder = run.device
         assert isinstance(recorder, Recorder)

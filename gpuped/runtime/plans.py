@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from gpuped.detectors.model import Search
-from gpuped.runtime.chunks import Chunk, Outline
+from gpuped.runtime.chunks import Chunk, ChunkLayout
 from gpuped.runtime.plan import Plan
 
 MAX_PLANS = 32
 MOST_SPARE = 0.5  # images, for each of a chunk's own
 MOST_BORROWINGS = 2  # in a row, by chunks of one outline
 
-Key = tuple[Outline, Search]
+Key = tuple[ChunkLayout, Search]
 
 
 class Plans:
@@ -32,12 +32,12 @@ class Plans:
     def values(self) -> Iterable[Plan]:
         return self._plans.values()
 
-    def take(self, outline: Outline, search: Search) -> Plan | None:
+    def take(self, outline: ChunkLayout, search: Search) -> Plan | None:
         if plan := self._plans.pop((outline, search), None):
             self._plans[outline, search] = plan
         return plan
 
-    def add(self, outline: Outline, search: Search, plan: Plan) -> None:
+    def add(self, outline: ChunkLayout, search: Search, plan: Plan) -> None:
         if len(self._plans) == MAX_PLANS:
             del self._plans[next(iter(self._plans))]
         self._plans[outline, search] = plan

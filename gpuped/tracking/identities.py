@@ -1,7 +1,7 @@
 """Who a young track is: someone who was lost nearby, or someone new.
 
-That is decided once for the track, when its speed and its mean look are known. They tell people
-apart after an occlusion far better than a first, half-hidden box does.
+That is decided once for the track, when its speed and its mean appearance are known. They tell
+people apart after an occlusion far better than a first, half-hidden box does.
 """
 
 import math
@@ -72,8 +72,8 @@ def _gain(tracks: np.ndarray, axes: np.ndarray, old: int, young: int) -> float:
             height,
             unit(lost, which, height),
         )
-    if lost.look_weight and found.look_weight:
-        gain += likeness(lost.mean_look, found.mean_look)
+    if lost.appearance_weight and found.appearance_weight:
+        gain += likeness(lost.mean_appearance, found.mean_appearance)
     return gain
 
 
@@ -87,10 +87,12 @@ def join(tracks: np.ndarray, history: np.ndarray, old: int, young: int) -> None:
     if first >= 0:
         extend(lost, history, first, found.last_row)
     found.identity, found.shown_row, found.next_row = lost.identity, lost.shown_row, lost.next_row
-    weight = lost.look_weight + found.look_weight
+    weight = lost.appearance_weight + found.appearance_weight
     if weight:
-        share = lost.look_weight / weight
-        for index in range(len(found.mean_look)):
-            found.mean_look[index] += share * (lost.mean_look[index] - found.mean_look[index])
-        found.look_weight = weight
+        share = lost.appearance_weight / weight
+        for index in range(len(found.mean_appearance)):
+            found.mean_appearance[index] += share * (
+                lost.mean_appearance[index] - found.mean_appearance[index]
+            )
+        found.appearance_weight = weight
     lost.identity, lost.is_proven, lost.seen = 0, False, -math.inf

@@ -17,7 +17,7 @@ FOLLOW = 1.0  # seconds without a box after which only `identities` can find a p
 REACH = 5.0  # standard deviations within which boxes are tried
 MATCH = -1.0  # the score of any pair, before the evidence
 SQUAT_MATCH = 2.0  # more from above, where boxes jump about and few people are near each other
-UNLIKE = 5.0  # the most that looks take off, so that a track outlasts a change of light
+UNLIKE = 5.0  # the most that appearances take off, so that a track outlasts a change of light
 YOUNG = 0.6  # the share of its gain that a track gets while it may not be a person
 BEHIND = 0.5  # body heights back along their path, past which a box is not a leaver's
 NESTED = 0.6  # of the smaller of two boxes, that they share
@@ -57,7 +57,7 @@ def list_pairs(
     tracks: np.ndarray,
     axes: np.ndarray,  # (tracks, 3)
     boxes: np.ndarray,  # (N, 5 or more): corners and confidence
-    looks: np.ndarray,  # (N, LOOK_BYTES), or no rows
+    appearances: np.ndarray,  # (N, APPEARANCE_BYTES), or no rows
     order: np.ndarray,  # the boxes by their middles, from left to right
     time: float,
     before: float,  # the time of the frame before
@@ -86,8 +86,8 @@ def list_pairs(
                 continue
             if track.is_leaving and _is_behind(axes[index], box_x - x, box_top - top):
                 continue  # it is the next person through the door
-            has_looks = len(looks) > 0 and track.look_weight > 0
-            alike = likeness(track.mean_look, looks[box]) if has_looks else 0.0
+            has_appearances = len(appearances) > 0 and track.appearance_weight > 0
+            alike = likeness(track.mean_appearance, appearances[box]) if has_appearances else 0.0
             if boxes[box, 4] < threshold and time - track.sure > UNSURE and alike <= 0:
                 continue
             gain = (

@@ -6,16 +6,16 @@ import numpy as np
 
 from gpuped.detections import Detections
 from gpuped.packing import pack, unpack
-from gpuped.tracking.appearance import LOOK_BYTES
+from gpuped.tracking.appearance import APPEARANCE_BYTES
 from gpuped.tracking.history import BOX, CONFIDENCE, forget, people_in, unshown
-from gpuped.tracking.lives import advance, review
+from gpuped.tracking.lifecycle import advance, review
 from gpuped.tracking.matching import CHOICES, PAIR, assign, list_pairs, silence_second_boxes
 from gpuped.tracking.motion import AXIS
 from gpuped.tracking.tracks import TRACK
 
 PARTS = CONFIDENCE + 1  # within a box
 
-_NO_LOOKS = np.empty((0, LOOK_BYTES), np.uint8)
+_NO_APPEARANCES = np.empty((0, APPEARANCE_BYTES), np.uint8)
 
 
 class TrackTable:
@@ -41,20 +41,27 @@ class TrackTable:
         self._pairs, self._history = np.zeros(0, PAIR), np.zeros((0, BOX + PARTS))
 
     def add(
-        self, found: Detections, time: float, looks: np.ndarray | None, frame: tuple[float, float]
+        self,
+        found: Detections,
+        time: float,
+        appearances: np.ndarray | None,
+        frame: tuple[float, float],
     ) -> None:
         """Match the boxes of the next frame, which is no earlier than the last.
 
         `frame` is its width and height, or ∞ where they are unknown.
         """
-        boxes, looks = _as_rows(found), _NO_LOOKS if looks is None else looks
+        boxes, appearances = (
+            _as_rows(found),
+            _NO_APPEARANCES if appearances is None else appearances,
+        )
         before = self.time if self._added else time
         self._make_room(boxes)
         silence_second_boxes(boxes)
         tracks, axes, count, pairs = self._tracks, self._axes, self._count, self._pairs
         order = (boxes[:, 0] + boxes[:, 2]).argsort(kind="stable")
         listed = list_pairs(
-            tracks[:count], axes, boxes, looks, order, time, before, self.threshold, pairs
+            tracks[:count], axes, boxes, appearances, order, time, before, self.threshold, pairs
         )
         owners = assign(pairs[:listed], count, len(boxes))
         self._count, self._rows = advance(
@@ -64,7 +71,7 @@ class TrackTable:
             self._history,
             self._rows,
             boxes,
-            looks,
+            appearances,
             owners,
             self._added,
             time,

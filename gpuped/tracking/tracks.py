@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuped.devices.jit import inline
-from gpuped.tracking.appearance import LOOK_BYTES
+from gpuped.tracking.appearance import APPEARANCE_BYTES
 from gpuped.tracking.motion import HEIGHT, LOOSER, TOP, X, begin, correct, measure, squatness
 
 TRACK = np.dtype(
@@ -25,8 +25,8 @@ TRACK = np.dtype(
         ("is_leaving", "?"),  # the frame, as of its last box
         ("first", "f8", 3),  # the first box's X, TOP and HEIGHT
         ("slenderness", "f8"),  # its boxes' height over their width, lately
-        ("look_weight", "f8"),  # 0 without pixels
-        ("mean_look", "f4", LOOK_BYTES),
+        ("appearance_weight", "f8"),  # 0 without pixels
+        ("mean_appearance", "f4", APPEARANCE_BYTES),
         ("shown_row", "i8"),  # in the history: the last that was handed out,
         ("next_row", "i8"),  # the one after that,
         ("last_row", "i8"),  # and the newest; each −1 for none
@@ -34,7 +34,7 @@ TRACK = np.dtype(
     align=True,
 )
 
-LOOK_MEMORY = 2.0  # seconds
+APPEARANCE_MEMORY = 2.0  # seconds
 SHAPE_MEMORY = 0.5  # seconds
 LEAVING = 0.5  # seconds within which a box that is leaving will have reached the frame's edge
 SLOW = 0.1  # body heights a second, across
@@ -54,13 +54,13 @@ def start(track: Any, axes: np.ndarray, box: np.ndarray, time: float) -> None:
     for which in range(3):
         begin(axes[which], which, values[which], unit(track, which, values[HEIGHT]))
         track.first[which] = values[which]
-    track.identity, track.evidence, track.look_weight = 0, 0.0, 0.0
+    track.identity, track.evidence, track.appearance_weight = 0, 0.0, 0.0
     track.is_proven = track.is_leaving = track.was_glimpsed = False
     track.support = track.sureness = track.path = 0.0
     track.boxes = 1
     track.born = track.seen = track.sure = time
-    for index in range(LOOK_BYTES):
-        track.mean_look[index] = 0
+    for index in range(APPEARANCE_BYTES):
+        track.mean_appearance[index] = 0
     track.shown_row = track.next_row = track.last_row = -1
 
 
@@ -96,9 +96,11 @@ def travel(track: Any, axes: np.ndarray) -> float:
 
 
 @inline
-def remember(track: Any, look: np.ndarray, weight: float) -> None:
-    """Blend a look that stands for `weight` seconds into the track's mean."""
-    track.look_weight = min(track.look_weight + weight, LOOK_MEMORY)
-    share = np.float32(weight / track.look_weight)
-    for index in range(LOOK_BYTES):
-        track.mean_look[index] += share * (np.float32(look[index]) - track.mean_look[index])
+def remember(track: Any, appearance: np.ndarray, weight: float) -> None:
+    """Blend an appearance that stands for `weight` seconds into the track's mean."""
+    track.appearance_weight = min(track.appearance_weight + weight, APPEARANCE_MEMORY)
+    share = np.float32(weight / track.appearance_weight)
+    for index in range(APPEARANCE_BYTES):
+        track.mean_appearance[index] += share * (
+            np.float32(appearance[index]) - track.mean_appearance[index]
+        )

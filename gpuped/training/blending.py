@@ -13,21 +13,21 @@ from gpuped.stages.deep_trees import REJECTED
 from gpuped.stages.fusion import Blend
 from gpuped.stages.rows import PARTS, SCORE, SUBPIXEL, X0
 from gpuped.training.boosting.losses import SCORE_ONE
-from gpuped.training.samples.studio import Studio
+from gpuped.training.samples.augmenter import Augmenter
 from gpuped.training.samples.windows import Cutter
 
 RIGHT_FIT, WRONG_FIT = 0.6, 0.4
 LEAST_CASES = 5  # of right boxes and of wrong ones, for the weights to be fitted
-SHOTS_PER_IMAGE, MAX_SHOTS = 4, 1600
+SAMPLES_PER_IMAGE, MAX_SAMPLES = 4, 1600
 
 
 Blended = TypeVar("Blended", bound=TwoStage)
 
 
-def blended(model: Blended, held: Studio, seed: Sequence[int]) -> Blended:
-    """Return the model with new weights. The shots include night, thermal and cut-off people."""
-    count = min(SHOTS_PER_IMAGE * (len(held.examples) + len(held.negatives)), MAX_SHOTS)
-    found = held.shoot(count, partial(_cases, model), seed, "weighing the sources")
+def blended(model: Blended, held: Augmenter, seed: Sequence[int]) -> Blended:
+    """Return the model with new weights. The samples include night, thermal and cut-off people."""
+    count = min(SAMPLES_PER_IMAGE * (len(held.examples) + len(held.negatives)), MAX_SAMPLES)
+    found = held.map_samples(count, partial(_cases, model), seed, "weighing the sources")
     scores, correct = map(np.concatenate, zip(*found, strict=True))
     if min(correct.sum(), (~correct).sum()) < LEAST_CASES:
         return model
@@ -58,7 +58,7 @@ def _cases(
     )
     scores = np.column_stack([np.zeros(len(rows.data)) if one is None else one for one in sources])
     boxes = rows.data[:, X0:PARTS] / SUBPIXEL
-    fits = cutter.shot.nearest(boxes)[1]
-    is_clear = (fits >= RIGHT_FIT) | ((fits < WRONG_FIT) & cutter.shot.is_known(boxes, fits))
+    fits = cutter.sample.nearest(boxes)[1]
+    is_clear = (fits >= RIGHT_FIT) | ((fits < WRONG_FIT) & cutter.sample.is_known(boxes, fits))
     is_clear &= scores[:, -1] != REJECTED
     return scores[is_clear], fits[is_clear] >= RIGHT_FIT

@@ -17,19 +17,19 @@ from gpuped.training.boosting import Boosting
 from gpuped.training.boosting.losses import SCORE_ONE
 from gpuped.training.judges import JudgeRecipe, fit_judge
 from gpuped.training.network.recipe import NetworkRecipe
-from gpuped.training.samples.shots import Staging
-from gpuped.training.samples.studio import Studio
+from gpuped.training.samples.augmenter import Augmenter
+from gpuped.training.samples.sample import Augmentation
 from gpuped.training.tuning import adapt
 
 OVERLAP = Overlap(0.5, smaller=1.0, span=2 * SCORE_ONE, nested=0.8, penalty=SCORE_ONE)
 FLOOR, SIZES, SMALLEST = -4 * SCORE_ONE, (40, 125), 27
-STAGING = Staging(heights=(56, 300), collages=0.16, overheads=0.5, max_aspect=2.5)
+AUGMENTATION = Augmentation(heights=(56, 300), collages=0.16, overheads=0.5, max_aspect=2.5)
 JUDGE = JudgeRecipe(
     channels=Channels(("hot", "gradient")),
     window=Window(rows=20, cols=12, person=16, per_width=1.7),
     refining=Boosting(32, rate=0.1, depth=4),
-    rounds=tuple(Boosting(256, rate, 7, samples=40_000) for rate in (0.25, 0.2)),
-    shots=10_000,
+    rounds=tuple(Boosting(256, rate, 7, subsample=40_000) for rate in (0.25, 0.2)),
+    samples=10_000,
     capacity=250_000,
     blend=Blend(own=1.0, trees=0.3, most_gain=SCORE_ONE // 2),
     overlap=KEEP_ALL,
@@ -75,7 +75,7 @@ def fit(
         checkpoint=checkpoint,
     )
     first = NetworkStage(network, head, OVERLAP, FLOOR, SIZES, SMALLEST)
-    studio = Studio(examples, negatives, STAGING, progress)
+    augmenter = Augmenter(examples, negatives, AUGMENTATION, progress)
     return ConvHot(
-        first=first, judges=(fit_judge(studio, ConvHot(first=first), recipe.judge, (seed, 1)),)
+        first=first, judges=(fit_judge(augmenter, ConvHot(first=first), recipe.judge, (seed, 1)),)
     )

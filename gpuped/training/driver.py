@@ -261,7 +261,7 @@ def _scene_to_keep(scene: Scene, examples: Sequence[Example]) -> Scene | None:
 
 
 def _check_apart(examples: Sequence[Example], negatives: Sequence[Example]) -> None:
-    """Refuse an image that could end up on both sides of the split, or teach both lessons."""
+    """Refuse an image that could be on both sides of the split, or both positive and negative."""
     seen: dict[tuple[Path, int | None], Example] = {}
     for example in examples:
         if seen.setdefault((Path(example.name).resolve(), example.frame), example) is not example:

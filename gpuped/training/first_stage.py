@@ -13,24 +13,24 @@ from gpuped.errors import InputError
 from gpuped.stages.cascade.trees import DEPTH, Trees
 from gpuped.stages.suppression import Overlap
 from gpuped.stages.window import Window
-from gpuped.training.boosting import Boosting, Lesson, boost, leaves_reached
+from gpuped.training.boosting import Boosting, TrainingSet, boost, leaves_reached
 from gpuped.training.boosting.losses import LOGISTIC, SCORE_ONE
-from gpuped.training.boosting.windows import Samples
+from gpuped.training.boosting.windows import Cutouts
 from gpuped.training.box_regression import centred_boxes, regress_boxes
+from gpuped.training.samples.augmenter import Augmenter
 from gpuped.training.samples.bank import Bank
-from gpuped.training.samples.shots import LEAST_HEIGHT
-from gpuped.training.samples.studio import Studio
+from gpuped.training.samples.sample import LEAST_HEIGHT
 from gpuped.training.samples.windows import Cutter, boxes_of, jittered
 
 MINING_OVERLAP = Overlap(union=0.5, smaller=1.0)
 MINING_LOSS = 0.02  # see `FirstRecipe.lost`
 MAX_FIT = 0.3  # of a window with any person, for it to count as empty
-IS_PERSON, EDGES, NOTES = 0, slice(1, 5), 5  # a sample's notes; edges are in cells
-LEAST_PEOPLE = 8  # samples, for a window to be trained
+IS_PERSON, EDGES, NOTES = 0, slice(1, 5), 5  # a cutout's notes; edges are in cells
+LEAST_PEOPLE = 8  # cutouts, for a window to be trained
 
 
 @dataclass(frozen=True)
-class Role:
+class WindowRole:
     """A window, and the people that it is to find, by the aspect of their boxes."""
 
     window: Window
@@ -38,24 +38,24 @@ class Role:
     usual: float
 
 
-WHOLE = Role(Window(rows=16, cols=8, person=12), (0, 0.62), 0.41)
-UPPER = Role(Window(rows=12, cols=10, person=8), (0.55, 1.1), 0.7)
+WHOLE = WindowRole(Window(rows=16, cols=8, person=12), (0, 0.62), 0.41)
+UPPER = WindowRole(Window(rows=12, cols=10, person=8), (0.55, 1.1), 0.7)
 
 
 def _round(trees: int, rate: float, tried: int = 512) -> Boosting:
-    return Boosting(trees, rate, DEPTH, tried=tried, samples=45_000, block=8)
+    return Boosting(trees, rate, DEPTH, tried=tried, subsample=45_000, block=8)
 
 
 @dataclass(frozen=True)
 class FirstRecipe:
-    roles: tuple[Role, ...] = (WHOLE, UPPER)
+    roles: tuple[WindowRole, ...] = (WHOLE, UPPER)
     levels_per_octave: int = 3
     lead: float = 0.4
-    shots: int = 3200  # in each round
+    samples: int = 3200  # in each round
     people: int = 2  # copies of each
-    most: int = 8  # people of each shot, so that crowds do not drown all else
-    empty: int = 32  # windows of each shot
-    capacity: int = 250_000  # samples for each window
+    most: int = 8  # people of each sample, so that crowds do not drown all else
+    empty: int = 32  # windows of each sample
+    capacity: int = 250_000  # cutouts for each window
     rounds: tuple[Boosting, ...] = (
         _round(8, 0.8, 6144),
         _round(20, 0.7, 6144),
@@ -68,33 +68,35 @@ class FirstRecipe:
 
 
 def fit_first_stage(
-    studio: Studio, recipe: FirstRecipe, seed: Sequence[int], base: FirstStage | None = None
+    augmenter: Augmenter, recipe: FirstRecipe, seed: Sequence[int], base: FirstStage | None = None
 ) -> FirstStage:
     """Train a first stage, or add trees to `base`."""
-    pupils = _enrol(recipe, base)
+    trainers = _trainers(recipe, base)
     for number, boosting in enumerate(recipe.rounds):
-        for pupil in pupils:
-            pupil.forget_empty_windows()
-        work = partial(_cut, [(pupil, pupil.miner()) for pupil in pupils], recipe)
-        for found in studio.shoot(recipe.shots, work, (*seed, number), "mining windows"):
-            for pupil, (cells, notes) in zip(pupils, found, strict=True):
-                pupil.bank.add(cells, notes)
-        for pupil in pupils:
-            pupil.learn(boosting, np.random.default_rng([*seed, number]), studio)
-    proposers = [one for pupil in pupils if (one := pupil.proposer(recipe.lost, recipe.slack))]
+        for trainer in trainers:
+            trainer.forget_empty_windows()
+        work = partial(_cut, [(trainer, trainer.miner()) for trainer in trainers], recipe)
+        for found in augmenter.map_samples(recipe.samples, work, (*seed, number), "mining windows"):
+            for trainer, (cells, notes) in zip(trainers, found, strict=True):
+                trainer.bank.add(cells, notes)
+        for trainer in trainers:
+            trainer.learn(boosting, np.random.default_rng([*seed, number]), augmenter)
+    proposers = [
+        one for trainer in trainers if (one := trainer.proposer(recipe.lost, recipe.slack))
+    ]
     if not proposers:
         raise InputError(
             f"training needs people of {LEAST_HEIGHT} px or more, and some background without them"
         )
-    return pupils[0].stage(proposers, base.overlap if base else recipe.overlap)
+    return trainers[0].stage(proposers, base.overlap if base else recipe.overlap)
 
 
-class _Pupil:
+class _WindowTrainer:
     """One window in training."""
 
     def __init__(
         self,
-        role: Role,
+        role: WindowRole,
         channels: Channels,
         levels_per_octave: int,
         lead: float,
@@ -119,26 +121,28 @@ class _Pupil:
         return self.stage([Proposer(self.role.window, self.trees, boxes)], MINING_OVERLAP)
 
     def forget_empty_windows(self) -> None:
-        """Keep every person that leaves room for new samples, and a quarter of the rest."""
+        """Keep every person that leaves room for new cutouts, and a quarter of the rest."""
         is_person = self.bank.notes[:, IS_PERSON] == 1
         people = np.flatnonzero(is_person)[: self.bank.capacity * 2 // 5]
         self.bank.keep(np.union1d(people, np.flatnonzero(~is_person)[::4]))
 
-    def learn(self, boosting: Boosting, rng: np.random.Generator, studio: Studio) -> None:
+    def learn(self, boosting: Boosting, rng: np.random.Generator, augmenter: Augmenter) -> None:
         bank, window = self.bank, self.role.window
         is_person = bank.notes[:, IS_PERSON] == 1
         if min(is_person.sum(), (~is_person).sum()) < LEAST_PEOPLE:
             return
-        samples = Samples.all(bank.cells, window.cols)
+        cutouts = Cutouts.all(bank.cells, window.cols)
         margins, earlier, offset = np.zeros((bank.count, 1)), self.trees, 0.0
         if earlier:
-            margins[:, 0] = _leaves(samples, earlier.splits, earlier.leaves).sum(axis=0) / SCORE_ONE
+            margins[:, 0] = _leaves(cutouts, earlier.splits, earlier.leaves).sum(axis=0) / SCORE_ONE
             offset = -(np.median(margins[is_person]) + np.median(margins[~is_person])) / 2
         weights = 1 / np.bincount(is_person)[is_person.astype(np.intp)]
-        lesson = Lesson(samples, is_person[:, None], weights, LOGISTIC, is_oblivious=False)
-        report = partial(studio.progress, "fitting windows")
+        training_set = TrainingSet(
+            cutouts, is_person[:, None], weights, LOGISTIC, is_oblivious=False
+        )
+        report = partial(augmenter.progress, "fitting windows")
         before = earlier.splits if earlier else None
-        splits, leaves = boost(lesson, margins + offset, boosting, rng, report, before)
+        splits, leaves = boost(training_set, margins + offset, boosting, rng, report, before)
         leaves = leaves[..., 0]
         leaves[0] = (leaves[0] + offset * SCORE_ONE).clip(-(2**15), 2**15 - 1)
         if earlier:
@@ -163,8 +167,8 @@ class _Pupil:
 
     def _floors(self, splits: np.ndarray, leaves: np.ndarray, lost: float) -> np.ndarray:
         people = np.flatnonzero(self.bank.notes[:, IS_PERSON])[-8000:]
-        samples = Samples(self.bank.cells, self.role.window.cols, people)
-        running = _leaves(samples, splits, leaves).cumsum(axis=0, dtype=np.int32)
+        cutouts = Cutouts(self.bank.cells, self.role.window.cols, people)
+        running = _leaves(cutouts, splits, leaves).cumsum(axis=0, dtype=np.int32)
         floors = np.quantile(running, lost, axis=1, method="lower").astype(np.int32)
         if self.base:  # whoever passed its trees before still does
             old = self.base.trees.floors
@@ -172,19 +176,19 @@ class _Pupil:
         return floors
 
 
-def _leaves(samples: Samples, splits: np.ndarray, leaves: np.ndarray) -> np.ndarray:
-    """Return what each tree adds to each sample's score."""
-    return np.take_along_axis(leaves, leaves_reached(samples, splits, is_oblivious=False), axis=1)
+def _leaves(cutouts: Cutouts, splits: np.ndarray, leaves: np.ndarray) -> np.ndarray:
+    """Return what each tree adds to each cutout's score."""
+    return np.take_along_axis(leaves, leaves_reached(cutouts, splits, is_oblivious=False), axis=1)
 
 
-def _enrol(recipe: FirstRecipe, base: FirstStage | None) -> list[_Pupil]:
+def _trainers(recipe: FirstRecipe, base: FirstStage | None) -> list[_WindowTrainer]:
     if not base:
         settings = Channels(), recipe.levels_per_octave, recipe.lead
-        return [_Pupil(role, *settings, recipe.capacity, None) for role in recipe.roles]
+        return [_WindowTrainer(role, *settings, recipe.capacity, None) for role in recipe.roles]
     known = {role.window: role for role in recipe.roles}
     settings = base.channels, base.levels_per_octave, base.lead
     return [
-        _Pupil(
+        _WindowTrainer(
             known.get(one.window, replace(WHOLE, window=one.window)),
             *settings,
             recipe.capacity,
@@ -195,22 +199,22 @@ def _enrol(recipe: FirstRecipe, base: FirstStage | None) -> list[_Pupil]:
 
 
 def _cut(
-    miners: Sequence[tuple[_Pupil, FirstStage | None]],
+    miners: Sequence[tuple[_WindowTrainer, FirstStage | None]],
     recipe: FirstRecipe,
     cutter: Cutter,
     rng: np.random.Generator,
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Return, for each window, the cells and notes of some people and some empty places."""
-    shot, found = cutter.shot, []
-    sides = shot.people[:, 2:] - shot.people[:, :2]
+    sample, found = cutter.sample, []
+    sides = sample.people[:, 2:] - sample.people[:, :2]
     aspects = sides[:, 0] / sides[:, 1]
-    for pupil, miner in miners:
-        role = pupil.role
+    for trainer, miner in miners:
+        role = trainer.role
         window, (least, greatest) = role.window, role.aspects
-        people = shot.people[(least <= aspects) & (aspects <= greatest)]
+        people = sample.people[(least <= aspects) & (aspects <= greatest)]
         people = rng.permutation(people)[: recipe.most].repeat(recipe.people, axis=0)
         # As far off as the nearest window of the search may be, and a little more.
-        places = jittered(people, 0.5 / window.person, 0.33 / pupil.levels_per_octave, rng)
+        places = jittered(people, 0.5 / window.person, 0.33 / trainer.levels_per_octave, rng)
         cell = (places[:, 3:] - places[:, 1:2]) / window.person
         centres = np.tile(places[:, :2] + places[:, 2:], 2) / 2
         edges = (people - centres) / cell + np.tile([window.cols / 2, window.rows / 2], 2)
@@ -222,11 +226,13 @@ def _cut(
         else:
             empty = _random_boxes(cutter, role.usual, recipe.empty, rng)
         empty = rng.permutation(empty)[: 3 * recipe.empty]
-        fits = shot.nearest(empty)[1]
-        empty = empty[(fits < MAX_FIT) & shot.is_known(empty, fits)][: recipe.empty]
+        fits = sample.nearest(empty)[1]
+        empty = empty[(fits < MAX_FIT) & sample.is_known(empty, fits)][: recipe.empty]
         notes = np.zeros((len(places) + len(empty), NOTES))
         notes[: len(places), IS_PERSON], notes[: len(places), EDGES] = 1, edges
-        found.append((cutter.cells(pupil.channels, window, np.concatenate([places, empty])), notes))
+        found.append(
+            (cutter.cells(trainer.channels, window, np.concatenate([places, empty])), notes)
+        )
     return found
 
 
@@ -234,8 +240,8 @@ def _random_boxes(
     cutter: Cutter, aspect: float, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Draw boxes as the search meets them: small ones most often, and some over the edges."""
-    size = np.array(cutter.shot.pixels.shape[1::-1])
-    heights = np.minimum(cutter.shot.least / np.sqrt(1 - rng.random((count, 1))), size[1])
+    size = np.array(cutter.sample.pixels.shape[1::-1])
+    heights = np.minimum(cutter.sample.least / np.sqrt(1 - rng.random((count, 1))), size[1])
     sides = heights * (aspect, 1)
     corners = rng.random((count, 2)) * (size - 0.8 * sides) - 0.1 * sides
     return np.hstack([corners, corners + sides])

@@ -27,7 +27,7 @@ from gpuped.training.blending import blended
 from gpuped.training.boosting.losses import SCORE_ONE
 from gpuped.training.hot_haar import Held, svm_judge, without_last
 from gpuped.training.judges import fit_judge
-from gpuped.training.samples.studio import Studio
+from gpuped.training.samples.augmenter import Augmenter
 from gpuped.training.svm import Fitting
 from gpuped.training.svm_judge import SvmRecipe, fit_scorer
 
@@ -37,7 +37,7 @@ TREES = replace(
     channels=CHANNELS,
     window=WINDOW,
     rounds=cascade.THOROUGH.rounds[:3],
-    shots=8000,
+    samples=8000,
     capacity=280_000,
 )
 SVM = SvmRecipe(
@@ -83,15 +83,15 @@ def fit(
         assert isinstance(start, TwoStage)
         before = patient(start)
 
-    studio = Studio(examples, negatives, conv_hot.STAGING, progress)
+    augmenter = Augmenter(examples, negatives, conv_hot.AUGMENTATION, progress)
     if base:
-        last = svm_judge(studio, before, SVM, seed, base)
+        last = svm_judge(augmenter, before, SVM, seed, base)
     else:
-        last = fit_judge(studio, before, TREES, (seed, 9))
-        last = replace(last, scorer=fit_scorer(studio, before, SVM, (seed, 10)))
+        last = fit_judge(augmenter, before, TREES, (seed, 9))
+        last = replace(last, scorer=fit_scorer(augmenter, before, SVM, (seed, 10)))
     provenance = {"built_on": [before.provenance]} if before.provenance else {}
     model = Fused(first=before.first, judges=(*before.judges, last), rrr=rrr, provenance=provenance)
-    return blended(model, Studio(*held, conv_hot.STAGING, progress), (seed, 11))
+    return blended(model, Augmenter(*held, conv_hot.AUGMENTATION, progress), (seed, 11))
 
 
 def _adapted(base: Fused, *data: Sequence[Example], **options: Any) -> TwoStage:

@@ -17,12 +17,12 @@ from gpuped.stages.fusion import Blend
 from gpuped.training import cascade
 from gpuped.training.blending import blended
 from gpuped.training.boosting.losses import SCORE_ONE
-from gpuped.training.samples.studio import Studio
+from gpuped.training.samples.augmenter import Augmenter
 from gpuped.training.svm_judge import SvmRecipe, fit_scorer
 
 BEFORE = cascade.CascadeRecipe(judges=(cascade.QUICK,))
 SVM = SvmRecipe()
-SVM_ADAPTATION = SvmRecipe(passes=1, shots=600)
+SVM_ADAPTATION = SvmRecipe(passes=1, samples=600)
 
 Held = tuple[Sequence[Example], Sequence[Example]]
 
@@ -50,11 +50,11 @@ def fit(
         before = cascade.fit(examples, negatives, base=without_last(base), **fitting)
     else:
         before = cascade.fit(examples, negatives, recipe=BEFORE, **fitting)
-    studio = Studio(examples, negatives, BEFORE.staging, progress)
-    last = svm_judge(studio, before, SVM, seed, base)
+    augmenter = Augmenter(examples, negatives, BEFORE.augmentation, progress)
+    last = svm_judge(augmenter, before, SVM, seed, base)
     provenance = {"built_on": [model.provenance for model in using]} if using else {}
     model = HotHaar(first=before.first, judges=(*before.judges, last), provenance=provenance)
-    return blended(model, Studio(*held, BEFORE.staging, progress), (seed, 11))
+    return blended(model, Augmenter(*held, BEFORE.augmentation, progress), (seed, 11))
 
 
 def without_last(model: TwoStage) -> TwoStage:
@@ -62,17 +62,17 @@ def without_last(model: TwoStage) -> TwoStage:
 
 
 def svm_judge(
-    studio: Studio, before: TwoStage, recipe: SvmRecipe, seed: int, base: TwoStage | None
+    augmenter: Augmenter, before: TwoStage, recipe: SvmRecipe, seed: int, base: TwoStage | None
 ) -> Judge:
     """Return a last judge that has only an SVM, or else `base`'s with its SVM adapted."""
     if base:
         last = base.judges[-1]
         recipe = replace(SVM_ADAPTATION, channels=last.channels, window=last.window)
-        return replace(last, scorer=fit_scorer(studio, before, recipe, (seed, 10), last.scorer))
+        return replace(last, scorer=fit_scorer(augmenter, before, recipe, (seed, 10), last.scorer))
     return Judge(
         channels=recipe.channels,
         window=recipe.window,
-        scorer=fit_scorer(studio, before, recipe, (seed, 10)),
+        scorer=fit_scorer(augmenter, before, recipe, (seed, 10)),
         blend=Blend(own=0.5, svm=SCORE_ONE),
         overlap=cascade.THOROUGH.overlap,
     )

@@ -102,9 +102,12 @@ def last_frames(
         start -= 1
     gap = count // 4
     if thumbnails:  # the gap grows until the picture has moved on, to twice the frames held
-        looks = np.array([thumbnails[frame] for frame in frames])
-        near = usual_distance(looks) / 2
-        while gap < min(2 * count, start // 3) and 1 - looks[start - gap - 1] @ looks[start] < near:
+        appearances = np.array([thumbnails[frame] for frame in frames])
+        near = usual_distance(appearances) / 2
+        while (
+            gap < min(2 * count, start // 3)
+            and 1 - appearances[start - gap - 1] @ appearances[start] < near
+        ):
             gap += 1
     return frames[start - gap : start], frames[start:]
 
@@ -114,7 +117,7 @@ def _share(count: int) -> int:
 
 
 def _views(images: Sequence[Example], thumbnails: Thumbnails | None) -> list[list[Example]]:
-    """Group the images that are copies of one photo, by name or by looks, or show one view."""
+    """Group the images that are copies of one photo, by name or appearance, or show one view."""
     groups = DisjointSet(range(len(images)))
     first: dict[object, int] = {}
     for index, image in enumerate(images):

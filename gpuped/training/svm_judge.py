@@ -1,4 +1,4 @@
-"""Teach an SVM to judge candidates, mining its own mistakes in new shots pass after pass."""
+"""Teach an SVM to judge candidates, mining its own mistakes in new samples pass after pass."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from gpuped.stages.cutouts import cut_out
 from gpuped.stages.descriptor import Descriptor, describe_stack
 from gpuped.stages.rbf import project_rows, rbf_scores
 from gpuped.stages.window import Window
-from gpuped.training.samples.studio import Studio
+from gpuped.training.samples.augmenter import Augmenter
 from gpuped.training.samples.windows import Cutter, as_rows, jittered
 from gpuped.training.svm import Fitting, fit_projection, fit_svm
 
@@ -28,13 +28,13 @@ class SvmRecipe:
     window: Window = Window(rows=30, cols=16, person=24, per_width=1.9)
     others: tuple[int, ...] = ()  # channels to describe beside HOT and Haar
     passes: int = 3
-    shots: int = 1600  # in each pass
-    most: int = 6  # right boxes of each shot, and twice as many wrong ones
+    samples: int = 1600  # in each pass
+    most: int = 6  # right boxes of each sample, and twice as many wrong ones
     fitting: Fitting = Fitting()
 
 
 def fit_scorer(
-    studio: Studio,
+    augmenter: Augmenter,
     before: TwoStage,
     recipe: SvmRecipe,
     seed: Sequence[int],
@@ -46,7 +46,9 @@ def fit_scorer(
     scorer, rng, settings = base, np.random.default_rng(seed), recipe.fitting
     for number in range(recipe.passes):
         work = partial(_describe, before, descriptor, recipe)
-        found = studio.shoot(recipe.shots, work, (*seed, number), "describing candidates")
+        found = augmenter.map_samples(
+            recipe.samples, work, (*seed, number), "describing candidates"
+        )
         features, is_person = map(np.concatenate, zip(*found, strict=True))
         if not scorer and len(set(is_person)) < 2:
             raise InputError("the SVM needs both people and background; give more or larger images")
@@ -62,7 +64,7 @@ def fit_scorer(
         chosen = chosen[: settings.working_set]
         svm = fit_svm(features[chosen], is_person[chosen], settings)
         scorer = SvmScorer(descriptor, projection, svm)
-        studio.progress("fitting the SVM", number + 1, recipe.passes)
+        augmenter.progress("fitting the SVM", number + 1, recipe.passes)
     assert scorer is not None
     return scorer
 
@@ -75,17 +77,17 @@ def _describe(
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the descriptors of some right boxes and some wrong ones, and which are right."""
-    shot = cutter.shot
-    beside = jittered(shot.people[:1], 0.5, 0.5, rng)  # in case `before` is never wrong
+    sample = cutter.sample
+    beside = jittered(sample.people[:1], 0.5, 0.5, rng)  # in case `before` is never wrong
     boxes = rng.permutation(np.concatenate([cutter.found_by(before), beside]))
-    fits = shot.nearest(boxes)[1]
+    fits = sample.nearest(boxes)[1]
     right = boxes[fits >= RIGHT_FIT][: recipe.most]
-    wrong = boxes[(fits < WRONG_FIT) & shot.is_known(boxes, fits)][: 2 * recipe.most]
+    wrong = boxes[(fits < WRONG_FIT) & sample.is_known(boxes, fits)][: 2 * recipe.most]
     boxes = np.concatenate([right, wrong])
     is_person = np.arange(len(boxes)) < len(right)
     if not len(boxes):
         return np.empty((0, len(descriptor)), np.uint8), is_person
     [tiles] = cut_out(as_rows(boxes), cutter.batch.sizes, recipe.window, len(boxes))
-    integrals = recipe.channels.sheet(cutter.octaves, tiles).integrals[:-1]
+    integrals = recipe.channels.atlas(cutter.octaves, tiles).integrals[:-1]
     stack = integrals.reshape(len(boxes), -1, *integrals.shape[1:])
     return describe_stack(stack, descriptor), is_person

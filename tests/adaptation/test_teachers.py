@@ -11,7 +11,7 @@ from gpuped import Detections
 from gpuped.adaptation import teachers
 from gpuped.adaptation.footage import pick_frames
 from gpuped.adaptation.labels import sure_from
-from gpuped.adaptation.network import Network, people_classes
+from gpuped.adaptation.network import HubDetector, people_classes
 from gpuped.adaptation.teachers import NetworkTeacher, find_teacher
 from gpuped.errors import InputError, ModelError
 from gpuped.evaluation import silent
@@ -137,4 +137,4 @@ def test_a_folder_serves_as_its_name_on_the_hub_does(tmp_path):
     assert (teacher.find(as_rgb(sample_paths()[0])).confidence >= 0.9).sum() >= 6
     (tmp_path / "config.json").write_text("{}")
     with pytest.raises(ModelError, match="cannot load the teacher"):
-        Network(str(tmp_path))
+        HubDetector(str(tmp_path))

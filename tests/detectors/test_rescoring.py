@@ -24,7 +24,7 @@ from tests.figures import JUDGE, RECIPE, drawn
 from tests.footage import crop
 
 OPTIONS = {"seed": 0, "device": CPU, "progress": silent}
-SMALL = {"passes": 2, "shots": 30, "fitting": Fitting(components=24)}
+SMALL = {"passes": 2, "samples": 30, "fitting": Fitting(components=24)}
 SEARCH = Search(80)
 
 

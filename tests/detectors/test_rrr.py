@@ -71,7 +71,7 @@ TRAINING, TESTS = [drawn(seed) for seed in range(8)], [drawn(seed) for seed in r
 
 
 def fit(module, parts, device=CPU, examples=TRAINING, **options):
-    small = recipe.Settings(parts, trees=4, forest_scenes=16, body_scenes=24, mining_rounds=1)
+    small = recipe.RrrRecipe(parts, trees=4, forest_scenes=16, body_scenes=24, mining_rounds=1)
     options |= {"settings": small} if module is recipe else {"parts": parts}
     return module.fit(examples, [], seed=0, device=device, progress=silent, **options)
 

@@ -33,7 +33,7 @@ def folder(tmp_path, monkeypatch):
     """The files that the examples name, and a recipe that adapts to them in seconds."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(cascade, "ADAPTATION", RECIPE)
-    monkeypatch.setattr(tuning, "TUNING", tuning.Tuning(steps=(3, 3), shots=20))
+    monkeypatch.setattr(tuning, "TUNING", tuning.Tuning(steps=(3, 3), samples=20))
     monkeypatch.setattr(driver, "LEAST_TO_ADAPT", 2)
     monkeypatch.setattr(driver, "_check_gain", lambda *_: None)  # four copies teach nothing
     Image.fromarray(crop()).save("photo.jpg")

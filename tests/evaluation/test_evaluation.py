@@ -187,8 +187,8 @@ def test_folds_of_a_video_are_runs():
 def test_folds_of_one_cameras_images_are_runs():
     images = [replace(example([]), name=f"{number}.jpg") for number in range(12)]
     angles = np.arange(12) / 20
-    looks = dict(zip(images, np.column_stack([np.cos(angles), np.sin(angles)]), strict=True))
-    tests = [test for _, test in split_folds(mark_footage(images[::-1], looks), 2)]
+    appearances = dict(zip(images, np.column_stack([np.cos(angles), np.sin(angles)]), strict=True))
+    tests = [test for _, test in split_folds(mark_footage(images[::-1], appearances), 2)]
     assert [image.name for test in tests for image in test] == [image.name for image in images]
 
 

@@ -26,7 +26,7 @@ def with_login(camera):
 @contextmanager
 def watching(source, **settings):
     change, stop = threading.Condition(), threading.Event()
-    camera = live.Camera(live.LiveDecoder(str(source), **settings), change, "door")
+    camera = live.LiveStream(live.LiveDecoder(str(source), **settings), change, "door")
     (thread := threading.Thread(target=camera.watch, args=(stop,), daemon=True)).start()
     yield camera, change
     stop.set()
@@ -79,7 +79,9 @@ def test_a_refused_login_is_said_at_once_and_tried_rarely(caplog):
 
     with Camera("rtsp", None, challenge=MD5) as server:
         server.state = "off"
-        camera = live.Camera(live.LiveDecoder(with_login(server)), threading.Condition(), "door")
+        camera = live.LiveStream(
+            live.LiveDecoder(with_login(server)), threading.Condition(), "door"
+        )
         camera.watch(SimpleNamespace(is_set=lambda: len(waits) == 6, wait=wait))
     assert (waits[1:], server.logins) == ([60, 240, 960, 3600, 3600], 5)
     assert camera.state == "login refused"

@@ -112,7 +112,7 @@ def test_batches_that_are_dropped_unread_cost_nothing_for_good(fast_gpu):
     gone, first = weakref.ref(first), None
     for _ in range(20):
         detector.submit(noise(2))
-    assert len(detector.workspace._flights) <= workspace.IN_FLIGHT and gone() is None
+    assert len(detector.workspace._in_flight) <= workspace.IN_FLIGHT and gone() is None
     assert detector.detect_batch(noise(3)) == ON_CPU.detect_batch(noise(3))
 
 

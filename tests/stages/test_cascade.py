@@ -33,22 +33,22 @@ FRAME = np.array(Image.open(sample_paths()[0]))
 
 
 @pytest.fixture(scope="module")
-def sheet():
+def atlas():
     batch = Batch.pack([FRAME], CPU)
     tiles = Tiles.cut(batch.sizes, source=0, scale=1.5, top=20, left=30, rows=25, cols=43)
-    return Channels().sheet(build_octaves(batch), tiles)
+    return Channels().atlas(build_octaves(batch), tiles)
 
 
-def every_window(sheet, window=WHOLE):
-    """Return (row, col, window row, channel, window col), of a sheet or of an image's channels."""
-    is_image = isinstance(sheet, np.ndarray)
-    cells = sheet.swapaxes(0, 1) if is_image else sheet.tiles.split(sheet.cells)[0]
+def every_window(atlas, window=WHOLE):
+    """Return (row, col, window row, channel, window col), of an atlas or of an image's channels."""
+    is_image = isinstance(atlas, np.ndarray)
+    cells = atlas.swapaxes(0, 1) if is_image else atlas.tiles.split(atlas.cells)[0]
     return sliding_window_view(cells.astype(int), (window.rows, 10, window.cols))[:, 0]
 
 
-def running_scores(sheet, splits, leaves, window=WHOLE):
+def running_scores(atlas, splits, leaves, window=WHOLE):
     """Return (tree, row, col) by brute force."""
-    windows = every_window(sheet, window)
+    windows = every_window(atlas, window)
 
     def goes_right(split):
         a, ay, ax, b, by, bx, tall, wide, threshold, unsigned = split.tolist()
@@ -64,12 +64,12 @@ def running_scores(sheet, splits, leaves, window=WHOLE):
     return np.cumsum(reached, axis=0)
 
 
-def random_proposer(sheet, count, window=WHOLE):
+def random_proposer(atlas, count, window=WHOLE):
     rng = np.random.default_rng(count)
     splits = draw_features((window.rows, 10, window.cols), count * 3, rng).reshape(count, 3, -1)
     splits[..., THRESHOLD] = rng.integers(-30, 90, splits.shape[:2])
     leaves = rng.integers(-500, 500, (count, 4), np.int16)
-    floors = np.quantile(running_scores(sheet, splits, leaves, window), 0.15, axis=(1, 2)).astype(
+    floors = np.quantile(running_scores(atlas, splits, leaves, window), 0.15, axis=(1, 2)).astype(
         np.int32
     )
     boxes = centred_boxes(window, 10, 0.41)
@@ -78,29 +78,29 @@ def random_proposer(sheet, count, window=WHOLE):
     return Proposer(window, trees, boxes)
 
 
-def random_model(sheet, count):
-    proposers = tuple(random_proposer(sheet, count, window) for window in (WHOLE, UPPER))
+def random_model(atlas, count):
+    proposers = tuple(random_proposer(atlas, count, window) for window in (WHOLE, UPPER))
     return Cascade(first=FirstStage(Channels(), proposers, 2, Overlap(0.5, 0.8)))
 
 
 @pytest.mark.parametrize("share", [0, 0.6])
-def test_scores_equal_brute_force(sheet, share):
-    trees = random_proposer(sheet, 70).trees
-    scores = running_scores(sheet, trees.splits, trees.leaves)
+def test_scores_equal_brute_force(atlas, share):
+    trees = random_proposer(atlas, 70).trees
+    scores = running_scores(atlas, trees.splits, trees.leaves)
     least = int(np.quantile(scores[-1], share))
     passed = (scores >= trees.floors[:, None, None]).all(axis=0) & (scores[-1] >= least)
     assert 0.1 < passed.mean() < 0.8
-    hits = scan_windows(sheet.integrals, sheet.tiles, trees, least, Run(CPU, Search(1)).rows)
+    hits = scan_windows(atlas.integrals, atlas.tiles, trees, least, Run(CPU, Search(1)).rows)
     assert hits.download().tolist() == [[0, y, x, scores[-1, y, x]] for y, x in np.argwhere(passed)]
 
 
-def test_boxes_equal_the_linear_model(sheet):
-    fit, run = random_proposer(sheet, 20).boxes, Run(CPU, Search(1))
+def test_boxes_equal_the_linear_model(atlas):
+    fit, run = random_proposer(atlas, 20).boxes, Run(CPU, Search(1))
     hits, candidates = run.rows("hits", 0, 4), run.rows("candidates", 0, CANDIDATE_COLUMNS)
     hits.extend([np.array([[0, *place, 0] for place in np.ndindex(12, 35)])])
-    fit_boxes(sheet.cells, sheet.tiles, hits, fit, candidates)
+    fit_boxes(atlas.cells, atlas.tiles, hits, fit, candidates)
     edges = (
-        np.einsum("yxrkc,erkc->yxe", every_window(sheet), fit.weights) + fit.biases
+        np.einsum("yxrkc,erkc->yxe", every_window(atlas), fit.weights) + fit.biases
     ) / CELL_UNITS
     edges = edges.reshape(-1, 4).clip([0, 0, 5, 8], [3, 6, 9, 14])
     expected = (edges + hits.data[:, [2, 1, 2, 1]] + [30, 20, 30, 20]) * 4 * 1.5
@@ -127,8 +127,8 @@ def test_the_public_functions_equal_brute_force_across_tiles(gpu, on_gpu):
     np.testing.assert_allclose(device.download(boxes), expected, atol=0.1)
 
 
-def test_the_public_functions_on_an_image_that_no_window_fits(sheet):
-    proposer, image = random_proposer(sheet, 3), FRAME[:55, :99]
+def test_the_public_functions_on_an_image_that_no_window_fits(atlas):
+    proposer, image = random_proposer(atlas, 3), FRAME[:55, :99]
     places, scores = passing_windows(image, proposer.trees)
     assert (places.shape, scores.shape) == ((0, 2), (0,))
     assert window_boxes(image, places, proposer.boxes).shape == (0, 4)
@@ -143,11 +143,11 @@ def trace(model, images, device, **options):
 
 
 @pytest.mark.parametrize(("count", "is_copied"), [(3, True), (171, True), (171, False)])
-def test_kernels_equal_twins(gpu, sheet, count, is_copied, monkeypatch):
+def test_kernels_equal_twins(gpu, atlas, count, is_copied, monkeypatch):
     if not is_copied:
         monkeypatch.setattr(cuda, "MAX_COPY", 0)
     model, images = (
-        random_model(sheet, count),
+        random_model(atlas, count),
         [FRAME[200:275, 240:391], FRAME[:9, :9], FRAME[:61, :43]],
     )
     expected, traced = trace(model, images, CPU), trace(model, images, gpu)
@@ -157,21 +157,21 @@ def test_kernels_equal_twins(gpu, sheet, count, is_copied, monkeypatch):
         np.testing.assert_array_equal(traced[stage], output, stage)
 
 
-def test_tiles_give_the_boxes_of_a_whole_level(sheet):
-    model, image = random_model(sheet, 131), FRAME[100:330, :700]
+def test_tiles_give_the_boxes_of_a_whole_level(atlas):
+    model, image = random_model(atlas, 131), FRAME[100:330, :700]
     whole, tiled = trace(model, [image], CPU), trace(model, [image], CPU, memory_budget=1)
     assert tiled["channels"].size > 1.2 * whole["channels"].size
     np.testing.assert_array_equal(tiled["boxes"], whole["boxes"])
 
 
-def test_a_huge_pyramid_is_refused(sheet):
+def test_a_huge_pyramid_is_refused(atlas):
     with pytest.raises(InputError, match=r"min_height=10 .* use 16 or more"):
-        random_model(sheet, 3).check_size((10_000, 10_000), Search(10))
+        random_model(atlas, 3).check_size((10_000, 10_000), Search(10))
 
 
 @pytest.mark.parametrize(("column", "value"), [(PLUS, 10), (PLUS + 1, 14), (MINUS, -2), (WIDE, 10)])
-def test_trees_that_leave_the_window_are_refused(sheet, column, value):
-    trees = random_proposer(sheet, 3).trees
+def test_trees_that_leave_the_window_are_refused(atlas, column, value):
+    trees = random_proposer(atlas, 3).trees
     splits = trees.splits.copy()
     splits[1, 2, column] = value
     with pytest.raises(ValueError, match="outside the window"):

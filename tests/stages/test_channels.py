@@ -21,9 +21,9 @@ def texture(height, width):
     return (128 + 150 * ndimage.gaussian_filter(grain, (1.5, 1.5, 0))).clip(0, 255).astype("u1")
 
 
-def sheet(images, device=CPU, **tiles):
+def atlas(images, device=CPU, **tiles):
     batch = Batch.pack(images, device)
-    return Channels().sheet(build_octaves(batch), Tiles.cut(batch.sizes, **tiles))
+    return Channels().atlas(build_octaves(batch), Tiles.cut(batch.sizes, **tiles))
 
 
 def pool(plane):
@@ -52,7 +52,7 @@ def test_gradient_channels_are_a_normalised_soft_histogram():
 
 
 def test_rectangle_sums_are_exact_where_integrals_wrap():
-    made = sheet([texture(300, 800)], source=0, scale=1, top=0, left=0, rows=75, cols=TILE_COLS)
+    made = atlas([texture(300, 800)], source=0, scale=1, top=0, left=0, rows=75, cols=TILE_COLS)
     sums = made.tiles.split(made.cells)[0].astype(int).cumsum(0).cumsum(2)
     exact = np.pad(sums, ((1, 0), (0, 0), (1, 0)))
     assert exact.max() > 2**16
@@ -81,7 +81,7 @@ def test_kernels_equal_twins(gpu):
         "rows": [29, 8, 14, 1, 2],
         "cols": [31, 7, 16, 1, TILE_COLS],
     }
-    expected, made = sheet(images, **tiles), sheet(images, gpu, **tiles)
+    expected, made = atlas(images, **tiles), atlas(images, gpu, **tiles)
     for name, extra in (("cells", 0), ("integrals", 1)):
         np.testing.assert_array_equal(
             made.tiles.defined(gpu.download(getattr(made, name)), extra),

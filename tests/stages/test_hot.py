@@ -73,7 +73,7 @@ def test_cells_equal_brute_force(cols):
     image = picture(76, 4 * cols, levels=6)
     batch = Batch.pack([np.dstack([image] * 3)], CPU)
     tiles = Tiles.cut(batch.sizes, source=0, scale=1, top=0, left=0, rows=19, cols=cols)
-    (cells,) = tiles.split(Channels(("hot",)).sheet(build_octaves(batch), tiles).cells)
+    (cells,) = tiles.split(Channels(("hot",)).atlas(build_octaves(batch), tiles).cells)
     counts = block_sums(templates_met(image), 4).reshape(19, cols, 32)
     means = [np.minimum(block_sums(plane, 4) + 8 >> 4, 255) for plane in (image, sobel(image))]
     assert np.array_equal(cells.transpose(0, 2, 1), np.dstack([counts, *means]))
@@ -101,8 +101,8 @@ def test_cells_are_the_same_on_a_gpu(gpu):
         batch = Batch.pack(images, device)
         places = {"top": [-1, 0.3, 0], "left": [-2, 0, 1], "rows": [9, 3, 1], "cols": [35, 7, 1]}
         tiles = Tiles.cut(batch.sizes, source=[0, 1, 0], scale=[1.1, 0.7, 2.6], **places)
-        sheet = Channels(("gradient", "hot")).sheet(build_octaves(batch), tiles)
-        found.append(tiles.defined(device.download(sheet.cells)))
+        atlas = Channels(("gradient", "hot")).atlas(build_octaves(batch), tiles)
+        found.append(tiles.defined(device.download(atlas.cells)))
     assert np.array_equal(*found)
 
 

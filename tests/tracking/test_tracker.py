@@ -61,7 +61,7 @@ def test_people_who_pass_behind_each_other_keep_their_identities(times):
     np.testing.assert_allclose(found[1][:, 1], 530 - 80 * times, atol=6)
 
 
-def test_looks_tell_who_turned_back_while_hidden():
+def test_appearances_tell_who_turned_back_while_hidden():
     people = [
         walk((0, 100, 300), (3, 310, 300), (6, 100, 300), hidden=(2.5, 3.5)),
         walk((0, 540, 300), (3, 330, 300), (6, 540, 300), hidden=(2.5, 3.5)),
@@ -157,7 +157,7 @@ def test_the_state_does_not_grow_with_time():
     assert sizes[1] < 1.3 * sizes[0]
 
 
-def test_a_look_is_the_same_from_planes_and_from_rgb():
+def test_an_appearance_is_the_same_from_planes_and_from_rgb():
     random = np.random.default_rng(0)
     y = random.integers(60, 200, (64, 64), np.uint8)
     u, v = random.integers(110, 146, (2, 4, 4), np.uint8).repeat(8, 1).repeat(8, 2)

@@ -13,7 +13,7 @@ from gpuped.training.network import crops
 from gpuped.training.network.crops import Cropper
 from gpuped.training.samples.overhead import from_above
 from gpuped.training.samples.pasting import with_stranger
-from gpuped.training.samples.shots import Shot
+from gpuped.training.samples.sample import Sample
 
 
 def white_oval(height=150):
@@ -32,7 +32,7 @@ def figure():
 
 @pytest.fixture
 def plain(monkeypatch):
-    for share in ("SPOILT", "HIDDEN", "SHARPENED", "LEANING", "ANY_WAY_UP"):
+    for share in ("DEGRADED", "HIDDEN", "SHARPENED", "LEANING", "ANY_WAY_UP"):
         monkeypatch.setattr(crops, share, 0)
 
 
@@ -68,11 +68,11 @@ def test_the_ground_round_bystanders_is_not_learned(plain, tmp_path):
 def test_a_pasted_stranger_gets_the_box_of_what_changed():
     ground, boxes = np.full((120, 120, 3), 128, np.uint8), np.empty((0, 4))
     for seed in range(5):
-        shot = with_stranger(
-            Shot(ground, boxes, boxes), figure(), 70, 8, np.random.default_rng(seed)
+        sample = with_stranger(
+            Sample(ground, boxes, boxes), figure(), 70, 8, np.random.default_rng(seed)
         )
-        changed = np.abs(shot.pixels - np.median(shot.pixels, axis=(0, 1))).max(axis=2) > 8
-        assert iou(np.array(Image.fromarray(changed).getbbox()), shot.people[0]) > 0.85
+        changed = np.abs(sample.pixels - np.median(sample.pixels, axis=(0, 1))).max(axis=2) > 8
+        assert iou(np.array(Image.fromarray(changed).getbbox()), sample.people[0]) > 0.85
 
 
 def test_from_above_the_hair_lies_on_top_of_the_body():

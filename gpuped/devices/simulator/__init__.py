@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuped.devices.driver import Copy, Driver, Launch, Operation, Stream
+from gpuped.devices.driver import CardDriver, Copy, Launch, Operation, Stream
 from gpuped.devices.simulator.build import missing_tools
 from gpuped.devices.simulator.execution import GARBAGE, Memory, execute
 from gpuped.errors import DeviceError, DeviceMemoryError
@@ -27,7 +27,7 @@ if hasattr(os, "register_at_fork"):
 
 
 @dataclass(eq=False)
-class Event:
+class SimulatedEvent:
     stream: "SimulatedStream"
     time: float | None = None  # None until it happens
 
@@ -35,7 +35,7 @@ class Event:
 class SimulatedStream(Stream):
     def __init__(self, card: "Simulator") -> None:
         self.card = card
-        self.queue: deque[Operation | Event] = deque()
+        self.queue: deque[Operation | SimulatedEvent] = deque()
 
     def submit(self, operation: Operation) -> None:
         counts = self.card.counts
@@ -59,20 +59,20 @@ class SimulatedStream(Stream):
             self.card.counts["replays"] += 1
             self.queue.extend(graph)
 
-    def mark(self, timed: bool = False) -> Event:
-        event = Event(self)
+    def mark(self, timed: bool = False) -> SimulatedEvent:
+        event = SimulatedEvent(self)
         self.queue.append(event)
         return event
 
-    def follow(self, event: Event) -> None:
+    def follow(self, event: SimulatedEvent) -> None:
         if event.stream is not self:
             self.queue.append(event)
 
-    def run_until(self, event: Event) -> None:
+    def run_until(self, event: SimulatedEvent) -> None:
         """Do this stream's work up to one of its events, and only what that needs of others'."""
         while event.time is None:
             item = self.queue.popleft()
-            if not isinstance(item, Event):
+            if not isinstance(item, SimulatedEvent):
                 execute(item, self.card.checking, self.card.allocations)
             elif item.stream is self:
                 item.time = time.perf_counter()
@@ -80,7 +80,7 @@ class SimulatedStream(Stream):
                 item.stream.run_until(item)
 
 
-class Simulator(Driver):
+class Simulator(CardDriver):
     """One simulated card. With `checking`, kernels run slower and their faults are named."""
 
     description = "simulator"
@@ -120,12 +120,12 @@ class Simulator(Driver):
     def new_stream(self) -> Stream:
         return SimulatedStream(self)
 
-    def wait(self, event: Event) -> None:
+    def wait(self, event: SimulatedEvent) -> None:
         with _lock:
             self.counts["waits"] += 1
             event.stream.run_until(event)
 
-    def seconds_between(self, start: Event, stop: Event) -> float:
+    def seconds_between(self, start: SimulatedEvent, stop: SimulatedEvent) -> float:
         if start.time is None or stop.time is None:
             raise DeviceError("an event has not happened yet")
         return stop.time - start.time

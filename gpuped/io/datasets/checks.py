@@ -34,15 +34,15 @@ class Checker:
         self._people = 0  # labels of people, good or bad
         self._flaws: dict[str, list[str]] = defaultdict(list)  # a message for each
 
-    def example(self, sheet: ImageLabels) -> Example:
+    def example(self, annotation: ImageLabels) -> Example:
         """Return a picture with its people and ignore regions."""
-        picture = sheet.picture
-        is_as_displayed = sheet.stated_size == picture.size
+        picture = annotation.picture
+        is_as_displayed = annotation.stated_size == picture.size
         height, width = picture.size if is_as_displayed else picture.stored_size
         people: dict[Box, Label] = {}
         ignore: dict[Box, Label] = {}
-        self.notes += sheet.notes
-        for label in sheet.labels:
+        self.notes += annotation.notes
+        for label in annotation.labels:
             role, name = (
                 self.roles[label.kind],
                 label.kind[0] if label.kind else "boxes with no class",
@@ -50,7 +50,7 @@ class Checker:
             if role is Role.LEFT_OUT:
                 self.classes[role][name] += 1
                 continue
-            if not (box := self._box(sheet, label, width, height)):
+            if not (box := self._box(annotation, label, width, height)):
                 continue
             if role is Role.PERSON and label.ignore:
                 role, name = Role.IGNORED, f"{name} marked as hard or a crowd"
@@ -69,7 +69,7 @@ class Checker:
 
         has_masks = all(label.read_mask or label.outlines for label in people.values())
         has_masks &= (height, width) == picture.size or not people
-        read_masks = partial(_paint, sheet, list(people.values())) if has_masks else None
+        read_masks = partial(_paint, annotation, list(people.values())) if has_masks else None
         return replace(picture, boxes=placed(people), ignore=placed(ignore), read_masks=read_masks)
 
     def finish(self) -> None:
@@ -80,9 +80,9 @@ class Checker:
                 others = f"; so it is with {count:,} of {self._people:,} people" * (count > 1)
                 raise InputError(messages[0] + others)
 
-    def _box(self, sheet: ImageLabels, label: Label, width: int, height: int) -> Box | None:
+    def _box(self, annotation: ImageLabels, label: Label, width: int, height: int) -> Box | None:
         """Return a label's box with its corners in order, or None if it is to be skipped."""
-        where = f"{sheet.source}: {label.place}"
+        where = f"{annotation.source}: {label.place}"
         if label.fault:
             raise InputError(f"{where}: {label.fault}")
         is_person = self.roles[label.kind] is Role.PERSON and not label.ignore
@@ -119,15 +119,15 @@ def _share_inside(box: Box, width: int, height: int) -> float:
     return max(across, 0) * max(down, 0) / ((x1 - x0) * (y1 - y0))
 
 
-def _paint(sheet: ImageLabels, people: list[Label]) -> np.ndarray:
-    painted = np.zeros(sheet.picture.size, np.int32)
+def _paint(annotation: ImageLabels, people: list[Label]) -> np.ndarray:
+    painted = np.zeros(annotation.picture.size, np.int32)
     read = lru_cache(1)(lambda read_mask: read_mask())
     for number, label in enumerate(people, 1):
-        with naming(sheet.source, label.place):
+        with naming(annotation.source, label.place):
             if label.read_mask:
                 mask = read(label.read_mask) == label.mask_value
             else:
-                mask = fill(label.outlines, sheet.picture.size)
+                mask = fill(label.outlines, annotation.picture.size)
             if mask.shape != painted.shape:
                 raise ValueError("its mask is not the size of its image")
             if not mask.any():

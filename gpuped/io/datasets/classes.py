@@ -35,13 +35,17 @@ class Role(Enum):
 
 
 def pick_roles(
-    path: Path, sheets: Sequence[ImageLabels], classes: Iterable[str] | None
+    path: Path, annotations: Sequence[ImageLabels], classes: Iterable[str] | None
 ) -> dict[Kind, Role]:
     """Give each class that has labels its role. `classes` are the user's names or numbers."""
-    kinds = {label.kind for sheet in sheets for label in sheet.labels}
+    kinds = {label.kind for annotation in annotations for label in annotation.labels}
     present = {name for kind in kinds for name in _spellings(kind)}
     asked = [_spelled(str(name)) for name in classes or () if str(name).strip()]
-    declared = {_spelled(name) for names in {sheet.classes for sheet in sheets} for name in names}
+    declared = {
+        _spelled(name)
+        for names in {annotation.classes for annotation in annotations}
+        for name in names
+    }
     wanted = asked or [*PEOPLE, *([GROUP] if (present | declared).isdisjoint(PEOPLE) else [])]
     if present and present.isdisjoint(wanted) and (asked or () not in kinds):
         raise InputError(f"{path}: {_none_of(asked, kinds)}")

@@ -38,7 +38,7 @@ def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
             with naming(path):
                 content = json.loads(text)
                 if _has_objects(content):
-                    yield from _sheets(folder, path, content)
+                    yield from _annotations(folder, path, content)
 
 
 def _has_objects(content: Any) -> bool:
@@ -47,36 +47,39 @@ def _has_objects(content: Any) -> bool:
     return not any("caption" in entry for entry in content["annotations"][:1])
 
 
-def _sheets(folder: Folder, path: Path, content: dict[str, Any]) -> list[ImageLabels]:
+def _annotations(folder: Folder, path: Path, content: dict[str, Any]) -> list[ImageLabels]:
     names = {str(kind["id"]): str(kind["name"]) for kind in content["categories"]}
     # Roboflow adds a category that is only the parent of the others, named after the project.
     real = (kind for kind in content["categories"] if kind.get("supercategory") != "none")
     classes = tuple(str(kind["name"]) for kind in real)
-    sheets = {}
+    annotations = {}
     for entry in content["images"]:
         image = picture(folder.images.require(path, str(entry["file_name"])))
         size = tuple(numbers(entry.get(side) or 0 for side in ("height", "width")))
-        if str(entry["id"]) in sheets:
+        if str(entry["id"]) in annotations:
             raise ValueError(f"two images have the id {entry['id']}")
         image = replace(image, image_id=entry["id"])
-        sheets[str(entry["id"])] = ImageLabels(path, image, [], size, classes=classes)
+        annotations[str(entry["id"])] = ImageLabels(path, image, [], size, classes=classes)
     orphans, rasters = [], set()
     for number, entry in enumerate(content["annotations"], 1):
         place = f"annotation {entry.get('id', number)}"
         with naming(path, place):
             image_id, category = str(entry["image_id"]), str(entry["category_id"])
-        if sheet := sheets.get(image_id):
+        if annotation := annotations.get(image_id):
             kind = names.get(category, f"unknown class {category}"), category
-            sheet.labels.append(attempt(kind, place, _label, entry, sheet.picture.size))
-            rasters.update([image_id] if sheet.labels[-1].read_mask else [])
+            annotation.labels.append(attempt(kind, place, _label, entry, annotation.picture.size))
+            rasters.update([image_id] if annotation.labels[-1].read_mask else [])
         else:
             orphans.append(f"{place}: its image_id, {image_id}, is not listed")
     if 2 * len(orphans) > len(content["annotations"]):
         raise ValueError(orphans[0])
     if orphans:
-        next(iter(sheets.values())).notes["labels of unlisted images, skipped"] += len(orphans)
-    _check_not_corners(list(sheets.values()))
-    return [replace(sheet, is_raster=image_id in rasters) for image_id, sheet in sheets.items()]
+        next(iter(annotations.values())).notes["labels of unlisted images, skipped"] += len(orphans)
+    _check_not_corners(list(annotations.values()))
+    return [
+        replace(annotation, is_raster=image_id in rasters)
+        for image_id, annotation in annotations.items()
+    ]
 
 
 def _label(kind: Kind, place: str, entry: dict[str, Any], size: Size) -> Label:
@@ -118,9 +121,13 @@ def _decode_runs(runs: dict[str, Any], size: Size) -> np.ndarray:
     return mask.decode(runs).astype(bool)
 
 
-def _check_not_corners(sheets: list[ImageLabels]) -> None:
+def _check_not_corners(annotations: list[ImageLabels]) -> None:
     """A second corner read as a size is larger than the first, and often overshoots the image."""
-    boxes = [(label.box, sheet.picture.size) for sheet in sheets for label in sheet.labels]
+    boxes = [
+        (label.box, annotation.picture.size)
+        for annotation in annotations
+        for label in annotation.labels
+    ]
     table = np.reshape([(*box, *size[::-1]) for box, size in boxes if box], (-1, 3, 2))
     first, last, sides = table.transpose(1, 0, 2)
     could_be = (last > 2 * first).all() and (last - first <= sides + 1).all()

@@ -37,8 +37,8 @@ def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
             if (root := read_xml(path, "annotations")) is not None:
                 classes = tuple(name.text or "" for name in root.iterfind("meta//label/name"))
                 has_images = root.find("image") is not None
-                for sheet in (_images if has_images else _tracks)(folder, path, root):
-                    yield replace(sheet, classes=classes)
+                for annotation in (_images if has_images else _tracks)(folder, path, root):
+                    yield replace(annotation, classes=classes)
 
 
 def _images(folder: Folder, path: Path, root: Element) -> Iterator[ImageLabels]:

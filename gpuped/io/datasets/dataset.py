@@ -65,9 +65,11 @@ def open_dataset(
         raise InputError(f"{path}: found no labels in any of these forms: {forms}")
     label, in_words = _name_split(recogniser, reading, split, part is not None)
     name = short_name(path) + (f" ({label})" if label else "")
-    sheets = upright(reading.sheets, drawn_on)
-    checker = Checker(pick_roles(path, sheets, [classes] if isinstance(classes, str) else classes))
-    examples = [replace(checker.example(sheet), dataset=name) for sheet in sheets]
+    annotations = upright(reading.annotations, drawn_on)
+    checker = Checker(
+        pick_roles(path, annotations, [classes] if isinstance(classes, str) else classes)
+    )
+    examples = [replace(checker.example(annotation), dataset=name) for annotation in annotations]
     checker.finish()
     formats = " and ".join(form.name for form in reading.formats)
     return Dataset(examples, formats, in_words, checker.classes, checker.notes)
@@ -86,16 +88,18 @@ def _name_split(
 ) -> tuple[str | None, str]:
     """Return the split's name if the dataset has others, and a description."""
     splits = recogniser.splits
-    counts = Counter(split for sheet in reading.sheets for split in sorted(splits.of(sheet)))
+    counts = Counter(
+        split for annotation in reading.annotations for split in sorted(splits.of(annotation))
+    )
     if not is_part:
         parts = f": {_listing(counts)}" if set(counts) != {UNSPLIT} else ""
         absent = f", as it has no {asked} split" if asked != "all" else ""
         return None, f"all its images{absent}{parts}"
     given = asked if asked in counts or asked == "train" else min(_CHOICES[asked][1])
-    others = splits.present - {given} or any(sheet.split for sheet in reading.sheets)
+    others = splits.present - {given} or any(annotation.split for annotation in reading.annotations)
     if given not in counts:
         return (given, "all but its val and test images") if others else (None, "all its images")
-    first = next(sheet for sheet in reading.sheets if given in splits.of(sheet))
+    first = next(annotation for annotation in reading.annotations if given in splits.of(annotation))
     words = f"{given}, by {splits.stated_by(first)}"
     if given != asked:
         words += f", as it has no {asked} split"

@@ -72,10 +72,10 @@ def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
             with naming(path):
                 content = json.loads(text)
                 if isinstance(content, dict) and "shapes" in content:
-                    yield _sheet(folder, path, content)
+                    yield _annotation(folder, path, content)
 
 
-def _sheet(folder: Folder, path: Path, content: dict[str, Any]) -> ImageLabels:
+def _annotation(folder: Folder, path: Path, content: dict[str, Any]) -> ImageLabels:
     labels = [
         attempt((_name(entry),), f"shape {number}", _label, entry)
         for number, entry in enumerate(content["shapes"], 1)

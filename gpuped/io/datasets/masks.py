@@ -24,10 +24,10 @@ def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
         image = folder.images.require(path, re.sub("(?i)[_-]mask$", "", path.stem))
         if is_mask(image):
             raise InputError(f"{path}: its image is missing")
-        yield _sheet(path, image, colours or values, bool(colours))
+        yield _annotation(path, image, colours or values, bool(colours))
 
 
-def _sheet(path: Path, image: Path, names: dict[int, str], by_colour: bool) -> ImageLabels:
+def _annotation(path: Path, image: Path, names: dict[int, str], by_colour: bool) -> ImageLabels:
     from scipy import ndimage
 
     def read_mask() -> np.ndarray:

@@ -31,7 +31,7 @@ def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
         is_named = path == folder.named and (folder.videos or path.parent.name.lower() == "gt")
         is_paired = folder.videos.knows(path.stem) and not folder.images.knows(path.stem)
         if path in truths or is_named or (is_paired and _has_labels(path, path.parent in homes)):
-            yield from _sheets(folder, path)
+            yield from _annotations(folder, path)
 
 
 def _has_labels(path: Path, is_beside_truth: bool) -> bool:
@@ -43,7 +43,7 @@ def _has_labels(path: Path, is_beside_truth: bool) -> bool:
     return table[0][0] != "source" and not (is_beside_truth and first[1] == "-1")
 
 
-class Row(NamedTuple):
+class MotRow(NamedTuple):
     place: str
     frame: int  # from 0
     identity: float | None
@@ -51,7 +51,7 @@ class Row(NamedTuple):
     rest: list[float]  # the further columns
 
 
-def read_rows(path: Path) -> Iterator[Row]:
+def read_rows(path: Path) -> Iterator[MotRow]:
     started = False
     for place, fields in rows(read_text(path)):
         if not started and is_heading(fields):
@@ -67,7 +67,7 @@ def read_rows(path: Path) -> Iterator[Row]:
                 raise ValueError(f"MOT numbers its frames from 1, and this one is {frame:g}")
         box = x - 1, y - 1, x - 1 + width, y - 1 + height
         identity = float(fields[1]) if is_number(fields[1]) else None
-        yield Row(place, int(frame) - 1, identity, box, rest)
+        yield MotRow(place, int(frame) - 1, identity, box, rest)
 
 
 def is_heading(fields: list[str]) -> bool:
@@ -76,7 +76,7 @@ def is_heading(fields: list[str]) -> bool:
     return sum(numeric) < 4 and numeric[:2] != [True, True]
 
 
-def _sheets(folder: Folder, path: Path) -> list[ImageLabels]:
+def _annotations(folder: Folder, path: Path) -> list[ImageLabels]:
     table = path.with_name("labels.txt")  # CVAT's own classes
     classes = tuple(read_text(table).strip().splitlines()) if table.is_file() else _CLASSES
     names = dict(enumerate(map(str.strip, classes), 1))
@@ -89,13 +89,16 @@ def _sheets(folder: Folder, path: Path) -> list[ImageLabels]:
         kind = (names.get(int(rest[1]), f"{rest[1]:g}"), f"{rest[1]:g}") if classed else ()
         hidden = classed and len(rest) == 3 and 0 <= rest[2] < LEAST_VISIBLE
         labels[frame].append(Label(kind, box, place, hidden or rest[:1] == [0]))
-    sheets = [
+    annotations = [
         ImageLabels(path, replace(frames[number], video=str(path)), labels[number], classes=classes)
         for number in _labelled(sorted(labels), sorted(frames))
     ]
-    if sheets and footage not in folder.albums:  # images are counted with those of other formats
-        sheets[0].notes["frames that seem unlabelled, left out"] += len(frames) - len(sheets)
-    return sheets
+    # Images are counted with those of other formats.
+    if annotations and footage not in folder.albums:
+        annotations[0].notes["frames that seem unlabelled, left out"] += len(frames) - len(
+            annotations
+        )
+    return annotations
 
 
 def _labelled(with_rows: list[int], frames: list[int]) -> list[int]:

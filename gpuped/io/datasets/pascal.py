@@ -30,7 +30,7 @@ def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
         if first.startswith("Image filename"):
             homes.add(path.parent)
             with naming(path):
-                yield _sheet(folder, path, lines, added)
+                yield _annotation(folder, path, lines, added)
         else:
             others.append(path)
     for path in others:
@@ -38,7 +38,7 @@ def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
             raise InputError(f"{path}: it does not start with 'Image filename', as the others do")
 
 
-def _sheet(
+def _annotation(
     folder: Folder, path: Path, lines: list[str], added: set[tuple[str, str]]
 ) -> ImageLabels:
     def entries(start: str) -> list[tuple[str, str]]:

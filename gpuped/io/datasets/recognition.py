@@ -16,7 +16,7 @@ from gpuped.io.datasets.names import is_mask, key
 from gpuped.io.datasets.splits import Splits
 
 
-class Format(NamedTuple):
+class LabelFormat(NamedTuple):
     name: str
     read: Callable[[Folder, list[Path]], Iterable[ImageLabels]]
     mixes: bool = False  # it has a file for each image, and people switch among these midway
@@ -25,22 +25,22 @@ class Format(NamedTuple):
 # The more telling a format's files, the earlier it comes: any text beside an image might be YOLO,
 # and a LabelMe file may only mark where to count.
 FORMATS = (
-    Format("COCO JSON", coco.read),
-    Format("CVAT XML", cvat.read),
-    Format("VOC XML", voc.read, mixes=True),
-    Format("KITTI", kitti.read, mixes=True),
-    Format("MOT", mot.read),
-    Format("PASCAL 1.00", pascal.read),
-    Format("YOLO", yolo.read, mixes=True),
-    Format("LabelMe JSON", labelme.read, mixes=True),
-    Format("masks", masks.read),
+    LabelFormat("COCO JSON", coco.read),
+    LabelFormat("CVAT XML", cvat.read),
+    LabelFormat("VOC XML", voc.read, mixes=True),
+    LabelFormat("KITTI", kitti.read, mixes=True),
+    LabelFormat("MOT", mot.read),
+    LabelFormat("PASCAL 1.00", pascal.read),
+    LabelFormat("YOLO", yolo.read, mixes=True),
+    LabelFormat("LabelMe JSON", labelme.read, mixes=True),
+    LabelFormat("masks", masks.read),
 )
 
 
 @dataclass(frozen=True)
 class Reading:
-    formats: list[Format]
-    sheets: list[ImageLabels]
+    formats: list[LabelFormat]
+    annotations: list[ImageLabels]
 
 
 class Recogniser:
@@ -56,15 +56,19 @@ class Recogniser:
         sources = self.folder.sources
         if wanted:
             sources = [path for path in sources if (self._splits_of(path) or wanted) & wanted]
-        formats: list[Format] = []
-        sheets: list[ImageLabels] = []
+        formats: list[LabelFormat] = []
+        annotations: list[ImageLabels] = []
         unlabelled: list[Path] = []
         for form in FORMATS:
             read = self._read(form, tuple(sources))
-            found = [sheet for sheet in read if not wanted or self.splits.of(sheet) & wanted]
-            if found and sheets:
+            found = [
+                annotation
+                for annotation in read
+                if not wanted or self.splits.of(annotation) & wanted
+            ]
+            if found and annotations:
                 raise InputError(
-                    f"{sheets[0].source} and {found[0].source} are in different formats; "
+                    f"{annotations[0].source} and {found[0].source} are in different formats; "
                     "name each dataset's own folder"
                 )
             if read:
@@ -73,37 +77,39 @@ class Recogniser:
                 inside = inside if found else set(filterfalse(self._splits_of, inside))
                 sources = [path for path in sources if path not in inside]
             elif unlabelled and form.mixes and formats[0].mixes:
-                found = self._beside(form, sheets, unlabelled)
+                found = self._beside(form, annotations, unlabelled)
             if found:
                 formats.append(form)
-                sheets += found
-                unlabelled = self._unlabelled(sheets)
-        if not sheets:
+                annotations += found
+                unlabelled = self._unlabelled(annotations)
+        if not annotations:
             return None
-        _check_once_each(sheets)
+        _check_once_each(annotations)
         if formats[0].read is yolo.read:
-            empty = yolo.backgrounds(self.folder, sheets, unlabelled)
-            sheets, unlabelled = sheets + empty, [] if empty else unlabelled
+            empty = yolo.backgrounds(self.folder, annotations, unlabelled)
+            annotations, unlabelled = annotations + empty, [] if empty else unlabelled
         if formats[0].mixes:
-            sheets.sort(key=lambda sheet: natural_order(sheet.picture.name))
+            annotations.sort(key=lambda annotation: natural_order(annotation.picture.name))
         if not (formats[0].mixes and self.folder.named.is_file()):
-            sheets[0].notes["images with no labels, left out"] += len(unlabelled)
-        return Reading(formats, sheets)
+            annotations[0].notes["images with no labels, left out"] += len(unlabelled)
+        return Reading(formats, annotations)
 
     def _beside(
-        self, form: Format, sheets: list[ImageLabels], images: list[Path]
+        self, form: LabelFormat, annotations: list[ImageLabels], images: list[Path]
     ) -> list[ImageLabels]:
-        """Return a format's labels for these images, from the folders that hold the `sheets`."""
-        homes = {sheet.source.parent for sheet in sheets}
+        """Return a format's labels for these images, from the folders of the `annotations`."""
+        homes = {annotation.source.parent for annotation in annotations}
         stems, names = {key(image.stem) for image in images}, set(map(str, images))
         paths = (path for path in self.folder.sources if path.parent in homes)
         named = tuple(path for path in paths if key(path.stem) in stems)
-        return [sheet for sheet in self._read(form, named) if sheet.picture.name in names]
+        return [
+            annotation for annotation in self._read(form, named) if annotation.picture.name in names
+        ]
 
-    def _unlabelled(self, sheets: list[ImageLabels]) -> list[Path]:
+    def _unlabelled(self, annotations: list[ImageLabels]) -> list[Path]:
         """Return the images that have no labels, of the same folders and splits as these."""
-        labelled = {Path(sheet.picture.name) for sheet in sheets}
-        splits = set().union(*map(self.splits.of, sheets))
+        labelled = {Path(annotation.picture.name) for annotation in annotations}
+        splits = set().union(*map(self.splits.of, annotations))
         albums = {image.parent for image in labelled}
         images = {image for album in albums for image in self.folder.albums.get(album, ())}
         if self.folder.named == self.folder.root:
@@ -115,18 +121,22 @@ class Recogniser:
         ]
 
 
-def _home(sheets: list[ImageLabels]) -> Path:
+def _home(annotations: list[ImageLabels]) -> Path:
     """Return the folder that holds these labels and their pictures."""
-    paths = (path for sheet in sheets for path in (sheet.source, Path(sheet.picture.name)))
+    paths = (
+        path
+        for annotation in annotations
+        for path in (annotation.source, Path(annotation.picture.name))
+    )
     return Path(os.path.commonpath({path.parent for path in paths}))
 
 
-def _check_once_each(sheets: list[ImageLabels]) -> None:
+def _check_once_each(annotations: list[ImageLabels]) -> None:
     seen: dict[tuple[str, int | None], ImageLabels] = {}
-    for sheet in sheets:
-        other = seen.setdefault((sheet.picture.name, sheet.picture.frame), sheet)
-        if other is not sheet:
+    for annotation in annotations:
+        other = seen.setdefault((annotation.picture.name, annotation.picture.frame), annotation)
+        if other is not annotation:
             raise InputError(
-                f"{other.source} and {sheet.source} both label {sheet.picture.name}; "
+                f"{other.source} and {annotation.source} both label {annotation.picture.name}; "
                 "name one label file, or add the image that is missing"
             )

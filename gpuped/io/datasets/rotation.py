@@ -22,7 +22,7 @@ SLACK = 0.02  # of the image's side: tools let a box slip this far past the edge
 _QUARTER_TURNS = {5: (1, 1), 6: (-1, 1), 7: (-1, -1), 8: (1, -1)}
 
 
-def upright(sheets: Sequence[ImageLabels], drawn_on: str | None) -> list[ImageLabels]:
+def upright(annotations: Sequence[ImageLabels], drawn_on: str | None) -> list[ImageLabels]:
     """Check each stated size, and turn the labels that were drawn on the "stored" pixels.
 
     Without `drawn_on`, a photo's labels are read the one way that they fit in it. If both fit, they
@@ -30,26 +30,27 @@ def upright(sheets: Sequence[ImageLabels], drawn_on: str | None) -> list[ImageLa
     """
     if drawn_on not in (None, *WAYS):
         raise InputError(f"--drawn-on must be {' or '.join(WAYS)}, not {drawn_on!r}")
-    steps = {sheet: turn for sheet in sheets if (turn := _turn_of(sheet))}
-    ways = {sheet: _only_way(sheet) for sheet in steps}
+    steps = {annotation: turn for annotation in annotations if (turn := _turn_of(annotation))}
+    ways = {annotation: _only_way(annotation) for annotation in steps}
     shown = set(ways.values()) - {None}
     usual = shown.pop() if len(shown) == 1 else None
-    for sheet in steps:
-        ways[sheet] = "stored" if sheet.is_raster else drawn_on or ways[sheet] or usual
-        if not ways[sheet] and any(label.box for label in sheet.labels):
+    for annotation in steps:
+        way = "stored" if annotation.is_raster else drawn_on or ways[annotation] or usual
+        ways[annotation] = way
+        if not way and any(label.box for label in annotation.labels):
             raise InputError(
-                f"{sheet.source}: it states the size of {sheet.picture.name} before its EXIF "
-                "rotation, and its boxes fit either way; give --drawn-on stored if the labelling "
-                "tool showed that photo sideways, or else --drawn-on upright"
+                f"{annotation.source}: it states the size of {annotation.picture.name} before its "
+                "EXIF rotation, and its boxes fit either way; give --drawn-on stored if the "
+                "labelling tool showed that photo sideways, or else --drawn-on upright"
             )
-        if sheet.labels:
-            sheet.notes[f"EXIF-rotated photos read as drawn on the {ways[sheet]} pixels"] += 1
-    return [_turned(s, *steps[s]) if ways.get(s) == "stored" else s for s in sheets]
+        if annotation.labels:
+            annotation.notes[f"EXIF-rotated photos read as drawn on the {way} pixels"] += 1
+    return [_turned(s, *steps[s]) if ways.get(s) == "stored" else s for s in annotations]
 
 
-def _turn_of(sheet: ImageLabels) -> tuple[int, int] | None:
+def _turn_of(annotation: ImageLabels) -> tuple[int, int] | None:
     """Return the EXIF turn that explains a stated size, or None if the size needs no excuse."""
-    picture, stated = sheet.picture, sheet.stated_size
+    picture, stated = annotation.picture, annotation.stated_size
     if not (stated and all(stated)) or stated in (picture.size, picture.stored_size):
         return None
     is_sideways = stated == picture.size[::-1]
@@ -57,24 +58,26 @@ def _turn_of(sheet: ImageLabels) -> tuple[int, int] | None:
         with Image.open(picture.name) as image:
             if steps := _QUARTER_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1)):
                 return steps
-    if not sheet.labels or (is_sideways and not sheet.is_raster and _only_way(sheet) == "upright"):
+    if not annotation.labels or (
+        is_sideways and not annotation.is_raster and _only_way(annotation) == "upright"
+    ):
         return None  # a slip that misplaces nothing
     raise InputError(
-        f"{sheet.source}: it is for a {stated[1]:g}×{stated[0]:g} image, "
+        f"{annotation.source}: it is for a {stated[1]:g}×{stated[0]:g} image, "
         f"but {picture.name} is {picture.size[1]}×{picture.size[0]}"
     )
 
 
-def _only_way(sheet: ImageLabels) -> str | None:
-    ends = np.reshape([label.box[2:] for label in sheet.labels if label.box], (-1, 2))
-    height, width = sheet.picture.size
+def _only_way(annotation: ImageLabels) -> str | None:
+    ends = np.reshape([label.box[2:] for label in annotation.labels if label.box], (-1, 2))
+    height, width = annotation.picture.size
     sides = {"stored": (height, width), "upright": (width, height)}
     fitting = [way for way in WAYS if (ends <= 1 + np.multiply(sides[way], 1 + SLACK)).all()]
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _turned(sheet: ImageLabels, across: int, down: int) -> ImageLabels:
-    height, width = sheet.picture.size
+def _turned(annotation: ImageLabels, across: int, down: int) -> ImageLabels:
+    height, width = annotation.picture.size
 
     def turn(label: Label) -> Label:
         if not label.box:
@@ -86,4 +89,4 @@ def _turned(sheet: ImageLabels, across: int, down: int) -> ImageLabels:
         turned = (lambda: read().T[::down, ::across]) if read else None
         return replace(label, box=(x0, y0, x1, y1), outlines=(), read_mask=turned)
 
-    return replace(sheet, labels=list(map(turn, sheet.labels)))
+    return replace(annotation, labels=list(map(turn, annotation.labels)))

@@ -40,9 +40,9 @@ class Splits:
         self.present = {*self._named.values(), *stated_splits}
         self._statement_for, self._by_path = cache(self._nearest), cache(self._outermost)
 
-    def of(self, sheet: ImageLabels) -> set[str]:
+    def of(self, annotation: ImageLabels) -> set[str]:
         """Return a picture's splits. Some datasets name the same images for two."""
-        return self.of_image(Path(sheet.picture.name), sheet.source, sheet.split)
+        return self.of_image(Path(annotation.picture.name), annotation.source, annotation.split)
 
     def of_image(self, image: Path, source: Path | None = None, own: str | None = None) -> set[str]:
         named = own or (source and self._by_path(source)) or self._by_path(image.parent) or UNSPLIT
@@ -66,10 +66,10 @@ class Splits:
                 return None
         return {named} if named else None
 
-    def stated_by(self, sheet: ImageLabels) -> str:
+    def stated_by(self, annotation: ImageLabels) -> str:
         """Say what decided a picture's split."""
-        if not (statement := self._statement_for(Path(sheet.picture.name).parent)):
-            return sheet.source.name if sheet.split else "its name"
+        if not (statement := self._statement_for(Path(annotation.picture.name).parent)):
+            return annotation.source.name if annotation.split else "its name"
         is_list = statement.source.suffix.lower() == ".txt"
         return "its lists of images" if is_list else statement.source.name
 

@@ -16,10 +16,10 @@ def read(folder: Folder, sources: list[Path]) -> Iterator[ImageLabels]:
     for path in ending(sources, ".xml"):
         with naming(path):
             if (root := read_xml(path, "annotation")) is not None:
-                yield _sheet(folder, path, root)
+                yield _annotation(folder, path, root)
 
 
-def _sheet(folder: Folder, path: Path, root: Element) -> ImageLabels:
+def _annotation(folder: Folder, path: Path, root: Element) -> ImageLabels:
     mask = path.parent.parent / "SegmentationObject" / f"{path.stem}.png"
     read_mask = partial(read_values, mask) if mask.is_file() else None
     labels = []

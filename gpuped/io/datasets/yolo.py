@@ -37,29 +37,29 @@ def read(folder: Folder, sources: list[Path]) -> list[ImageLabels]:
     has_outlines = any(len(row) > 7 for row in fields)
     lone_class = {0: "person"} if all(_is_zero(row[0]) for row in fields) else {}
     names_for = cache(partial(_nearest, _name_tables(folder)))
-    sheets = []
+    annotations = []
     for path, (image, table) in files.items():
         _, names, poses = names_for(path.parent) or _Names(path, {})
-        sheet = ImageLabels(path, picture(image), classes=tuple(names.values()))
+        annotation = ImageLabels(path, picture(image), classes=tuple(names.values()))
         for place, row in table:
             with naming(path, place):
                 kind = _kind(row[0], names or lone_class)
             row = [row[0], *row[2:]] if has_ids else row
-            sheet.labels.append(
-                attempt(kind, place, _label, row, sheet.picture.size, has_outlines, poses)
+            annotation.labels.append(
+                attempt(kind, place, _label, row, annotation.picture.size, has_outlines, poses)
             )
         if table and lone_class and not names:
-            sheet.notes["labels of class 0, which has no name, taken as people"] += len(table)
-        sheets.append(sheet)
-    return sheets
+            annotation.notes["labels of class 0, which has no name, taken as people"] += len(table)
+        annotations.append(annotation)
+    return annotations
 
 
 def backgrounds(
-    folder: Folder, sheets: Sequence[ImageLabels], unlabelled: Iterable[Path]
+    folder: Folder, annotations: Sequence[ImageLabels], unlabelled: Iterable[Path]
 ) -> list[ImageLabels]:
     """By YOLO's convention an image with no label file is empty, but a set may be half done."""
     images = [image for image in unlabelled if not is_mask(image)]
-    is_half_done = len(images) >= max(MANY_UNLABELLED, len(sheets)) and not folder.manifests
+    is_half_done = len(images) >= max(MANY_UNLABELLED, len(annotations)) and not folder.manifests
     if is_half_done or folder.named.is_file():
         return []
     note = "images with no label file, taken as empty"

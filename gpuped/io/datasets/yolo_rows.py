@@ -11,7 +11,7 @@ POSE = 4 + 17 * 3  # the values of a box with COCO's key points
 REACH = 4  # a fraction past this is in pixels
 
 
-class Row(NamedTuple):
+class YoloRow(NamedTuple):
     kind: int
     box: tuple[float, ...]  # x0, y0, x1, y1
     outline: Sequence[float] = ()  # x, y, x, y, ...
@@ -19,7 +19,7 @@ class Row(NamedTuple):
     identity: int | None = None
 
 
-def read_row(row: Sequence[float], *, outlines: bool = True, poses: bool = False) -> Row:
+def read_row(row: Sequence[float], *, outlines: bool = True, poses: bool = False) -> YoloRow:
     """Read a row's numbers.
 
     `outlines` says that its neighbours have outlines, so that six values may be a triangle and not
@@ -44,12 +44,12 @@ def read_row(row: Sequence[float], *, outlines: bool = True, poses: bool = False
     if len(shape) == 4:
         x, y, width, height = shape
         box = x - width / 2, y - height / 2, x + width / 2, y + height / 2
-        return Row(int(kind), box, (), confidence, identity)
+        return YoloRow(int(kind), box, (), confidence, identity)
     xs, ys = shape[::2], shape[1::2]
-    return Row(int(kind), (min(xs), min(ys), max(xs), max(ys)), shape, confidence, identity)
+    return YoloRow(int(kind), (min(xs), min(ys), max(xs), max(ys)), shape, confidence, identity)
 
 
-def read_result(row: Sequence[float]) -> Row:
+def read_result(row: Sequence[float]) -> YoloRow:
     """Read a row that has to end with a confidence, and perhaps an id."""
     count = len(row) - 1
     has_id = count > 5 and row[-1] >= 1 and row[-1] % 1 == 0

@@ -6,7 +6,7 @@ from gpuped.devices import Array, device_of, public
 from gpuped.errors import InputError
 from gpuped.stages.boxes import cpu, cuda
 from gpuped.stages.boxes.fit import BoxFit
-from gpuped.stages.channels import CHANNELS, tile_step, window_sheet
+from gpuped.stages.channels import CHANNELS, tile_step, window_atlas
 from gpuped.stages.pyramid import level_cells
 from gpuped.stages.pyramid.tiles import Tiles
 from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SUBPIXEL, X0, Rows
@@ -51,20 +51,20 @@ def window_boxes(image: Array, places: Array, fit: BoxFit, scale: float = 1.0) -
         raise InputError(f"expected a fit that reads {CHANNELS} channels, not {channels}")
     if places.shape[1:] != (2,) or places.dtype.kind not in "iu":
         raise InputError(f"expected (N, 2) integer places, not {places.shape} {places.dtype}")
-    device, sheet = device_of(image), window_sheet(image, scale, (rows, cols))
+    device, atlas = device_of(image), window_atlas(image, scale, (rows, cols))
     corners, last = (
         device_of(places).download(places),
         np.subtract(level_cells(image, scale), (rows, cols)),
     )
     if not ((corners >= 0) & (corners <= last)).all():
         raise InputError(f"a window of {rows}×{cols} cells does not fit at every place given")
-    if not (sheet and len(corners)):
+    if not (atlas and len(corners)):
         return device.empty((0, 4), np.float32)
 
     row, col = corners.astype(np.int32).T
     tile, col = np.divmod(col, tile_step((rows, cols)))
     numbers = np.arange(len(row), dtype=np.int32)  # in place of scores, to keep the order
     hits = Rows.of(device, np.stack([tile, row, col, numbers], axis=1))
-    boxes, (tiles, cells) = Rows(device, len(row), CANDIDATE_COLUMNS), sheet
+    boxes, (tiles, cells) = Rows(device, len(row), CANDIDATE_COLUMNS), atlas
     fit_boxes(cells, tiles, hits, fit, boxes)
     return device.upload((boxes.download()[:, X0:PARTS] / SUBPIXEL).astype(np.float32))

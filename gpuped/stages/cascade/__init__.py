@@ -8,7 +8,7 @@ from gpuped.devices import Array, device_of, public
 from gpuped.errors import InputError
 from gpuped.stages.cascade import cpu, cuda
 from gpuped.stages.cascade.trees import HIT_COLUMNS, Trees
-from gpuped.stages.channels import CHANNELS, tile_step, window_sheet
+from gpuped.stages.channels import CHANNELS, tile_step, window_atlas
 from gpuped.stages.integral import cell_integrals
 from gpuped.stages.pyramid.tiles import Tiles
 from gpuped.stages.rows import Rows
@@ -72,8 +72,8 @@ def passing_windows(image: Array, trees: Trees, scale: float = 1.0) -> tuple[Arr
         raise InputError(f"expected trees that read {CHANNELS} channels, not {trees.channels}")
     device, window = device_of(image), (trees.rows, trees.cols)
     found = np.empty((0, HIT_COLUMNS), np.int32)
-    if sheet := window_sheet(image, scale, window):
-        tiles, cells = sheet
+    if atlas := window_atlas(image, scale, window):
+        tiles, cells = atlas
         hits = Rows(device, tiles.places(window), HIT_COLUMNS)
         scan_windows(cell_integrals(cells, tiles), tiles, trees, -(2**31), lambda *_: hits)
         found = hits.download()

@@ -12,7 +12,7 @@ from gpuped.stages.channels.formulas import CHANNELS
 from gpuped.stages.pyramid import build_octaves, level_cells, single_batch
 from gpuped.stages.pyramid.tiles import TILE_COLS, Tiles, window_pitch
 
-__all__ = ["CHANNELS", "gradient_cells", "gradient_channels", "tile_step", "window_sheet"]
+__all__ = ["CHANNELS", "gradient_cells", "gradient_channels", "tile_step", "window_atlas"]
 
 
 def gradient_cells(octaves: Array, tiles: Tiles, cells: Array, first: int) -> None:
@@ -24,7 +24,7 @@ def gradient_cells(octaves: Array, tiles: Tiles, cells: Array, first: int) -> No
     (cuda if device_of(octaves).is_gpu else cpu).gradient_cells(octaves, tiles, cells, first)
 
 
-def window_sheet(image: Array, scale: float, window: Size) -> tuple[Tiles, Array] | None:
+def window_atlas(image: Array, scale: float, window: Size) -> tuple[Tiles, Array] | None:
     """Return one level's tiles and their cells, or None if `window` fits nowhere in it.
 
     The tiles lie side by side, `tile_step(window)` cells apart, so each place is in just one.

@@ -10,10 +10,10 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from gpuped.devices.jit import inline, jit
 from gpuped.tracking.appearance.layout import (
+    APPEARANCE_BYTES,
     BAND_BYTES,
     BRIGHTNESS_STEPS,
     BRIGHTNESSES,
-    LOOK_BYTES,
     SAMPLES,
     SHARE_UNIT,
     SHARES,
@@ -38,7 +38,10 @@ def compiled() -> Any:
 def _describe(
     first: np.ndarray, second: np.ndarray, third: np.ndarray, is_rgb: bool, xyxy: np.ndarray
 ) -> np.ndarray:
-    looks, bins = np.empty((len(xyxy), LOOK_BYTES), np.uint8), np.empty(BAND_BYTES, np.int32)
+    appearances, bins = (
+        np.empty((len(xyxy), APPEARANCE_BYTES), np.uint8),
+        np.empty(BAND_BYTES, np.int32),
+    )
     columns = np.empty(SAMPLES, np.uint32)
     height, width = first.shape
     halved = np.uint32(0 if is_rgb else 1)
@@ -55,8 +58,8 @@ def _describe(
                     _vote(bins, *_colour(first[y, x], second[at], third[at], is_rgb))
             for index in range(BAND_BYTES):  # roots, so that the distance is Hellinger's
                 root = math.sqrt(np.float32(bins[index])) * np.float32(255 / (SAMPLES * STEPS))
-                looks[box, band * BAND_BYTES + index] = root + np.float32(0.5)
-    return looks
+                appearances[box, band * BAND_BYTES + index] = root + np.float32(0.5)
+    return appearances
 
 
 @inline
@@ -79,7 +82,7 @@ def _colour(first: int, second: int, third: int, is_rgb: bool) -> tuple[Any, Any
 
 @inline
 def _vote(bins: np.ndarray, grey: int, blue: int, red: int) -> None:
-    """Share a pixel between the nearest bins, so that a slight change moves a look slightly."""
+    """Share a pixel between the nearest bins, so that a slight change moves the counts slightly."""
     light, lighter = _between(BRIGHTNESS_STEPS[np.uint8(grey)], BRIGHTNESSES)
     bins[np.uint8(light)] += STEPS * (STEPS - lighter)
     bins[np.uint8(light + 1)] += STEPS * lighter

@@ -18,10 +18,10 @@ KERNELS = Kernels(
 
 def describe(planes: Sequence[Strided], xyxy: np.ndarray) -> np.ndarray:
     if not len(xyxy):
-        return np.empty((0, layout.LOOK_BYTES), np.uint8)
+        return np.empty((0, layout.APPEARANCE_BYTES), np.uint8)
     gpu, raster = planes[0].device, np.array(Stack(tuple(planes)).raster(), np.int64)
     both = gpu.upload(np.frombuffer(raster.tobytes() + xyxy.tobytes(), np.uint8))
-    appearances = gpu.empty((len(xyxy), layout.LOOK_BYTES), np.uint8)
+    appearances = gpu.empty((len(xyxy), layout.APPEARANCE_BYTES), np.uint8)
     KERNELS.launch(
         "describe",
         (len(xyxy), 2),

@@ -7,7 +7,7 @@ import numpy as np
 BRIGHTNESSES, TINTS = 7, 5  # bins; a colour has two tints, red and blue
 BAND_BYTES = BRIGHTNESSES + TINTS * TINTS
 BAND_EDGES = (0.125, 0.5, 0.92)  # down the box, leaving out the head and the feet
-LOOK_BYTES = 2 * BAND_BYTES
+APPEARANCE_BYTES = 2 * BAND_BYTES
 SAMPLES = 8  # each way in a band, over the middle half of the box's width
 STEPS = 64  # from one bin to the next
 

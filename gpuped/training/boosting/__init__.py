@@ -2,8 +2,8 @@
 
 A window has some 10^8 pairs of rectangles, and no table of them would fit a boosting library. So
 trees are grown a block at a time. A block draws a pool of features, half of them small changes to
-those that the block before chose, and picks its splits on the samples that now matter most. Its
-leaves are then fitted on all the samples.
+those that the block before chose, and picks its splits on the cutouts that now matter most. Its
+leaves are then fitted on all the cutouts.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from gpuped.training.boosting.growing import grow
 from gpuped.training.boosting.haar_pool import draw_features, mutate
 from gpuped.training.boosting.losses import Loss
 from gpuped.training.boosting.sampling import priority_sample
-from gpuped.training.boosting.windows import Samples
+from gpuped.training.boosting.windows import Cutouts
 
 MAX_STEP = 3.0  # of one leaf, before the rate
 BRANCHING = np.array([0, 0, 1, 1, 2, 3, 2, 3], np.uint8)  # from the root's, left and right answers
@@ -29,24 +29,24 @@ class Boosting:
     depth: int = 6
     pool: int = 6144  # features drawn for a block
     tried: int = 640  # of those, for each tree
-    samples: int = 20_000  # that splits are chosen on
+    subsample: int = 20_000  # windows that splits are chosen on
     block: int = 64  # trees, at the most
     smoothing: float = 0.001  # of all curvature, granted to each leaf: no pure sliver can win
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """What to learn: row for row, samples of a bank, their targets and their weights."""
+class TrainingSet:
+    """What to learn: row for row, cutouts of a bank, their targets and their weights."""
 
-    samples: Samples
-    targets: np.ndarray  # (samples, outputs)
+    cutouts: Cutouts
+    targets: np.ndarray  # (cutouts, outputs)
     weights: np.ndarray
     loss: Loss
     is_oblivious: bool = True  # else its trees are the soft cascade's, of depth 2
 
 
 def boost(
-    lesson: Lesson,
+    training_set: TrainingSet,
     predictions: np.ndarray,
     settings: Boosting,
     rng: np.random.Generator,
@@ -63,47 +63,52 @@ def boost(
         if earlier is not None and len(earlier) >= 2 * settings.block:
             count = min(settings.trees - done, settings.block)
         parents = splits[-1] if splits else earlier
-        splits.append(_choose_splits(lesson, predictions, count, settings, parents, rng))
-        for reached in leaves_reached(lesson.samples, splits[-1], lesson.is_oblivious):
+        splits.append(_choose_splits(training_set, predictions, count, settings, parents, rng))
+        for reached in leaves_reached(training_set.cutouts, splits[-1], training_set.is_oblivious):
             reached = reached.astype(np.intp)
             values = _newton_step(
-                lesson.loss, predictions, lesson.targets, lesson.weights, reached, settings
+                training_set.loss,
+                predictions,
+                training_set.targets,
+                training_set.weights,
+                reached,
+                settings,
             )
-            leaves.append(np.rint(values * lesson.loss.unit).astype(np.int16))
-            predictions += (leaves[-1] / lesson.loss.unit)[reached]
+            leaves.append(np.rint(values * training_set.loss.unit).astype(np.int16))
+            predictions += (leaves[-1] / training_set.loss.unit)[reached]
         done += count
         progress(done, settings.trees)
     return np.concatenate(splits), np.stack(leaves)
 
 
-def leaves_reached(samples: Samples, splits: np.ndarray, is_oblivious: bool) -> np.ndarray:
-    """Return, as (trees, samples), the leaf that each sample reaches in each tree."""
-    answers = samples.answers(splits)
+def leaves_reached(cutouts: Cutouts, splits: np.ndarray, is_oblivious: bool) -> np.ndarray:
+    """Return, as (trees, cutouts), the leaf that each cutout reaches in each tree."""
+    answers = cutouts.answers(splits)
     return answers if is_oblivious else BRANCHING[answers]
 
 
 def _choose_splits(
-    lesson: Lesson,
+    training_set: TrainingSet,
     predictions: np.ndarray,
     count: int,
     settings: Boosting,
     parents: np.ndarray | None,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    loss, shape = lesson.loss, lesson.samples.shape
-    pulls, curvatures = loss.derivatives(predictions, lesson.targets)
+    loss, shape = training_set.loss, training_set.cutouts.shape
+    pulls, curvatures = loss.derivatives(predictions, training_set.targets)
     worth = np.abs(pulls).sum(axis=1)
     worth += curvatures * (worth.sum() / curvatures.sum() / 2)
-    chosen, chances = priority_sample(lesson.weights * worth, settings.samples, rng)
-    weights = lesson.weights[chosen] / chances
-    targets, predictions = lesson.targets[chosen], predictions[chosen]
+    chosen, chances = priority_sample(training_set.weights * worth, settings.subsample, rng)
+    weights = training_set.weights[chosen] / chances
+    targets, predictions = training_set.targets[chosen], predictions[chosen]
 
     pool = draw_features(shape, settings.pool, rng)
     if parents is not None:
         recent = parents[-settings.block :].reshape(-1, SPLIT_COLUMNS)
         pool[::2] = mutate(recent[rng.integers(len(recent), size=len(pool[::2]))], shape, rng)
-    bins, tops = lesson.samples[chosen].binned(pool)
-    nodes = settings.depth if lesson.is_oblivious else 2**settings.depth - 1
+    bins, tops = training_set.cutouts[chosen].binned(pool)
+    nodes = settings.depth if training_set.is_oblivious else 2**settings.depth - 1
     splits = np.empty((count, nodes, SPLIT_COLUMNS), np.int16)
     for tree, turn in enumerate(rng.integers(len(loss.views)) + np.arange(count)):
         pulls, curvatures = loss.derivatives(predictions, targets)
@@ -116,7 +121,7 @@ def _choose_splits(
             curvatures * weights,
             settings.depth,
             settings.smoothing,
-            lesson.is_oblivious,
+            training_set.is_oblivious,
         )
         splits[tree] = pool[picks]
         splits[tree, :, THRESHOLD] = tops[picks, cuts]

@@ -17,7 +17,7 @@ RANGE_SAMPLES = 256  # that set the range of a feature's bins
 
 
 @dataclass(frozen=True)
-class Samples:
+class Cutouts:
     """Some of the windows in (windows, rows, channels, CELL_PITCH) cells."""
 
     cells: np.ndarray
@@ -25,21 +25,21 @@ class Samples:
     chosen: np.ndarray
 
     @classmethod
-    def all(cls, cells: np.ndarray, cols: int) -> "Samples":
+    def all(cls, cells: np.ndarray, cols: int) -> "Cutouts":
         return cls(np.ascontiguousarray(cells), cols, np.arange(len(cells)))
 
     def __len__(self) -> int:
         return len(self.chosen)
 
-    def __getitem__(self, index: np.ndarray | slice) -> "Samples":
-        return Samples(self.cells, self.cols, self.chosen[index])
+    def __getitem__(self, index: np.ndarray | slice) -> "Cutouts":
+        return Cutouts(self.cells, self.cols, self.chosen[index])
 
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.cells.shape[1], self.cells.shape[2], self.cols
 
     def values(self, splits: np.ndarray) -> np.ndarray:
-        """Return the (splits, samples) int16 features, in rows that are padded at the end."""
+        """Return the (splits, cutouts) int16 features, in rows that are padded at the end."""
         values = np.empty((len(splits), (self._groups | 1) * LANES), np.int16)
         self._run(_values, splits, splits[:, UNSIGNED].copy(), values)
         return values
@@ -56,13 +56,13 @@ class Samples:
         return bins, tops.clip(-(2**15), 2**15 - 1)
 
     def answers(self, splits: np.ndarray) -> np.ndarray:
-        """Return (trees, samples) uint8: the answers to (trees, depth) splits, as bits."""
+        """Return (trees, cutouts) uint8: the answers to (trees, depth) splits, as bits."""
         answers = np.empty((self._groups, len(splits), LANES), np.uint8)
         self._run(_answers, splits, answers)
         return answers.swapaxes(0, 1).reshape(len(splits), -1)[:, : len(self)]
 
     def sums(self, splits: np.ndarray, leaves: np.ndarray) -> np.ndarray:
-        """Return the (samples, outputs) sums of oblivious trees, which have no floor here."""
+        """Return the (cutouts, outputs) sums of oblivious trees, which have no floor here."""
         sums = np.empty((self._groups * LANES, leaves.shape[2]), np.int64)
         self._run(_sums, splits, leaves, sums)
         return sums[: len(self)]

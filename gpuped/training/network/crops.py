@@ -12,11 +12,11 @@ from PIL import Image
 from gpuped.devices.threads import parallel_map
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
-from gpuped.training.samples.augment import degraded, sharpen
+from gpuped.training.samples.augment import degrade, sharpen
+from gpuped.training.samples.augmenter import CHUNK, PORTRAIT_WEIGHT, figures_of, patches_of
 from gpuped.training.samples.overhead import from_above
 from gpuped.training.samples.pasting import decoy, hide_legs, with_stranger
-from gpuped.training.samples.shots import Shot, render, rotation, turned
-from gpuped.training.samples.studio import CHUNK, PORTRAIT_WEIGHT, figures_of, patches_of
+from gpuped.training.samples.sample import Sample, render, rotation, turned
 
 SIDE = 160  # of a crop
 LEAST_PIECE = 44  # what is left of a crop stays black if it is narrower, as a map's padding is
@@ -31,7 +31,7 @@ LEAST_SHOWN, MAX_SCALPED = (0.4, 0.33), 0.4  # of a width and a height; of the h
 # Shares of the pieces.
 NEGATIVES, FOCUSED, TOO_CLOSE = 0.2, 0.85, 0.07
 LEANING, ANY_WAY_UP, SQUASHED = 0.3, 0.05, 0.15
-HIDDEN, SHARPENED, SPOILT = 0.08, 0.25, 0.2
+HIDDEN, SHARPENED, DEGRADED = 0.08, 0.25, 0.2
 STRANGERS, STRANGERS_IF_EMPTY, FROM_ABOVE, DECOYS = 0.08, 0.4, 0.4, 0.15
 
 Framing = tuple[np.ndarray, float, np.ndarray]
@@ -39,7 +39,7 @@ Framing = tuple[np.ndarray, float, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Source:
+class StoredImage:
     """One image's labels, and where its RGBX pixels lie in the file of all."""
 
     start: int
@@ -55,7 +55,7 @@ class Cropper:
     """Images are decoded once, into a file that worker processes share."""
 
     file: Path
-    sources: list[Source]
+    sources: list[StoredImage]
     shares: np.ndarray  # running sums of the sources' chances
     figures: list[Image.Image]
     overheads: list[Image.Image]
@@ -76,7 +76,7 @@ class Cropper:
                 for one, picture in zip(chunk, parallel_map(_decoded, chunk), strict=True):
                     zoom = picture.width / one.size[1]
                     labels = one.boxes * zoom, one.ignore * zoom, one.has_bystanders
-                    sources.append(Source(store.tell(), picture.size, *labels, zoom))
+                    sources.append(StoredImage(store.tell(), picture.size, *labels, zoom))
                     store.write(picture.tobytes("raw", "RGBX"))
                 progress("decoding images", len(sources), len(images))
         # A crowd has more to teach than one person, though far from in proportion.
@@ -134,25 +134,27 @@ class Cropper:
                 mark(taken, True)
             mark(np.concatenate([piece.ignore + corner, spare]), False)
 
-    def _piece(self, room: np.ndarray, rng: np.random.Generator) -> Shot:
+    def _piece(self, room: np.ndarray, rng: np.random.Generator) -> Sample:
         source = self.sources[int(np.searchsorted(self.shares, rng.random()))]
         stored = self._store[source.start :][: 4 * source.size[0] * source.size[1]]
         picture = Image.frombuffer("RGBX", source.size, stored, "raw", "RGBX", 0, 1)
-        shot = _framed(picture, source, room, self._framing(source, room, rng), rng)
+        sample = _framed(picture, source, room, self._framing(source, room, rng), rng)
         if self.figures and rng.random() < DECOYS:
-            shot = decoy(shot, _any(self.patches, rng), rng)
-        if self.figures and rng.random() < (STRANGERS if len(shot.people) else STRANGERS_IF_EMPTY):
-            is_overhead = not len(shot.people) and rng.random() < FROM_ABOVE
+            sample = decoy(sample, _any(self.patches, rng), rng)
+        if self.figures and rng.random() < (
+            STRANGERS if len(sample.people) else STRANGERS_IF_EMPTY
+        ):
+            is_overhead = not len(sample.people) and rng.random() < FROM_ABOVE
             for _ in range(rng.integers(1, 3)):
                 figure = _any(self.overheads if is_overhead else self.figures, rng)
                 size, lean = _between(30, 115, rng), 180 if is_overhead else 8
-                shot = with_stranger(shot, figure, size, lean, rng)
+                sample = with_stranger(sample, figure, size, lean, rng)
         if rng.random() < HIDDEN:
-            shot = hide_legs(shot, _any(self.patches, rng), rng)
-        pixels = sharpen(shot.pixels, rng) if rng.random() < SHARPENED else shot.pixels
-        return replace(shot, pixels=degraded(pixels, rng, SPOILT))
+            sample = hide_legs(sample, _any(self.patches, rng), rng)
+        pixels = sharpen(sample.pixels, rng) if rng.random() < SHARPENED else sample.pixels
+        return replace(sample, pixels=degrade(pixels, rng, DEGRADED))
 
-    def _framing(self, source: Source, room: np.ndarray, rng: np.random.Generator) -> Framing:
+    def _framing(self, source: StoredImage, room: np.ndarray, rng: np.random.Generator) -> Framing:
         return _any_framing(source, room, rng)
 
     @cached_property
@@ -166,7 +168,7 @@ def _decoded(example: Example) -> Image.Image:
     return picture
 
 
-def _any_framing(source: Source, room: np.ndarray, rng: np.random.Generator) -> Framing:
+def _any_framing(source: StoredImage, room: np.ndarray, rng: np.random.Generator) -> Framing:
     """Zoom on someone or anywhere, squash and turn."""
     full, sizes = np.array(source.size), _sizes(source.people)
     large = np.flatnonzero(sizes >= SIZES[0])
@@ -188,11 +190,11 @@ def _any_framing(source: Source, room: np.ndarray, rng: np.random.Generator) -> 
 
 def _framed(
     picture: Image.Image,
-    source: Source,
+    source: StoredImage,
     room: np.ndarray,
     framing: Framing,
     rng: np.random.Generator,
-) -> Shot:
+) -> Sample:
     """Keep at most `room` pixels across and down."""
     (scales, angle, middle), full = framing, np.array(source.size)
     size = np.minimum(room, np.floor(full * scales))
@@ -215,7 +217,7 @@ def _framed(
     )
     ignore = np.concatenate([ignore, shown[~counts & (sizes < BACKGROUND_SIZE)]])
     ignore = ignore[(ignore[:, 2:] > ignore[:, :2]).all(axis=1)]
-    return Shot(pixels, shown[counts], ignore, source.has_bystanders)
+    return Sample(pixels, shown[counts], ignore, source.has_bystanders)
 
 
 def _sizes(boxes: np.ndarray) -> np.ndarray:

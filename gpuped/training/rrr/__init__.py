@@ -39,7 +39,7 @@ SINGLE_LEVEL_SHARE = 0.08  # of scenes that have no hierarchy, like a user's own
 
 
 @dataclass(frozen=True)
-class Settings:
+class RrrRecipe:
     parts: int = 3
     trees: int = 48
     forest_scenes: int = 700
@@ -55,14 +55,14 @@ def fit(
     device: Device,
     progress: Progress,
     base: Model | None = None,
-    settings: Settings | None = None,
+    settings: RrrRecipe | None = None,
 ) -> Rrr:
     """Fit the forest, the Gaussian part model and the part filters.
 
     Only the filters can learn from people who have no mask.
     """
     refuse_adaptation(base)
-    settings, rng = settings or Settings(), np.random.default_rng(seed)
+    settings, rng = settings or RrrRecipe(), np.random.default_rng(seed)
 
     def over_scenes(
         work: Callable[[MaskedScene, Regions], Any],

@@ -15,14 +15,14 @@ from scipy.ndimage import uniform_filter
 from gpuped.evaluation.matching import iou
 from gpuped.io.datasets import Example
 from gpuped.io.datasets.example import no_boxes
-from gpuped.training.samples.augment import spoil
+from gpuped.training.samples.augment import tint_and_degrade
 
 HEIGHTS = 64, 420  # pixels; people are brought to a height in this range
 MAX_ENLARGEMENT = 1.5
 MAX_SIZE = 560, 720  # of a scene; larger ones are cropped
 PASTED_PER_SCENE = 5
 MAX_COPIES = 8  # of one image
-SPOILT_SHARE = 0.25
+DEGRADED_SHARE = 0.25
 TRIMMED_SHARE = 0.1
 CUT_SHARE = 0.2  # of scenes whose lower edge cuts a person off
 MOST_CUT = 0.45  # of that person's height
@@ -109,7 +109,7 @@ def _finish(make: Callable[[Rng], MaskedScene], seed: int) -> MaskedScene:
     scene, draw = make(rng), rng.random()
     if len(scene.boxes) and draw < TRIMMED_SHARE + CUT_SHARE:
         scene = (_trim if draw < TRIMMED_SHARE else _cut_off)(scene, rng)
-    return replace(scene, image=spoil(scene.image, rng, SPOILT_SHARE))
+    return replace(scene, image=tint_and_degrade(scene.image, rng, DEGRADED_SHARE))
 
 
 def _trim(scene: MaskedScene, rng: Rng) -> MaskedScene:

@@ -1,1 +1,1 @@
-"""Training samples: varied shots of the labelled images, and the windows cut from them."""
+"""Training samples: augmented copies of the labelled images, and the windows cut from them."""

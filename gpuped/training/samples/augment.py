@@ -1,4 +1,4 @@
-"""Spoilt copies of a picture, so that one model serves in fog, at night and on thermal cameras.
+"""Degraded copies of a picture, so that one model serves in fog, at night and on thermal cameras.
 
 Each function takes (H, W, 3) uint8 pixels and a generator, and returns new pixels of that size.
 """
@@ -86,23 +86,23 @@ def recolour(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.array(Image.merge("RGB", [bands[band] for band in rng.permutation(3)]))
 
 
-def spoil(image: np.ndarray, rng: np.random.Generator, share: float) -> np.ndarray:
+def tint_and_degrade(image: np.ndarray, rng: np.random.Generator, share: float) -> np.ndarray:
     """Tint half of all pictures, and degrade some."""
-    return degraded(tint(image, rng) if rng.random() < 0.5 else image, rng, share)
+    return degrade(tint(image, rng) if rng.random() < 0.5 else image, rng, share)
 
 
-def degraded(image: np.ndarray, rng: np.random.Generator, share: float) -> np.ndarray:
+def degrade(image: np.ndarray, rng: np.random.Generator, share: float) -> np.ndarray:
     """Degrade `share` of all pictures, and that share of those again."""
-    spoilers = [*DEGRADATIONS.values(), smear, night, recolour]
-    for index in rng.permutation(len(spoilers))[:2]:
+    degradations = [*DEGRADATIONS.values(), smear, night, recolour]
+    for index in rng.permutation(len(degradations))[:2]:
         if rng.random() >= share:
             break
-        image = spoilers[index](image, rng)
+        image = degradations[index](image, rng)
     return image
 
 
 def _add_noise(image: np.ndarray, rng: np.random.Generator, sigma: float) -> np.ndarray:
-    # Drawing every value afresh would cost more than all the rest of a training shot.
+    # Drawing every value afresh would cost more than all the rest of a training sample.
     run = rng.standard_normal(min(NOISE_PERIOD, image.size), np.float32) * np.float32(sigma)
     noisy = np.resize(run.round().astype(np.int16), image.shape) + image
     return noisy.clip(0, 255).astype(np.uint8)

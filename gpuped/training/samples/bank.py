@@ -6,7 +6,7 @@ from gpuped.training.boosting.sampling import priority_sample
 
 
 class Bank:
-    """Each sample has cells, a weight, and a row of notes that its recipe gives meaning to."""
+    """Each cutout has cells, a weight, and a row of notes that its recipe gives meaning to."""
 
     def __init__(self, capacity: int, notes: int) -> None:
         self.capacity, self.count = capacity, 0

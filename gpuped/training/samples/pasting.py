@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from gpuped.evaluation.matching import share_inside
 from gpuped.io.datasets import Example
-from gpuped.training.samples.shots import Shot, with_visible
+from gpuped.training.samples.sample import Sample, with_visible
 
 FIGURE_HEIGHT = 200  # pixels, at the most
 COLLAGE_SIZE = 560, 400
@@ -31,7 +31,9 @@ def figures_in(example: Example) -> list[Image.Image]:
     return figures
 
 
-def collage(backdrop: np.ndarray, figures: Sequence[Image.Image], rng: np.random.Generator) -> Shot:
+def collage(
+    backdrop: np.ndarray, figures: Sequence[Image.Image], rng: np.random.Generator
+) -> Sample:
     """Stand a few people on a backdrop, alone and in knots; sometimes as a thermal camera would."""
     canvas = Image.fromarray(backdrop).resize(COLLAGE_SIZE, Image.Resampling.BILINEAR)
     is_thermal = rng.random() < THERMAL_SHARE
@@ -62,8 +64,8 @@ def collage(backdrop: np.ndarray, figures: Sequence[Image.Image], rng: np.random
 
 
 def with_stranger(
-    shot: Shot, figure: Image.Image, size: float, lean: float, rng: np.random.Generator
-) -> Shot:
+    sample: Sample, figure: Image.Image, size: float, lean: float, rng: np.random.Generator
+) -> Sample:
     """Paste a figure of `size` pixels, turned by up to `lean` degrees, where it hides nobody.
 
     Some are warm shapes, and some take on their ground's colour, as people in poor light do.
@@ -72,14 +74,14 @@ def with_stranger(
     figure = figure.resize(np.ceil(figure.size * scales).astype(int).tolist())
     figure = figure.rotate(rng.uniform(-lean, lean), Image.Resampling.BILINEAR, expand=True)
     figure = figure.crop(figure.getchannel("A").point([0] * 128 + [255] * 128).getbbox())
-    full, sides = np.array(shot.pixels.shape[1::-1]), np.array(figure.size)
+    full, sides = np.array(sample.pixels.shape[1::-1]), np.array(figure.size)
     if (full < (1, 0.6) * sides).any():
-        return shot
+        return sample
     corner = (rng.random(2) * (full - (1, 0.6) * sides)).astype(int)
     x0, y0, x1, y1 = box = np.concatenate([corner, np.minimum(corner + sides, full)])
-    if (share_inside(shot.people, box) > 0.3).any():
-        return shot
-    pixels, kind = shot.pixels.copy(), rng.random()
+    if (share_inside(sample.people, box) > 0.3).any():
+        return sample
+    pixels, kind = sample.pixels.copy(), rng.random()
     if kind < THERMAL_SHARE / 2:
         pixels = np.array(_warmed(Image.fromarray(pixels), rng.uniform(30, 120), 0.4))
         figure = _warmed(figure, rng.uniform(150, 240), rng.uniform(-0.35, 0.35))
@@ -91,28 +93,28 @@ def with_stranger(
             axis=(0, 1)
         ) * level
     ground[:] = ground * (1 - cover) + colours.clip(0, 255) * cover
-    return replace(shot, pixels=pixels, people=np.vstack([shot.people, box]))
+    return replace(sample, pixels=pixels, people=np.vstack([sample.people, box]))
 
 
-def decoy(shot: Shot, patch: Image.Image, rng: np.random.Generator) -> Shot:
+def decoy(sample: Sample, patch: Image.Image, rng: np.random.Generator) -> Sample:
     """Paste a rounded piece of a patch beside the people, so that a pasted edge tells nothing."""
     sides = rng.integers(12, 70, 2)
-    corner = (rng.random(2) * shot.pixels.shape[1::-1] - sides / 2).astype(int)
-    if (share_inside(shot.people, np.concatenate([corner, corner + sides])) > 0.15).any():
-        return shot
+    corner = (rng.random(2) * sample.pixels.shape[1::-1] - sides / 2).astype(int)
+    if (share_inside(sample.people, np.concatenate([corner, corner + sides])) > 0.15).any():
+        return sample
     outline = Image.new("L", tuple(sides))
     for start, stop in (0.4 * rng.random((2, 2, 2)) + [[0], [0.6]]) * sides:
         ImageDraw.Draw(outline).ellipse([*start, *stop], 255)
-    canvas = Image.fromarray(shot.pixels)
+    canvas = Image.fromarray(sample.pixels)
     canvas.paste(patch.resize(outline.size), tuple(corner), outline.filter(ImageFilter.SMOOTH))
-    return replace(shot, pixels=np.array(canvas))
+    return replace(sample, pixels=np.array(canvas))
 
 
-def hide_legs(shot: Shot, patch: Image.Image, rng: np.random.Generator) -> Shot:
+def hide_legs(sample: Sample, patch: Image.Image, rng: np.random.Generator) -> Sample:
     """Put a patch in front of someone, or anywhere if there is nobody, so that it tells nothing."""
-    size = np.array(shot.pixels.shape[1::-1])
-    if len(shot.people):
-        person = shot.people[rng.integers(len(shot.people))]
+    size = np.array(sample.pixels.shape[1::-1])
+    if len(sample.people):
+        person = sample.people[rng.integers(len(sample.people))]
     else:
         corner = rng.random(2) * size
         person = np.concatenate([corner, corner + rng.uniform(60, 160) * np.array([0.4, 1])])
@@ -125,20 +127,20 @@ def hide_legs(shot: Shot, patch: Image.Image, rng: np.random.Generator) -> Shot:
     )
     cover = np.rint(person + reach).clip(0, np.tile(size, 2)).astype(int)
     if (cover[2:] <= cover[:2]).any():
-        return shot
-    pixels = shot.pixels.copy()
+        return sample
+    pixels = sample.pixels.copy()
     stretched = patch.resize(tuple(cover[2:] - cover[:2]), Image.Resampling.BILINEAR)
     pixels[cover[1] : cover[3], cover[0] : cover[2]] = stretched
 
-    people = shot.people
+    people = sample.people
     across = np.minimum(people[:, 2], cover[2]) - np.maximum(people[:, 0], cover[0])
     is_cut = (across >= 0.75 * (people[:, 2] - people[:, 0])) & (people[:, 3] <= cover[3])
     visible = people.copy()
     visible[is_cut, 3] = np.clip(cover[1], people[is_cut, 1], people[is_cut, 3])
-    is_spoilt = ~is_cut & (share_inside(people, cover) > 0.25)
-    ignore = np.concatenate([shot.ignore, people[is_spoilt]])
-    shot = replace(shot, pixels=pixels, people=people[~is_spoilt], ignore=ignore)
-    return with_visible(shot, visible[~is_spoilt])
+    is_covered = ~is_cut & (share_inside(people, cover) > 0.25)
+    ignore = np.concatenate([sample.ignore, people[is_covered]])
+    sample = replace(sample, pixels=pixels, people=people[~is_covered], ignore=ignore)
+    return with_visible(sample, visible[~is_covered])
 
 
 def _warmed(picture: Image.Image, level: float, contrast: float) -> Image.Image:
@@ -152,7 +154,7 @@ def _warmed(picture: Image.Image, level: float, contrast: float) -> Image.Image:
 
 def _labelled(
     pixels: np.ndarray, owners: np.ndarray, placed: Sequence[tuple[np.ndarray, Image.Image]]
-) -> Shot:
+) -> Sample:
     whole, visible, ignore = [], [], []
     for number, (corner, figure) in enumerate(placed, 1):
         mine = owners == number
@@ -164,4 +166,4 @@ def _labelled(
                 whole.append([*corner, *corner + figure.size])
                 visible.append(box)
     people, shown, doubtful = (np.array(b, float).reshape(-1, 4) for b in (whole, visible, ignore))
-    return with_visible(Shot(pixels, people, doubtful), shown)
+    return with_visible(Sample(pixels, people, doubtful), shown)

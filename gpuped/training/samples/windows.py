@@ -1,4 +1,4 @@
-"""Cut windows from a shot with the very stages that detection runs."""
+"""Cut windows from a sample with the very stages that detection runs."""
 
 from dataclasses import dataclass
 
@@ -15,25 +15,25 @@ from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.pyramid.tiles import window_pitch
 from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SUBPIXEL, X0, Rows
 from gpuped.stages.window import Window
-from gpuped.training.samples.shots import Shot
+from gpuped.training.samples.sample import Sample
 
 
 @dataclass(frozen=True)
 class Cutter:
-    """One shot, with its pyramid."""
+    """One sample, with its pyramid."""
 
-    shot: Shot
+    sample: Sample
     batch: Batch
     octaves: np.ndarray
 
     @classmethod
-    def of(cls, shot: Shot) -> "Cutter":
-        batch = Batch.pack([shot.pixels], CPU)
-        return cls(shot, batch, build_octaves(batch))
+    def of(cls, sample: Sample) -> "Cutter":
+        batch = Batch.pack([sample.pixels], CPU)
+        return cls(sample, batch, build_octaves(batch))
 
     @property
     def run(self) -> Run:
-        return Run(CPU, Search(self.shot.least))
+        return Run(CPU, Search(self.sample.least))
 
     def found_by(self, model: TwoStage) -> np.ndarray:
         """Return a model's boxes, as (N, 4) pixels."""

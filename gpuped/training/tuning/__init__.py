@@ -23,7 +23,7 @@ from gpuped.training.boosting import Boosting
 from gpuped.training.cascade import ADAPTATION
 from gpuped.training.judges import JudgeRecipe, fit_judge
 from gpuped.training.network.crops import SIDE
-from gpuped.training.samples.studio import Studio
+from gpuped.training.samples.augmenter import Augmenter
 from gpuped.training.tuning.adam import Adam
 from gpuped.training.tuning.crops import TuningCropper
 from gpuped.training.tuning.layers import TunableNetwork
@@ -39,9 +39,9 @@ class Tuning:
     groups: int = 2  # in a step
     frozen: int = 4  # layers; the first ones are the slowest, and tuning them gained nothing
     rate: float = 0.007  # at first; it falls to nothing
-    shots: int = 400  # for a judge's new trees
-    scoring: Boosting = Boosting(64, rate=0.15, samples=10_000)
-    refining: Boosting = Boosting(32, rate=0.02, samples=10_000)
+    samples: int = 400  # for a judge's new trees
+    scoring: Boosting = Boosting(64, rate=0.15, subsample=10_000)
+    refining: Boosting = Boosting(32, rate=0.02, subsample=10_000)
 
 
 TUNING = Tuning()
@@ -60,14 +60,14 @@ def adapt(
     assert isinstance(base.first, NetworkStage)
     usual = int(np.clip(len(examples), *TUNING.steps))
     first = tune(base.first, examples, negatives, min(steps or usual, usual), seed, progress)
-    studio = Studio(examples, negatives, ADAPTATION.staging, progress)
+    augmenter = Augmenter(examples, negatives, ADAPTATION.augmentation, progress)
     recipe = replace(
-        judging, shots=TUNING.shots, rounds=(TUNING.scoring,), refining=TUNING.refining
+        judging, samples=TUNING.samples, rounds=(TUNING.scoring,), refining=TUNING.refining
     )
-    recipe = replace(recipe, capacity=TUNING.shots * (recipe.most + 2 * recipe.people))
+    recipe = replace(recipe, capacity=TUNING.samples * (recipe.most + 2 * recipe.people))
     model = ConvHot(first=first)
     for number, judge in enumerate(base.judges, 1):
-        grown = fit_judge(studio, model, recipe, (seed, number), judge)
+        grown = fit_judge(augmenter, model, recipe, (seed, number), judge)
         model = replace(model, judges=(*model.judges, grown))
     return model
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuped.training.network.crops import LEAST_PIECE, SIDE, Cropper, Framing, Source
+from gpuped.training.network.crops import LEAST_PIECE, SIDE, Cropper, Framing, StoredImage
 from gpuped.training.samples.augment import tint
 
 VARIED = 0.3  # of the pieces are zoomed and turned as in training, so that other poses are kept
@@ -29,7 +29,7 @@ class TuningCropper(Cropper):
                 people[at, :, ::2] = SIDE - people[at, :, 2::-2]
         return pixels, people, known
 
-    def _framing(self, source: Source, room: np.ndarray, rng: np.random.Generator) -> Framing:
+    def _framing(self, source: StoredImage, room: np.ndarray, rng: np.random.Generator) -> Framing:
         if rng.random() < VARIED:
             return super()._framing(source, room, rng)
         if len(source.people) and (source.has_bystanders or rng.random() < ON_PEOPLE):

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from gpuped.training.network.recipe import BOX_WEIGHT, NEAR_COLS, NEAR_ROWS, TAKEN
-from gpuped.training.samples.shots import fit_between
+from gpuped.training.samples.sample import fit_between
 
 CLOSE = 0.05  # of a person's side; an edge that is nearer than this to theirs is pulled less
 NEAR = np.argwhere(np.ones((NEAR_COLS, NEAR_ROWS))) - (NEAR_COLS // 2, NEAR_ROWS // 2)

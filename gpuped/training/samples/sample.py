@@ -1,4 +1,4 @@
-"""A shot is a labelled image as another camera might have seen it."""
+"""A sample is a labelled image as another camera might have seen it."""
 
 from dataclasses import dataclass, replace
 
@@ -15,8 +15,8 @@ MAX_SCALPED = 0.08  # of the height, that may be lost from the top
 
 
 @dataclass(frozen=True)
-class Staging:
-    """How shots differ from their images. Shares are of the shots."""
+class Augmentation:
+    """How samples differ from their images. Shares are of the samples."""
 
     heights: tuple[float, float] = (60, 220)  # pixels of the person in focus, even in the log
     least: float = 56  # the least height that is searched
@@ -25,7 +25,7 @@ class Staging:
     squashed: float = 0.25  # foreshortened, as from above
     cut: float = 0.22  # end at the frame, part of the way down the person in focus
     hidden: float = 0.2  # have something in front of someone's legs
-    spoilt: float = 0.24  # see `spoil`
+    degraded: float = 0.24  # see `tint_and_degrade`
     night: float = 0.12  # of those with people, which tips a doubt in the dark towards a person
     collages: float = 0.14  # made of masked people pasted on the negatives
     overheads: float = 0.0  # of those people, who are seen from above
@@ -33,7 +33,7 @@ class Staging:
 
 
 @dataclass(frozen=True)
-class Shot:
+class Sample:
     pixels: np.ndarray
     people: np.ndarray  # (N, 4): what can be seen of each
     ignore: np.ndarray
@@ -63,12 +63,12 @@ def fit_between(boxes: np.ndarray, people: np.ndarray) -> np.ndarray:
     return (iou(boxes, people) + iou(*narrow)) / 2
 
 
-def frame(source: Shot, staging: Staging, rng: np.random.Generator) -> Shot:
+def frame(source: Sample, augmentation: Augmentation, rng: np.random.Generator) -> Sample:
     """Zoom on someone, mirror, squash, tilt and crop."""
     heights = source.people[:, 3] - source.people[:, 1]
     tall = np.flatnonzero(heights >= LEAST_HEIGHT)
     ignore = np.concatenate([source.ignore, np.delete(source.people, tall, axis=0)])
-    source = replace(source, max_aspect=staging.max_aspect)
+    source = replace(source, max_aspect=augmentation.max_aspect)
     people, full = source.people[tall], np.array(source.pixels.shape[1::-1])
     focus = rng.integers(len(people)) if len(people) else None
     if focus is None:
@@ -76,45 +76,47 @@ def frame(source: Shot, staging: Staging, rng: np.random.Generator) -> Shot:
         scales = zoom * np.exp(rng.uniform(-0.3, 0.3, 2))
     else:
         height = heights[tall[focus]]
-        wanted = np.exp(rng.uniform(*np.log(staging.heights)))
+        wanted = np.exp(rng.uniform(*np.log(augmentation.heights)))
         zoom = min(wanted, max(1.2 * height, min(2 * height, 72))) / height
-        squash = rng.uniform(0.65, 1) if rng.random() < staging.squashed else 1
+        squash = rng.uniform(0.65, 1) if rng.random() < augmentation.squashed else 1
         scales = zoom * np.array([np.exp(rng.normal(0, 0.07)) / squash**0.5, squash**0.5])
-    angle = np.radians(rng.uniform(-1, 1) * staging.lean) * (rng.random() < staging.leaning)
+    angle = np.radians(rng.uniform(-1, 1) * augmentation.lean) * (
+        rng.random() < augmentation.leaning
+    )
 
     people, ignore = (turned(boxes * np.tile(scales, 2), angle) for boxes in (people, ignore))
     corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * full * scales @ rotation(angle).T
     sides = np.sort(corners, axis=0)[1:3]  # as a rule, little of this lies outside the picture
     bounds = np.concatenate([sides[0], np.maximum(sides[1], sides[0] + 1)])
-    crop = _crop(bounds, None if focus is None else people[focus], source, staging, rng)
+    crop = _crop(bounds, None if focus is None else people[focus], source, augmentation, rng)
     pixels = render(Image.fromarray(source.pixels), scales, angle, crop, rng)
     shift = np.tile(crop[:2], 2)
-    shot = replace(source, pixels=pixels, people=people - shift, ignore=ignore - shift)
+    sample = replace(source, pixels=pixels, people=people - shift, ignore=ignore - shift)
     size = np.tile(crop[2:] - crop[:2], 2)
-    shot = with_visible(shot, shot.people.clip(0, size))
-    shown = shot.ignore.clip(0, size)
-    shot = replace(shot, ignore=shown[(shown[:, 2:] > shown[:, :2]).all(axis=1)])
-    return _mirrored(shot) if rng.random() < 0.5 else shot
+    sample = with_visible(sample, sample.people.clip(0, size))
+    shown = sample.ignore.clip(0, size)
+    sample = replace(sample, ignore=shown[(shown[:, 2:] > shown[:, :2]).all(axis=1)])
+    return _mirrored(sample) if rng.random() < 0.5 else sample
 
 
-def with_visible(shot: Shot, visible: np.ndarray) -> Shot:
+def with_visible(sample: Sample, visible: np.ndarray) -> Sample:
     """Shrink each person to a visible part; too little of one becomes an ignore region."""
-    whole, shown = shot.people[:, 2:] - shot.people[:, :2], visible[:, 2:] - visible[:, :2]
+    whole, shown = sample.people[:, 2:] - sample.people[:, :2], visible[:, 2:] - visible[:, :2]
     counts = (
         (shown[:, ::-1] >= LEAST_SHOWN * whole[:, ::-1]).all(axis=1)
-        & (visible[:, 1] - shot.people[:, 1] <= MAX_SCALPED * whole[:, 1])
-        & (shown[:, 0] <= shot.max_aspect * shown[:, 1])
+        & (visible[:, 1] - sample.people[:, 1] <= MAX_SCALPED * whole[:, 1])
+        & (shown[:, 0] <= sample.max_aspect * shown[:, 1])
     )
     return replace(
-        shot, people=visible[counts], ignore=np.concatenate([shot.ignore, visible[~counts]])
+        sample, people=visible[counts], ignore=np.concatenate([sample.ignore, visible[~counts]])
     )
 
 
 def _crop(
     bounds: np.ndarray,
     person: np.ndarray | None,
-    source: Shot,
-    staging: Staging,
+    source: Sample,
+    augmentation: Augmentation,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Choose the whole pixels of the turned picture to keep."""
@@ -130,11 +132,11 @@ def _crop(
         corner = person[:2] - rng.random(2) * (size - extent)
         corner = np.clip(corner, bounds[:2], bounds[2:] - size)
         crop = np.concatenate([corner, corner + size])
-        if rng.random() < staging.cut:
+        if rng.random() < augmentation.cut:
             crop[3] = person[1] + rng.uniform(0.42, 0.9) * extent[1]
-        if rng.random() < staging.cut / 4:
+        if rng.random() < augmentation.cut / 4:
             crop[2] = person[0] + rng.uniform(0.5, 1) * extent[0]
-        if rng.random() < staging.cut / 6:
+        if rng.random() < augmentation.cut / 6:
             crop[1] = person[1] + rng.uniform(-0.05, 0.08) * extent[1]
     crop = np.rint(crop)
     return np.concatenate([crop[:2], np.maximum(crop[2:], crop[:2] + 1)])
@@ -179,11 +181,11 @@ def turned(boxes: np.ndarray, angle: float) -> np.ndarray:
     return np.hstack([centres - halves, centres + halves])
 
 
-def _mirrored(shot: Shot) -> Shot:
-    width = shot.pixels.shape[1]
+def _mirrored(sample: Sample) -> Sample:
+    width = sample.pixels.shape[1]
     people, ignore = (
         boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
-        for boxes in (shot.people, shot.ignore)
+        for boxes in (sample.people, sample.ignore)
     )
-    pixels = np.array(Image.fromarray(shot.pixels).transpose(Image.Transpose.FLIP_LEFT_RIGHT))
-    return replace(shot, pixels=pixels, people=people, ignore=ignore)
+    pixels = np.array(Image.fromarray(sample.pixels).transpose(Image.Transpose.FLIP_LEFT_RIGHT))
+    return replace(sample, pixels=pixels, people=people, ignore=ignore)

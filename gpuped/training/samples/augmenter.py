@@ -1,4 +1,4 @@
-"""An endless supply of shots, of which only a few are in memory at a time."""
+"""An endless supply of samples, of which only a few are in memory at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,14 +10,14 @@ from PIL import Image
 from gpuped.devices.threads import Result, parallel_map
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
-from gpuped.training.samples.augment import night, spoil
+from gpuped.training.samples.augment import night, tint_and_degrade
 from gpuped.training.samples.overhead import from_above
 from gpuped.training.samples.pasting import collage, figures_in, hide_legs
-from gpuped.training.samples.shots import Shot, Staging, frame
+from gpuped.training.samples.sample import Augmentation, Sample, frame
 from gpuped.training.samples.windows import Cutter
 
 CHUNK = 32  # images read at once
-TAKES = 2  # shots of each image that is read
+SAMPLES_PER_READ = 2  # samples of each image that is read
 MAX_FIGURES, MAX_PATCHES, PATCH_SIDE = 1024, 256, 128
 NEGATIVE_SHARE = 0.45  # of the images read, if there are negatives
 TURNED_SHARE = 0.25  # of empty images: on its side, a picture has new things that look like people
@@ -25,56 +25,60 @@ PORTRAIT_WEIGHT = 0.4  # posed photos are plentiful, alike, and short of backgro
 
 
 @dataclass(frozen=True)
-class Studio:
+class Augmenter:
     examples: Sequence[Example]
     negatives: Sequence[Example]
-    staging: Staging
+    augmentation: Augmentation
     progress: Progress
 
-    def shoot(
+    def map_samples(
         self,
         count: int,
         work: Callable[[Cutter, np.random.Generator], Result],
         seed: Sequence[int],
         step: str,
     ) -> Iterator[Result]:
-        """Yield what `work` makes of `count` new shots. It runs in several threads."""
+        """Yield what `work` makes of `count` new samples. It runs in several threads."""
         sources, figures, patches = [*self.examples, *self.negatives], self._figures, self._patches
-        picks = self._pick(-(-count // TAKES), np.random.default_rng(seed))
+        picks = self._pick(-(-count // SAMPLES_PER_READ), np.random.default_rng(seed))
 
-        def take(place: int) -> list[Result]:
+        def sample_image(place: int) -> list[Result]:
             rng, example = np.random.default_rng([*seed, place]), sources[picks[place]]
             pixels, results = example.read_image(), []
-            for _ in range(TAKES):
-                shot = Shot(pixels, example.boxes, example.ignore, example.has_bystanders)
+            for _ in range(SAMPLES_PER_READ):
+                sample = Sample(pixels, example.boxes, example.ignore, example.has_bystanders)
                 is_backdrop = figures and picks[place] >= len(self.examples)
-                if is_backdrop and rng.random() < self.staging.collages / NEGATIVE_SHARE:
-                    shot = collage(pixels, figures, rng)
+                if is_backdrop and rng.random() < self.augmentation.collages / NEGATIVE_SHARE:
+                    sample = collage(pixels, figures, rng)
                 elif not example.is_occupied and rng.random() < TURNED_SHARE:
-                    shot = replace(shot, pixels=np.rot90(pixels, int(rng.integers(1, 4))))
-                results.append(work(Cutter.of(self._stage(shot, patches, rng)), rng))
+                    sample = replace(sample, pixels=np.rot90(pixels, int(rng.integers(1, 4))))
+                results.append(work(Cutter.of(self._augment(sample, patches, rng)), rng))
             return results
 
         for start in range(0, len(picks), CHUNK):
             places = range(start, min(start + CHUNK, len(picks)))
-            for results in parallel_map(take, places):
+            for results in parallel_map(sample_image, places):
                 yield from results
             self.progress(step, places.stop, len(picks))
 
-    def _stage(self, shot: Shot, patches: list[Image.Image], rng: np.random.Generator) -> Shot:
-        staging = self.staging
-        shot = frame(shot, staging, rng)
-        for _ in range(1 + (len(shot.people) > 4)):
-            if rng.random() < staging.hidden:
-                shot = hide_legs(shot, patches[rng.integers(len(patches))], rng)
-        is_small = shot.people[:, 3] - shot.people[:, 1] < 0.85 * staging.least
-        ignore = np.concatenate([shot.ignore, shot.people[is_small]])
-        people = shot.people[~is_small]
-        if len(people) and rng.random() < staging.night:
-            pixels = night(shot.pixels, rng)
+    def _augment(
+        self, sample: Sample, patches: list[Image.Image], rng: np.random.Generator
+    ) -> Sample:
+        augmentation = self.augmentation
+        sample = frame(sample, augmentation, rng)
+        for _ in range(1 + (len(sample.people) > 4)):
+            if rng.random() < augmentation.hidden:
+                sample = hide_legs(sample, patches[rng.integers(len(patches))], rng)
+        is_small = sample.people[:, 3] - sample.people[:, 1] < 0.85 * augmentation.least
+        ignore = np.concatenate([sample.ignore, sample.people[is_small]])
+        people = sample.people[~is_small]
+        if len(people) and rng.random() < augmentation.night:
+            pixels = night(sample.pixels, rng)
         else:
-            pixels = spoil(shot.pixels, rng, staging.spoilt)
-        return replace(shot, pixels=pixels, people=people, ignore=ignore, least=staging.least)
+            pixels = tint_and_degrade(sample.pixels, rng, augmentation.degraded)
+        return replace(
+            sample, pixels=pixels, people=people, ignore=ignore, least=augmentation.least
+        )
 
     def _pick(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Choose images in proportion to their weights, with as few repeats as that allows."""
@@ -93,8 +97,8 @@ class Studio:
 
     @cached_property
     def _figures(self) -> list[Image.Image]:
-        figures = figures_of(self.examples) if self.negatives and self.staging.collages else []
-        rng, count = np.random.default_rng(0), round(self.staging.overheads * len(figures))
+        figures = figures_of(self.examples) if self.negatives and self.augmentation.collages else []
+        rng, count = np.random.default_rng(0), round(self.augmentation.overheads * len(figures))
         turned = (
             from_above(figure, rng).rotate(rng.uniform(0, 360), expand=True)
             for figure in figures[:count]

@@ -41,7 +41,7 @@ def advance(
     history: np.ndarray,  # with room for a row for each box
     rows: int,
     boxes: np.ndarray,
-    looks: np.ndarray,
+    appearances: np.ndarray,
     owners: np.ndarray,  # each box's track, or −1
     serial: int,
     time: float,
@@ -71,8 +71,8 @@ def advance(
         track.support += weight * confidence / max(threshold, 0.01)
         if boxes[box, 3] < frame[1] - 1:  # or it may be squat only as the frame cuts it off
             track.is_proven |= _is_passing_below(track, axes[index])
-        if len(looks):
-            remember(track, looks[box], weight * max(confidence, 0.01))
+        if len(appearances):
+            remember(track, appearances[box], weight * max(confidence, 0.01))
         record(track, history, rows, serial, time, boxes[box])
         rows += 1
     return count, rows
