@@ -164,8 +164,9 @@ def test_from_above_people_are_counted_at_the_middle_of_their_boxes(rate, live):
     records = from_above((1, *down), (3, *down), (5, *up), (7, *down), (8, *down), rate=rate)
     found = events(records, live, "640,210,0,210")
     assert [event.event for event in found] == ["in", "in", "out", "in", "in"]
-    times = [event.time - STEADYING for event in found[1:]]  # the lag of a running mean
-    assert times == pytest.approx([3.2, 5.4, 7.2, 8.2], abs=0.1)
+    lag = 1 / rate / np.expm1(1 / rate / STEADYING)  # of a running mean of so many frames
+    times = [event.time - lag for event in found[1:]]
+    assert times == pytest.approx([3.22, 5.38, 7.22, 8.22], abs=0.1)
 
 
 @both_trackers
