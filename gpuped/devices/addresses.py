@@ -11,7 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from gpuped.devices.simd import Vector, intrinsic, joined
+from gpuped.devices.instructions import joined
+from gpuped.devices.simd import Vector, intrinsic
 
 
 @intrinsic(prefer_literal=True)

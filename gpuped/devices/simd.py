@@ -9,15 +9,16 @@ element index and check nothing.
 """
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from llvmlite.binding import llvm_version_info
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from gpuped.devices import instructions
+from gpuped.devices.instructions import joined, shuffle
 from gpuped.devices.processor import has_feature
 
 Lanes: TypeAlias = Any
@@ -41,19 +42,13 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _shuffle(builder: Any, first: Any, second: Any, lanes: Iterable[int]) -> Any:
-    picks = list(lanes)
-    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks)
-    return builder.shuffle_vector(first, second, mask)
-
-
 def _broadcast(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
     if isinstance(kind, Vector):
         return value
     blank = ir.Constant(context.get_value_type(vector), None)
     scalar = context.cast(builder, value, kind, vector.dtype)
     first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
-    return _shuffle(builder, first, blank, [0] * vector.lanes)
+    return shuffle(builder, first, blank, [0] * vector.lanes)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
@@ -154,92 +149,12 @@ def bits(_: Any, mask: Any) -> Any:
     return types.int64(mask), build
 
 
-def _in_pieces(builder: Any, name: str, pieces: int, result: Any, args: Any) -> Any:
-    """Cut vectors into `pieces` each, apply one of LLVM's instructions to those, and join them."""
-    results = []
-    for piece in range(pieces):
-        counts = [vector.type.count // pieces for vector in args]
-        parts = [
-            _shuffle(builder, vector, vector, range(piece * count, (piece + 1) * count))
-            for vector, count in zip(args, counts, strict=True)
-        ]
-        kind = ir.FunctionType(result, [part.type for part in parts])
-        instruction = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
-        results.append(builder.call(instruction, parts))
-    return joined(builder, results)
-
-
-def joined(builder: Any, pieces: list[Any]) -> Any:
-    """Concatenate LLVM vectors of one type, whose number is a power of two."""
-    while len(pieces) > 1:
-        both = range(2 * pieces[0].type.count)
-        pieces = [
-            _shuffle(builder, a, b, both) for a, b in zip(pieces[::2], pieces[1::2], strict=True)
-        ]
-    return pieces[0]
-
-
-def _widest(instructions: Iterable[tuple[str, str, int]], lanes: int) -> tuple[str, int] | None:
-    """Return the first instruction that the processor has and that fits, with its lanes."""
-    fitting = (row[1:] for row in instructions if has_feature(row[0]) and lanes % row[2] == 0)
-    return next(fitting, None)
-
-
-def _lanes(bits: int, count: int) -> Any:
-    return ir.VectorType(ir.IntType(bits), count)
-
-
-# LLVM does not find these by itself. A row is a feature, its instruction, and its result's lanes.
-_BYTE_SHUFFLES = (
-    ("avx512bw", "x86.avx512.pshuf.b.512", 64),
-    ("avx2", "x86.avx2.pshuf.b", 32),
-    ("ssse3", "x86.ssse3.pshuf.b.128", 16),
-    ("neon", "aarch64.neon.tbl1.v16i8", 16),
-)
-_QUAD_DOTS = (
-    ("avx512vnni", "x86.avx512.vpdpbusd.512", 16),
-    ("avxvnni", "x86.avx512.vpdpbusd.256", 8),
-    ("dotprod", "aarch64.neon.sdot.v4i32.v16i8", 4),
-)
-_BYTE_PAIR_DOTS = (
-    ("avx512bw", "x86.avx512.pmaddubs.w.512", 32),
-    ("avx2", "x86.avx2.pmadd.ub.sw", 16),
-    ("ssse3", "x86.ssse3.pmadd.ub.sw.128", 8),
-)
-_PAIR_DOTS = (
-    ("avx512bw", "x86.avx512.pmaddw.d.512", 16),
-    ("avx2", "x86.avx2.pmadd.wd", 8),
-    ("sse2", "x86.sse2.pmadd.wd", 4),
-)
-
-
-def _dot_pairs(builder: Any, first: Any, second: Any) -> Any:
-    """Multiply lanes of 8 or 16 bits, and add neighbouring products in twice as many bits.
-
-    Of bytes, the first must not be negative.
-    """
-    bits, lanes = 2 * first.type.element.width, first.type.count // 2
-    if found := _widest(_PAIR_DOTS if bits == 32 else _BYTE_PAIR_DOTS, lanes):
-        name, width = found
-        return _in_pieces(builder, name, lanes // width, _lanes(bits, width), (first, second))
-    both = builder.mul(*(builder.sext(one, _lanes(bits, 2 * lanes)) for one in (first, second)))
-    return builder.add(*(_shuffle(builder, both, both, range(at, 2 * lanes, 2)) for at in (0, 1)))
-
-
 @intrinsic
 def lookup(_: Any, table: Any, indices: Any) -> Any:
     """Return `table[indices]` within each run of 16 lanes of uint8."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if found := _widest(_BYTE_SHUFFLES, table.lanes):
-            name, width = found
-            return _in_pieces(builder, name, table.lanes // width, _lanes(8, width), args)
-        result, word = args[0], ir.IntType(32)
-        for lane in range(table.lanes):
-            index = builder.zext(builder.extract_element(args[1], word(lane)), word)
-            picked = builder.extract_element(args[0], builder.add(index, word(lane & ~15)))
-            result = builder.insert_element(result, picked, word(lane))
-        return result
+        return instructions.lookup(builder, *args)
 
     return table(table, indices), build
 
@@ -250,7 +165,7 @@ def every(_: Any, vector: Any, start: Any, step: Any) -> Any:
     picks = range(start.literal_value, vector.lanes, step.literal_value)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _shuffle(builder, args[0], args[0], picks)
+        return shuffle(builder, args[0], args[0], picks)
 
     return Vector(vector.dtype, len(picks))(vector, start, step), build
 
@@ -260,7 +175,7 @@ def join(_: Any, first: Any, second: Any) -> Any:
     """Concatenate two vectors of one type."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _shuffle(builder, args[0], args[1], range(2 * first.lanes))
+        return shuffle(builder, args[0], args[1], range(2 * first.lanes))
 
     return Vector(first.dtype, 2 * first.lanes)(first, second), build
 
@@ -271,7 +186,7 @@ def repeat(_: Any, vector: Any, times: Any) -> Any:
     picks = [*range(vector.lanes)] * times.literal_value
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _shuffle(builder, args[0], args[0], picks)
+        return shuffle(builder, args[0], args[0], picks)
 
     return Vector(vector.dtype, len(picks))(vector, times), build
 
@@ -282,7 +197,7 @@ def interleave(_: Any, first: Any, second: Any) -> Any:
     picks = [lane + half for lane in range(first.lanes) for half in (0, first.lanes)]
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _shuffle(builder, args[0], args[1], picks)
+        return shuffle(builder, args[0], args[1], picks)
 
     return Vector(first.dtype, len(picks))(first, second), build
 
@@ -293,7 +208,7 @@ def dot_pairs(_: Any, first: Any, second: Any) -> Any:
     result = Vector(types.int32, first.lanes // 2)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _dot_pairs(builder, *args)
+        return instructions.dot_pairs(builder, *args)
 
     return result(first, second), build
 
@@ -327,7 +242,7 @@ def transpose(_: Any, array: Any, starts: Any, offset: Any) -> Any:
             lines.append(builder.load(pointer, align=1))
         for _ in range(4):  # perfect shuffles, which every vector unit has
             lines = [
-                _shuffle(
+                shuffle(
                     builder,
                     lines[at],
                     lines[at + 8],
@@ -349,7 +264,7 @@ def cumsum(_: Any, vector: Any) -> Any:
         sums, zeros, lanes = args[0], ir.Constant(args[0].type, None), vector.lanes
         for shift in (1 << power for power in range((lanes - 1).bit_length())):
             picks = range(lanes - shift, 2 * lanes - shift)
-            sums = builder.add(sums, _shuffle(builder, zeros, sums, picks))
+            sums = builder.add(sums, shuffle(builder, zeros, sums, picks))
         return sums
 
     return vector(vector), build
@@ -472,15 +387,6 @@ def dot_quads(_: Any, sums: Any, first: Any, second: Any) -> Any:
     """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = sums.lanes
-        quads = [builder.bitcast(vector, _lanes(8, 4 * lanes)) for vector in args[1:]]
-        if found := _widest(_QUAD_DOTS, lanes):
-            name, width = found
-            takes_words = name.startswith("x86") and llvm_version_info < (22,)
-            given = args if takes_words else (args[0], *quads)
-            return _in_pieces(builder, name, lanes // width, _lanes(32, width), given)
-        pairs = _dot_pairs(builder, *quads)
-        ones = ir.Constant(pairs.type, [1] * 2 * lanes)
-        return builder.add(args[0], _dot_pairs(builder, pairs, ones))
+        return instructions.dot_quads(builder, *args)
 
     return sums(sums, first, second), build

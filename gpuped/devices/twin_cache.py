@@ -22,7 +22,9 @@ from gpuped.devices.cache import announce_compiling, cache_folder
 
 ROOT = Path(__file__).parents[2]
 # The rest of `devices` never runs inside a twin.
-_COMPILED_IN = tuple(f"gpuped.devices.{name}" for name in ("addresses", "jit", "simd", "tickets"))
+_COMPILED_IN = tuple(
+    f"gpuped.devices.{name}" for name in ("addresses", "instructions", "jit", "simd", "tickets")
+)
 _IMPORT = re.compile(r"^from (gpuped[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
