@@ -162,12 +162,12 @@ class SavedResults:
                 if not saved.lists_empty_frames:
                     raise InputError(f"{path}: it is of images, and leaves out those with nobody")
                 folder = str(Path(saved.source).parent)
-                saved = replace(saved, source=folder, frame=counts[folder])
+                saved = saved._replace(source=folder, frame=counts[folder])
                 counts[folder] += 1
             if saved.time is None:
                 if not rate:
                     raise InputError(f"{path}: its frames have no times; give their --frame-rate")
-                saved = replace(saved, time=(saved.frame or 0) / rate)
+                saved = saved._replace(time=(saved.frame or 0) / rate)
             yield saved
 
     def _rows(self, clip: _Clip) -> Iterator[_Row]:

@@ -4,7 +4,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import takewhile
 from operator import eq
 from pathlib import Path, PureWindowsPath
@@ -122,7 +121,7 @@ def _likeness(source: PureWindowsPath, path: Path) -> tuple[int, int]:
 def _as_frame_of_video(frame: SavedFrame) -> SavedFrame:
     """Ultralytics saves a video's Nth frame, counting from 1, as VIDEO_N.txt."""
     if named := re.fullmatch(r"(.+)_0*([1-9]\d{0,11})(\.\w+)", frame.source or ""):
-        return replace(frame, source=named[1] + named[3], frame=int(named[2]) - 1)
+        return frame._replace(source=named[1] + named[3], frame=int(named[2]) - 1)
     return frame
 
 
@@ -151,7 +150,7 @@ def _by_id(saved: list[SavedFrame], examples: Sequence[Example], ids: str | None
         if others:
             raise ValueError(f"image_id {name} could be any of {len(others) + 1} labelled images")
         frame = None if is_still(example) else example.frame
-        joined[example.name].append(replace(given[name], frame=frame))
+        joined[example.name].append(given[name]._replace(frame=frame))
     return joined
 
 
@@ -191,7 +190,7 @@ def _unnamed_sequence(
         raise undecided
     names = {str(Path(example.name).absolute()): example.name for example in examples}
     return {
-        names[image]: [replace(frame, frame=None)]
+        names[image]: [frame._replace(frame=None)]
         for frame in saved
         if (image := images[frame.frame or 0]) in names
     }

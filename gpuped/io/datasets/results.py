@@ -17,7 +17,7 @@ from gpuped.io.containers import VIDEO_SUFFIXES
 from gpuped.io.datasets import Location
 from gpuped.io.datasets.example import Example
 from gpuped.io.datasets.joining import Joined, join, sequence_of
-from gpuped.io.datasets.saved import SavedFrame, nobody, read_saved
+from gpuped.io.datasets.saved import NOBODY, SavedFrame, read_saved
 from gpuped.io.datasets.text import naming
 from gpuped.io.datasets.thinning import kept_frames, searched_frames
 from gpuped.io.images import as_rgb
@@ -34,7 +34,6 @@ def results_for(
 
     `path` and `kind` are as for `read_saved`. Results for other sources are left out.
     """
-
     names = {str(Path(source).absolute()): str(source) for source in sources}
     unlabelled = [
         Example(name, (0, 0), partial(as_rgb, name), frame=0 if is_video else None)
@@ -86,7 +85,7 @@ def read_results(
             if record:
                 results.append(_boxes(record, example))
             else:
-                results.append(None if searched == "listed" or is_skipped else nobody())
+                results.append(None if searched == "listed" or is_skipped else NOBODY)
         if examples and not any(result is not None for result in results):
             raise ValueError("none of the labelled frames was searched")
     return results
@@ -144,7 +143,7 @@ def _join(
     with naming(path):
         names = _numbered_images(path) if saved and saved[0].format == "mot" else {}
         if names and all(record.frame in names for record in saved):
-            saved = [replace(record, source=names[record.frame], frame=None) for record in saved]
+            saved = [record._replace(source=names[record.frame], frame=None) for record in saved]
         joined = join(saved, examples, ids, one_file=not path.is_dir())
         for first, second in (pair for frames in joined.values() for pair in pairwise(frames)):
             if first.frame == second.frame:

@@ -6,7 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,14 +30,10 @@ from gpuped.io.datasets.text import (
 from gpuped.io.datasets.yolo_rows import read_result
 
 _CORNERS = ("x0", "y0", "x1", "y1")
+NOBODY = Detections(np.empty((0, 4), np.float32), np.empty(0, np.float32))
 
 
-def nobody() -> Detections:
-    return Detections(np.empty((0, 4), np.float32), np.empty(0, np.float32))
-
-
-@dataclass(frozen=True, slots=True)
-class SavedFrame:
+class SavedFrame(NamedTuple):
     """What a detector saved for one image, or one frame of a video."""
 
     format: str  # "jsonl", "table", "csv", "coco", "mot" or "yolo"
@@ -47,7 +43,7 @@ class SavedFrame:
     size: tuple[int, int] | None = None  # height, width
     image_id: str | None = None  # of COCO results that name no source
     is_live: bool = False  # it states a clock time, and so `time` is in Unix seconds
-    found: Detections = field(default_factory=nobody)  # for YOLO in fractions; see `in_pixels`
+    found: Detections = NOBODY  # for YOLO in fractions; see `in_pixels`
 
     @property
     def lists_empty_frames(self) -> bool:
@@ -63,22 +59,10 @@ class SavedFrame:
         return replace(self.found, xyxy=self.found.xyxy * np.array(size[::-1] * 2, np.float32))
 
 
-class _Where(NamedTuple):
-    """The first fields of a `SavedFrame`."""
-
-    format: str
-    source: str | None
-    frame: int | None = None
-    time: float | None = None
-    size: tuple[int, int] | None = None
-    image_id: str | None = None
-    is_live: bool = False
-
-
 class _Entry(NamedTuple):
     """One box, or with no `values` a frame with nobody in it."""
 
-    where: _Where
+    where: SavedFrame
     values: Sequence[float] = ()  # x0, y0, x1, y1, confidence
     identity: Any = None
     kind: str | None = None
@@ -113,10 +97,9 @@ def _gather(entries: Iterable[_Entry], kind: int | str | None) -> Iterator[Saved
     kinds: set[str] = set()
     by_source: dict[Any, dict[Any, list[_Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
-        where = entry.where  # each run of a live job numbers its frames afresh
-        by_source[where.source][where.frame, where.image_id, where.is_live and where.time].append(
-            entry
-        )
+        where = entry.where
+        moment = where.is_live and where.time  # each run of a live job numbers its frames afresh
+        by_source[where.source][where.frame, where.image_id, moment].append(entry)
         kinds.update([entry.kind] if entry.kind else [])
     listed = ", ".join(sorted(kinds, key=lambda name: (len(name), name))[:20])
     if kind is None and len(kinds) > 1:
@@ -133,7 +116,7 @@ def _gather(entries: Iterable[_Entry], kind: int | str | None) -> Iterator[Saved
             table = [e.values for e in boxes]
             ids = [e.identity for e in boxes]
             found = _detections([row[:4] for row in table], [row[4] for row in table], ids)
-            yield SavedFrame(*group[0].where, found)
+            yield group[0].where._replace(found=found)
 
 
 def _frame_order(group: list[_Entry]) -> float:
@@ -158,7 +141,7 @@ def _detections(xyxy: list[Any], confidence: list[Any], identities: list[Any]) -
     return found if is_sorted else found[np.argsort(-scores, kind="stable")]
 
 
-def _where(form: str, source: Any, record: dict[str, Any]) -> _Where:
+def _where(form: str, source: Any, record: dict[str, Any]) -> SavedFrame:
     """Read a record's frame, time and size, any of which may be missing or empty."""
     frame, time, height, width = (
         None if record.get(name) in (None, "", "nan") else numbers([record[name]])[0]
@@ -168,7 +151,7 @@ def _where(form: str, source: Any, record: dict[str, Any]) -> _Where:
         raise ValueError(f"{frame:g} is not a frame's number")
     size = (int(height), int(width)) if height and width else None
     frame = None if frame is None else int(frame)
-    return _Where(form, str(source), frame, time, size, None, bool(record.get("clock")))
+    return SavedFrame(form, str(source), frame, time, size, None, bool(record.get("clock")))
 
 
 def _json_lines(path: Path) -> Iterator[SavedFrame]:
@@ -180,7 +163,7 @@ def _json_lines(path: Path) -> Iterator[SavedFrame]:
                 record = json.loads(line)
                 found = _detections(record["xyxy"], record["confidence"], record.get("id") or [])
                 where = _where("jsonl", record["source"], record)
-            yield SavedFrame(*where, found)
+            yield where._replace(found=found)
 
 
 def _coco(path: Path) -> Iterator[_Entry]:
@@ -197,7 +180,7 @@ def _coco(path: Path) -> Iterator[_Entry]:
             if name := entry.get("file_name") or names.get(str(entry["image_id"])):
                 where = _where("coco", name, {k: entry.get(k) for k in ("frame", "time")})
             else:
-                where = _Where("coco", None, image_id=str(entry["image_id"]))
+                where = SavedFrame("coco", None, image_id=str(entry["image_id"]))
             # Beside a frame's number, `id` is a person's. Elsewhere it only numbers the boxes.
             identity = entry.get("track_id", entry.get("id") if "frame" in entry else None)
             kind = str(entry.get("category_id", ""))
@@ -235,9 +218,7 @@ def _table(path: Path) -> Iterator[_Entry]:
             is_empty = line.endswith("nobody")
             source, *cells = line.rsplit(maxsplit=1 if is_empty else 6)
             moment = {}
-            if (
-                "frame" in header
-            ):  # an image's row leaves the frame blank, and a video's may the time
+            if "frame" in header:  # an image's row has no frame, and a video's may have no time
                 source, last = _split_off(source)
                 rest, frame = _split_off(source)
                 source, frame, time = (rest, frame, last) if frame and last else (source, last, "")
@@ -276,13 +257,13 @@ def _mot(path: Path) -> Iterator[_Entry]:
     for row in mot.read_rows(path):
         if not row.rest:
             raise InputError(f"{path}: {row.place}: it has no confidence")
-        yield _Entry(_Where("mot", str(path), row.frame), [*row.box, row.rest[0]], row.identity)
+        yield _Entry(SavedFrame("mot", str(path), row.frame), [*row.box, row.rest[0]], row.identity)
 
 
 def _yolo(path: Path) -> Iterator[_Entry]:
-    where = _Where("yolo", str(path))
+    where = SavedFrame("yolo", str(path))
     if path.parent.suffix == ".frames" and path.stem.isdecimal():
-        where = _Where("yolo", str(path.parent), int(path.stem))
+        where = SavedFrame("yolo", str(path.parent), int(path.stem))
     yield _Entry(where)
     for place, fields in rows(read_text(path)):
         with naming(path, place):

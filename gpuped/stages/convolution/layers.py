@@ -89,7 +89,7 @@ def strides(wirings: Sequence[Wiring]) -> list[int]:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """A chain of layers. The sides of its input maps must be multiples of `coarsest`."""
+    """A chain of layers. The sides of its input maps must be multiples of its longest stride."""
 
     layers: tuple[Layer, ...]
 
@@ -110,10 +110,6 @@ class Network:
     @cached_property
     def strides(self) -> list[int]:
         return strides([layer.wiring for layer in self.layers])
-
-    @property
-    def coarsest(self) -> int:
-        return max(self.strides)
 
     @property
     def reach(self) -> int:
