@@ -43,8 +43,8 @@ def landmarks():
         pytest.param(resized(LATER, 320, 240), True, id="a smaller stream"),
         pytest.param(shifted(6, -10), True, id="sagged"),
         *(
-            pytest.param(spoil(LATER, np.random.default_rng(0)), True, id=spoil.__name__)
-            for spoil in (dark, fade, grey, noise)
+            pytest.param(degrade(LATER, np.random.default_rng(0)), True, id=degrade.__name__)
+            for degrade in (dark, fade, grey, noise)
         ),
         pytest.param(shifted(0, 100), False, id="panned"),
         pytest.param(shifted(0, -40), False, id="panned a little"),
