@@ -183,7 +183,7 @@ class LiveStream:
 
     Attributes
     ----------
-    state : {"starting", "watching", "down", "login refused"}
+    state : {"starting", "watching", "down", "wrong password"}
     problem : str or None
         Why it is not being watched, or why it has ended.
     has_ended : bool
@@ -290,7 +290,7 @@ class LiveStream:
                 self._waiting.append(entry)
 
     def _lose(self, problem: str, is_refused: bool = False) -> None:
-        state = "login refused" if is_refused else "down"
+        state = "wrong password" if is_refused else "down"
         if not self.problem:
             self._waiting.append(None)
             self._change.notify_all()

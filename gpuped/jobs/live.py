@@ -25,7 +25,6 @@ HEARTBEAT = 0.5  # seconds after which a camera has an update, if only an empty 
 BATCH_SECONDS = 0.1  # that a batch should take at most, as its first frame waits for its last
 LOAD_SECONDS = 5.0  # over which a camera is overloaded if it drops
 OVERLOADED = 0.1  # this share of its frames
-_OUTAGES = {"login refused": "wrong password"}
 
 
 @dataclass(eq=False)
@@ -58,7 +57,7 @@ class _Watched:
             status.is_overloaded = dropped > OVERLOADED * (searched + dropped)
             self.load = self.updated, status.searched, status.dropped
         if feed.state != "watching":
-            status.outage = _OUTAGES.get(feed.state, feed.state), feed.problem
+            status.outage = feed.state, feed.problem
         elif status.frame:
             status.outage = None
 

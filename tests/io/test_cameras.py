@@ -84,7 +84,7 @@ def test_a_refused_login_is_said_at_once_and_tried_rarely(caplog):
         )
         camera.watch(SimpleNamespace(is_set=lambda: len(waits) == 6, wait=wait))
     assert (waits[1:], server.logins) == ([60, 240, 960, 3600, 3600], 5)
-    assert camera.state == "login refused"
+    assert camera.state == "wrong password"
     assert ["refused the login" in message for message in caplog.messages] == [False, True]
 
 
