@@ -48,7 +48,7 @@ def frame(time):
 @pytest.fixture(autouse=True)
 def quick_and_without_pytorch(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.setattr(tuning, "TUNING", tuning.Tuning(steps=(60, 60), shots=40))
+    monkeypatch.setattr(tuning, "TUNING", tuning.Tuning(steps=(60, 60), samples=40))
     monkeypatch.setattr(fitting, "CROWDED_FRAMES", 30)
 
 
@@ -58,7 +58,8 @@ def test_adapt_improves_the_shipped_model(tmp_path):
     detector, later = gpuped.load(tmp_path / "door.safetensors", "cpu"), map(frame, range(50, 80))
     later, shipped = list(later), gpuped.load("conv-hot", "cpu")
     before, after = gpuped.evaluate(shipped, later), gpuped.evaluate(detector, later)
-    assert after.ap50 > before.ap50 + 0.05 and after.false_per_image < before.false_per_image / 2
+    assert 1 - after.ap50 < (1 - before.ap50) / 2 and after.recall >= before.recall
+    assert after.false_per_image < 0.2 and before.false_per_image >= 1
     elsewhere = STREET[100:356, 150:470]
     assert detector.detect(elsewhere) == shipped.detect(elsewhere)
 
