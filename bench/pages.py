@@ -146,8 +146,8 @@ def _headline(record: Record, points: Mapping[str, tuple[float, float]]) -> Iter
 
 
 def _mean(record: Record, name: str, trials: Iterable[str], figure: str) -> float | None:
-    results = [record.accuracy.get(trial, {}).get(name) for trial in trials]
-    return mean(each[figure] for each in results if each) if all(results) else None
+    results = [record.accuracy.get(trial, {}).get(name, {}) for trial in trials]
+    return mean(each[figure] for each in results) if all(figure in one for one in results) else None
 
 
 def _cell(record: Record, name: str, line: Line) -> str:

@@ -4,6 +4,7 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
+from gpuped.defaults import DEFAULT_MODEL
 from gpuped.detectors.model import Model
 from gpuped.errors import ModelError
 from gpuped.io.model_file import read_model
@@ -19,8 +20,9 @@ METHODS = {
 
 
 def shipped_models() -> list[str]:
-    """Return the names of the models that come with gpuped."""
-    return sorted(path.stem for path in SHIPPED.glob("*.safetensors"))
+    """Return the names of the models that come with gpuped, with the default first."""
+    names = (path.stem for path in SHIPPED.glob("*.safetensors"))
+    return sorted(names, key=lambda name: (name != DEFAULT_MODEL, name))
 
 
 def model_path(model: str | PathLike[str]) -> Path:

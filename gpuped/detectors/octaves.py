@@ -22,7 +22,8 @@ from gpuped.stages.rows import SUBPIXEL
 STEP = BLOCK * MAX_STRIDE  # pixels; a view's corner and sides are multiples of it
 FINEST, MAX_OCTAVE_PIXELS = -2, 10**9
 SLACK = 1.3  # boxes may be so many times shorter or taller than the heights that are searched for
-FILLED = 0.92  # of the greatest size: no coarser octave is needed once the image is so short
+FILLED = 0.92  # of the greatest size: no coarser octave is needed once everyone is so small
+BUST = 1.4  # someone's head and shoulders may be so many times as wide as the image is tall
 # A scene's shortest boxes are round parts of people. Its shortest whole person, a toddler, is about
 # so many times taller.
 WHOLE = 1.5
@@ -93,13 +94,18 @@ class Octaves:
         if search.scene and search.scene.heights:
             shortest, tallest = search.scene.heights.grids(size)
             whole = np.maximum(WHOLE * shortest, RARE * least)
-        tallest = tallest.clip(1, min(greatest, size[0]))
+        tallest = tallest.clip(1, min(greatest, max(size[0], min(size[1], BUST * size[0]))))
         finest = np.floor(np.log2(whole / self.smallest))
         coarsest = np.maximum(np.ceil(np.log2(tallest / (FILLED * self.sizes[1]))), finest)
         finest, coarsest = np.minimum([finest, coarsest], OCTAVES - 1).astype(int)
         for octave in range(finest.min(), coarsest.max() + 1):
             zoom = 0.5**octave
-            is_needed = (finest <= octave) & (octave <= coarsest) & (SLACK * tallest >= least)
+            is_needed = (
+                (finest <= octave)
+                & (octave <= coarsest)
+                & (SLACK * size[0] >= least)
+                & (SLACK * tallest >= least)
+            )
             low = max(least * zoom / SLACK, 0 if (finest == octave).any() else self.sizes[0])
             high = math.inf if octave == coarsest.max() else self.sizes[1]
             heights = np.minimum(tallest * zoom, self.sizes[1]) * is_needed

@@ -170,8 +170,7 @@ def test_patterns_and_crowds_flood_no_list(model):
         pixels, run = as_rgb(image), Run(CPU, Search(80))
         detector(model).model.find(Batch.pack([pixels], CPU), run)
         lengths = [rows.length() for _, rows in run.lists]
-        # Fused passes fainter candidates through more stages, so only each of its lists is bounded.
-        assert (max if model == "fused" else sum)(lengths) < pixels[..., 0].size / 30, name
+        assert sum(lengths) < pixels[..., 0].size / 30, name
     assert max(lengths) > 500  # the crowd was seen
 
 

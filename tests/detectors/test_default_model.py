@@ -35,6 +35,12 @@ def test_a_person_of_any_height_is_found(detector, height):
     assert iou(found.xyxy[0], PERSON * zoom) > 0.6
 
 
+def test_a_person_who_fills_the_frame_is_found(detector):
+    found = detector.detect(Image.fromarray(CROP[45:158, 45:125]).resize((480, 678)))
+    assert len(found) == 1
+    assert iou(found.xyxy[0], 6 * (PERSON - 45)) > 0.8
+
+
 def test_people_side_by_side_are_all_found(detector):
     strip = CROP[:, PERSON[0] - 2 : PERSON[2] + 2]
     found = detector.detect(np.hstack([CROP[:, :60], strip, strip[:, ::-1], strip, CROP[:, 105:]]))
@@ -64,7 +70,7 @@ def test_bare_ground_at_the_top_edge_gets_no_box(name):
 def test_a_person_cut_off_by_the_frame_is_boxed_as_far_as_it(detector):
     waist = PERSON[1] + 70
     found = detector.detect(CROP[:waist])
-    assert iou(found.xyxy[0], np.array([*PERSON[:3], waist])) > 0.6
+    assert iou(found.xyxy[0], np.array([*PERSON[:3], waist])) > 0.8
     assert found.xyxy[0, 3] == pytest.approx(waist, abs=3)
 
 

@@ -51,7 +51,7 @@ def test_the_svm_of_hot_haar_is_a_sum_of_gaussians():
 def test_each_source_moves_the_score_of_fused(source):
     model = load_model("fused")
     without = with_last(model, blend=replace(model.judges[-1].blend, **{source: 0.0}))
-    assert abs(scores(model)[0] - scores(without)[0]) > 20
+    assert abs(scores(model)[0] - scores(without)[0]) > 50
 
 
 def test_fused_puts_three_parts_in_order_inside_the_box():
