@@ -24,14 +24,18 @@ SAMPLES_PER_IMAGE, MAX_SAMPLES = 4, 1600
 Blended = TypeVar("Blended", bound=TwoStage)
 
 
-def blended(model: Blended, held: Augmenter, seed: Sequence[int]) -> Blended:
-    """Return the model with new weights. The samples include night, thermal and cut-off people."""
+def blended(model: Blended, held: Augmenter, seed: Sequence[int], trust: float = 1) -> Blended:
+    """Return the model with new weights, that of the earlier stages multiplied by `trust`.
+
+    The samples include night, thermal and cut-off people.
+    """
     count = min(SAMPLES_PER_IMAGE * (len(held.examples) + len(held.negatives)), MAX_SAMPLES)
     found = held.map_samples(count, partial(_cases, model), seed, "weighing the sources")
     scores, correct = map(np.concatenate, zip(*found, strict=True))
     if min(correct.sum(), (~correct).sum()) < LEAST_CASES:
         return model
-    judge = replace(model.judges[-1], blend=weigh(scores, correct))
+    blend = weigh(scores, correct)
+    judge = replace(model.judges[-1], blend=replace(blend, own=trust * blend.own))
     return replace(model, judges=(*model.judges[:-1], judge))
 
 

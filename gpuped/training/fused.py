@@ -20,7 +20,7 @@ from gpuped.errors import InputError
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
 from gpuped.stages import channels, hot
-from gpuped.stages.suppression import Overlap
+from gpuped.stages.suppression import KEEP_ALL, Overlap
 from gpuped.stages.window import Window
 from gpuped.training import cascade, conv_hot
 from gpuped.training.blending import blended
@@ -46,7 +46,13 @@ SVM = SvmRecipe(
     others=tuple(range(hot.CHANNELS, hot.CHANNELS + channels.CHANNELS)),
     fitting=Fitting(components=256, working_set=8000),
 )
-SMALLEST = 54  # so the network starts an octave finer than conv-hot's
+# The network starts an octave finer than conv-hot's, and more of each octave's boxes vote.
+SMALLEST, SIZES = 54, (32, 125)
+# Its proposals hold few second boxes and no flood, so the last judge drops none of them.
+AFTER_NETWORK: dict[str, Any] = {"overlap": KEEP_ALL, "floor": -30.0, "bar": -20.0}
+# The blend is fitted to clear cases, and on odd poses the network is right far more often than the
+# rest. Its weight is so many times the fitted one.
+TRUST = 3.0
 # A cascade searches more levels, and passes fainter candidates, and several for each person.
 LEVELS_PER_OCTAVE, PATIENCE, FIRST_UNION = 5, 1.0, 0.6
 LAST_OVERLAP, BAR = Overlap(union=0.8, smaller=1.0), round(-3.75 * SCORE_ONE)
@@ -84,14 +90,21 @@ def fit(
         before = patient(start)
 
     augmenter = Augmenter(examples, negatives, conv_hot.AUGMENTATION, progress)
+    has_network = isinstance(before.first, NetworkStage)
     if base:
         last = svm_judge(augmenter, before, SVM, seed, base)
     else:
-        last = fit_judge(augmenter, before, TREES, (seed, 9))
+        trees = replace(TREES, **AFTER_NETWORK) if has_network else TREES
+        last = fit_judge(augmenter, before, trees, (seed, 9))
         last = replace(last, scorer=fit_scorer(augmenter, before, SVM, (seed, 10)))
     provenance = {"built_on": [before.provenance]} if before.provenance else {}
     model = Fused(first=before.first, judges=(*before.judges, last), rrr=rrr, provenance=provenance)
-    return blended(model, Augmenter(*held, conv_hot.AUGMENTATION, progress), (seed, 11))
+    return blended(
+        model,
+        Augmenter(*held, conv_hot.AUGMENTATION, progress),
+        (seed, 11),
+        TRUST if has_network else 1,
+    )
 
 
 def _adapted(base: Fused, *data: Sequence[Example], **options: Any) -> TwoStage:
@@ -105,7 +118,7 @@ def _adapted(base: Fused, *data: Sequence[Example], **options: Any) -> TwoStage:
 def patient(model: TwoStage) -> TwoStage:
     """Return a model that misses fewer people, and leaves more for a later judge to settle."""
     if isinstance(model.first, NetworkStage):
-        return replace(model, first=replace(model.first, smallest=SMALLEST))
+        return replace(model, first=replace(model.first, smallest=SMALLEST, sizes=SIZES))
     proposers = []
     for proposer in model.first.proposers:
         trees = proposer.trees
