@@ -13,10 +13,14 @@ from gpuped.stages.rows import IMAGE, PARTS, SCORE, SUBPIXEL, X0
 
 def best_first(rows: np.ndarray) -> np.ndarray:
     """Sort by image, falling score and box. No two boxes that survive suppression are equal."""
-    keys = rows[:, :PARTS].astype(np.int64)
-    keys[:, SCORE] *= -1
-    pairs = (keys[:, ::2] << 32) + keys[:, 1::2]
-    return rows[np.lexsort(pairs.T[::-1])]
+    keys = (rows[:, IMAGE].astype(np.int64) << 32) - rows[:, SCORE]
+    order = keys.argsort()
+    keys, rows = keys[order], rows.take(order, axis=0)
+    # Sorting by all six columns takes several times as long, so only the ties are.
+    if (repeats := keys[1:] == keys[:-1]).any():
+        tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
+        rows[tied] = rows[tied[np.lexsort([*rows[tied, X0:PARTS].T[::-1], keys[tied]])]]
+    return rows
 
 
 def spans(rows: np.ndarray, count: int) -> list[slice]:
@@ -31,11 +35,11 @@ def to_detections(
     """Turn sorted rows into boxes inside their images and the scene, all images at once."""
     confidence = model.calibration.confidence(rows[:, SCORE])
     wanted = confidence >= threshold
-    rows, confidence = rows[wanted], confidence[wanted]
-    corners = np.array(sizes, np.float32).reshape(-1, 1, 2)[rows[:, IMAGE], :, ::-1]
+    rows, confidence = rows.compress(wanted, axis=0), confidence[wanted]
+    limits = np.array(sizes, np.float32).reshape(-1, 2)[:, [1, 0] * (2 + model.part_count)]
     points = rows[:, X0 : PARTS + 2 * model.part_count].astype(np.float32) / SUBPIXEL
-    points = np.minimum(np.maximum(points.reshape(-1, 2 + model.part_count, 2), 0), corners)
-    xyxy, parts = points[:, :2].reshape(-1, 4).copy(), points[:, 2:].copy()
+    points = np.minimum(np.maximum(points, 0), limits.take(rows[:, IMAGE], axis=0))
+    xyxy, parts = points[:, :4].copy(), points[:, 4:].reshape(len(rows), model.part_count, 2).copy()
     found = [
         Detections(xyxy[span], confidence[span], parts[span] if model.part_count else None)
         for span in spans(rows, len(sizes))

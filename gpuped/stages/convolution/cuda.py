@@ -8,7 +8,7 @@ import numpy as np
 from gpuped.devices import Array, device_of
 from gpuped.devices.kernels import Kernels
 from gpuped.stages.convolution.layers import GROUP, MAX_TERMS, SHIFT, TOP, Layer, Network
-from gpuped.stages.convolution.maps import MAP, Maps
+from gpuped.stages.convolution.maps import FIRST, MAP, Maps
 
 THREADS = 256  # and as many cells
 CHUNK = 64  # terms of a sum that a warp takes at once
@@ -38,12 +38,14 @@ def run_network(inputs: Array, maps: Maps, network: Network) -> Array:
         summed, made = wiring.maps(maps)
         out = device.empty((made.cells, layer.outputs), np.uint8)
         groups, chunks, width, _ = weights.shape
+        starts = np.arange(0, summed.cells + THREADS, THREADS)
+        block_maps = np.searchsorted(summed.table[:, FIRST], starts, "right").astype(np.int32) - 1
         KERNELS.launch(
             f"convolve_{width}",
-            -(-summed.cells // THREADS) * groups,
+            (len(starts) - 1) * groups,
             THREADS,
-            *(inputs, device.upload(maps.table), device.upload(summed.table)),
-            *(len(maps), summed.cells, layer.inputs, layer.outputs, layer.side),
+            *(inputs, *map(device.upload, (maps.table, summed.table, block_maps))),
+            *(summed.cells, layer.inputs, layer.outputs, layer.side),
             *(wiring.stride, wiring.doubles),
             *(device.resident(weights), device.resident(layer.scaling)),
             *(None if wiring.adds is None else outputs[wiring.adds], out),

@@ -99,13 +99,11 @@ __device__ __forceinline__ u32 finish(const int (&values)[4], u32 added, int4 ca
 }
 
 template <int OWN>
-__device__ __forceinline__ void convolve(const u8* __restrict__ source,
-                                         const i32* __restrict__ source_maps,
-                                         const i32* __restrict__ summed_maps, int maps, int cells,
-                                         int inputs, int outputs, int side, int stride,
-                                         bool doubles, const i8* __restrict__ weights,
-                                         const i32* __restrict__ scaling,
-                                         const u8* __restrict__ added, u8* __restrict__ out) {
+__device__ __forceinline__ void convolve(
+    const u8* __restrict__ source, const i32* __restrict__ source_maps,
+    const i32* __restrict__ summed_maps, const i32* __restrict__ block_maps, int cells, int inputs,
+    int outputs, int side, int stride, bool doubles, const i8* __restrict__ weights,
+    const i32* __restrict__ scaling, const u8* __restrict__ added, u8* __restrict__ out) {
   extern __shared__ int4 filters[];
   __shared__ Piece pieces[MAX_TERMS / PIECE];
   const int groups = outputs / (4 * OWN), group = blockIdx.x % groups;
@@ -123,7 +121,9 @@ __device__ __forceinline__ void convolve(const u8* __restrict__ source,
   Field found = {};
   int target = -1;
   if (index < cells) {
-    const int map = MAP_COLUMNS * find_row(summed_maps + FIRST, maps, index, MAP_COLUMNS);
+    const int low = block_maps[index / THREADS], maps = block_maps[index / THREADS + 1] + 1 - low;
+    const i32* firsts = summed_maps + MAP_COLUMNS * low + FIRST;
+    const int map = MAP_COLUMNS * (low + find_row(firsts, maps, index, MAP_COLUMNS));
     const u32 within = index - summed_maps[map + FIRST], cols = summed_maps[map + COLS];
     const int y = within / cols, x = within - y * cols;
     const int top = y * stride - side / 2, left = x * stride - side / 2;
@@ -145,19 +145,20 @@ __device__ __forceinline__ void convolve(const u8* __restrict__ source,
   __syncthreads();
 
   int sums[CELLS][OWN] = {};
+#pragma unroll 1  // more warps hide the waits better than more registers
   for (int chunk = 0; chunk < chunks; ++chunk)
     add_chunk<OWN>((const int4*)source, pieces_per_cell, fields, pieces + 4 * chunk,
                    filters + 16 * OWN * chunk, sums);
 
   const int first = OWN * (4 * group + (lane_id() & 3));
 #pragma unroll
-  for (int cell = 0; cell < CELLS; ++cell) {
-    const int corner = __shfl_sync(FULL_WARP, target, 8 * cell + (lane_id() >> 2));
-    if (corner < 0) continue;
+  for (int own = 0; own < OWN; own += 4) {
+    const int4* scale = (const int4*)(scaling + first + own);
+    const int4 gain = scale[0], carry = scale[outputs / 4], bias = scale[outputs / 2];
 #pragma unroll
-    for (int own = 0; own < OWN; own += 4) {
-      const int4* scale = (const int4*)(scaling + first + own);
-      const int4 gain = scale[0], carry = scale[outputs / 4], bias = scale[outputs / 2];
+    for (int cell = 0; cell < CELLS; ++cell) {
+      const int corner = __shfl_sync(FULL_WARP, target, 8 * cell + (lane_id() >> 2));
+      if (corner < 0) continue;
       const int* sum = sums[cell] + own;
       const int values[4] = {sum[0] * gain.x + bias.x, sum[1] * gain.y + bias.y,
                              sum[2] * gain.z + bias.z, sum[3] * gain.w + bias.w};
@@ -172,28 +173,29 @@ __device__ __forceinline__ void convolve(const u8* __restrict__ source,
 }
 
 // For a layer whose outputs are a multiple of 32.
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
-    convolve_32(const u8* __restrict__ source,        // [source cells, inputs]
-                const i32* __restrict__ source_maps,  // [maps, MAP_COLUMNS]
-                const i32* __restrict__ summed_maps,  // [maps, MAP_COLUMNS]
-                int maps, int cells, int inputs, int outputs, int side, int stride, bool doubles,
-                const i8* __restrict__ weights,   // [groups, chunks, 32, CHUNK]
-                const i32* __restrict__ scaling,  // [3, outputs]
-                const u8* __restrict__ added,     // like out, or null
-                u8* __restrict__ out) {           // [cells, or four times as many, outputs]
-  convolve<8>(source, source_maps, summed_maps, maps, cells, inputs, outputs, side, stride, doubles,
-              weights, scaling, added, out);
+extern "C" __global__ void __launch_bounds__(THREADS, 2) convolve_32(
+    const u8* __restrict__ source,        // [source cells, inputs]
+    const i32* __restrict__ source_maps,  // [maps, MAP_COLUMNS]
+    const i32* __restrict__ summed_maps,  // [maps, MAP_COLUMNS]
+    const i32* __restrict__ block_maps,   // [blocks + 1]: the map of each one's first cell
+    int cells, int inputs, int outputs, int side, int stride, bool doubles,
+    const i8* __restrict__ weights,   // [groups, chunks, 32, CHUNK]
+    const i32* __restrict__ scaling,  // [3, outputs]
+    const u8* __restrict__ added,     // like out, or null
+    u8* __restrict__ out) {           // [cells, or four times as many, outputs]
+  convolve<8>(source, source_maps, summed_maps, block_maps, cells, inputs, outputs, side, stride,
+              doubles, weights, scaling, added, out);
 }
 
 // The same, in groups of 16.
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
+extern "C" __global__ void __launch_bounds__(THREADS, 3)
     convolve_16(const u8* __restrict__ source, const i32* __restrict__ source_maps,
-                const i32* __restrict__ summed_maps, int maps, int cells, int inputs, int outputs,
-                int side, int stride, bool doubles, const i8* __restrict__ weights,
-                const i32* __restrict__ scaling, const u8* __restrict__ added,
-                u8* __restrict__ out) {
-  convolve<4>(source, source_maps, summed_maps, maps, cells, inputs, outputs, side, stride, doubles,
-              weights, scaling, added, out);
+                const i32* __restrict__ summed_maps, const i32* __restrict__ block_maps, int cells,
+                int inputs, int outputs, int side, int stride, bool doubles,
+                const i8* __restrict__ weights, const i32* __restrict__ scaling,
+                const u8* __restrict__ added, u8* __restrict__ out) {
+  convolve<4>(source, source_maps, summed_maps, block_maps, cells, inputs, outputs, side, stride,
+              doubles, weights, scaling, added, out);
 }
 
 extern "C" __global__ void low_bits(const u8* __restrict__ values, i64 count,

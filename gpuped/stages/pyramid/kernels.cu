@@ -51,41 +51,46 @@ extern "C" __global__ void __launch_bounds__(PATCH_ROWS* PATCH_COLS)
 
   const i64* raster = rasters + blockIdx.y * RASTER_COLUMNS;
   int samples[4][3], lumas[4], means[3];
+  const int row = 2 * (top + y), column = 2 * (left + x);
+  const bool has_below = row + 1 < height, has_right = column + 1 < width;
+  const bool is_inside = row < height && column < width;
 #pragma unroll
-  for (int corner = 0; corner < 4; ++corner) {
-    const int row = min(2 * (top + y) + corner / 2, height - 1);
-    const int column = min(2 * (left + x) + corner % 2, width - 1);
+  for (int channel = 0; channel < 3; ++channel) {
+    // A block starts at even places, so a halved channel has one sample for all of it.
+    const i64* steps = raster + channel * CHANNEL_COLUMNS;
+    const i64 down = has_below && !(channel && raster[Y_SHIFT]) ? steps[DOWN] : 0;
+    const i64 across = has_right && !(channel && raster[X_SHIFT]) ? steps[ACROSS] : 0;
+    const u8* first = sample_address(memory, raster, channel, row, column);
 #pragma unroll
-    for (int channel = 0; channel < 3; ++channel) {
-      samples[corner][channel] = *sample_address(memory, raster, channel, row, column);
-    }
+    for (int corner = 0; corner < 4; ++corner)
+      samples[corner][channel] =
+          is_inside ? first[(corner & 2 ? down : 0) + (corner & 1 ? across : 0)] : 0;
   }
   convert_block(samples, (int)raster[SPACE], lumas, means);
+  u8* luma = octaves + octave[OFFSET] + (i64)row * width + column;
 #pragma unroll
-  for (int corner = 0; corner < 4; ++corner) {
-    const int row = 2 * (top + y) + corner / 2, column = 2 * (left + x) + corner % 2;
-    if (row >= height || column >= width) continue;
-    octaves[octave[OFFSET] + (i64)row * width + column] = (u8)lumas[corner];
-  }
+  for (int corner = 0; corner < 4; ++corner)
+    if (is_inside && (has_below || corner < 2) && (has_right || corner % 2 == 0))
+      luma[corner / 2 * width + corner % 2] = (u8)lumas[corner];
 
-  int fine_rows = 0, fine_cols = 0;
-  for (int level = 1; level <= PATCH_OCTAVES; ++level, top /= 2, left /= 2) {
-    octave += 3;
-    const int rows = min(2 * PATCH_ROWS >> level, (int)octave[HEIGHT] - top);
-    const int cols = min(2 * PATCH_COLS >> level, (int)octave[WIDTH] - left);
-    if (y < rows && x < cols) {
 #pragma unroll
-      for (int plane = 0; plane < 3; ++plane) {
-        const u8* fine = patches[~level & 1][plane][0];
-        const u8 value =
-            level == 1 ? (u8)means[plane] : halve(fine, PATCH_COLS, fine_rows, fine_cols, y, x);
-        patches[level & 1][plane][y][x] = value;
-        octaves[octave[OFFSET] + (plane * octave[HEIGHT] + top + y) * octave[WIDTH] + left + x] =
-            value;
-      }
+  for (int level = 1; level <= PATCH_OCTAVES; ++level, top /= 2, left /= 2) {
+    if (level > 1) __syncthreads();
+    const i64* fine = octave;
+    octave += 3;
+    if (y >= 2 * PATCH_ROWS >> level || x >= 2 * PATCH_COLS >> level) continue;
+    const int rows = (int)octave[HEIGHT], cols = (int)octave[WIDTH];
+    if (top + y >= rows || left + x >= cols) continue;
+    u8* out = octaves + octave[OFFSET] + ((top + y) * cols + left + x);
+#pragma unroll
+    for (int plane = 0; plane < 3; ++plane) {
+      const u8 value = level == 1
+                           ? (u8)means[plane]
+                           : halve(patches[~level & 1][plane][0], PATCH_COLS,
+                                   (int)fine[HEIGHT] - 2 * top, (int)fine[WIDTH] - 2 * left, y, x);
+      patches[level & 1][plane][y][x] = value;
+      out[plane * rows * cols] = value;
     }
-    fine_rows = rows, fine_cols = cols;
-    __syncthreads();
   }
 }
 
