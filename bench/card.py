@@ -1,6 +1,7 @@
 """The models on a GPU, at default settings. With no GPU these sections have no rows."""
 
 import tempfile
+from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import cycle
@@ -47,6 +48,7 @@ def batches(suite: Suite) -> Iterator[Row]:
                     "From the host": _rate(suite, gpu, frames[:count], cpu, frames[count - 1]),
                     "From files": _rate(suite, gpu, files[:count], cpu, files[count - 1]),
                     "On the card": _resident_rate(suite, gpu, frames[:count], cpu),
+                    "On the card, streamed": _streamed_rate(suite, gpu, frames[:count]),
                 }
 
 
@@ -75,6 +77,20 @@ def _resident_rate(
     suite: Suite, gpu: Detector, frames: Sequence[np.ndarray], cpu: Detector
 ) -> float:
     return _rate(suite, gpu, gpu.device.upload(np.stack(frames)), cpu, frames[-1])
+
+
+def _streamed_rate(suite: Suite, gpu: Detector, frames: Sequence[np.ndarray]) -> float:
+    """Submit each batch before the last one's results are taken."""
+    images = gpu.device.upload(np.stack(frames))
+    pending = deque([gpu.submit(images)])
+
+    def turn() -> None:
+        pending.append(gpu.submit(images))
+        pending.popleft().result()
+
+    seconds = timings(turn, suite.scope.seconds, least=1)
+    pending.pop().result()
+    return len(frames) / float(np.mean(seconds))
 
 
 def _rate(suite: Suite, gpu: Detector, images: Any, cpu: Detector, last: Any) -> float:

@@ -35,7 +35,7 @@ from gpuped.tracking.appearance import describe_yuv
 SIZE, RATE = (1080, 1920), 25
 ENCODED, LAPS = 50, 200  # frames, and how often the clip repeats them
 COMPARED = 30  # frames
-SECONDS = 1.5  # for each timing
+SECONDS = 5  # for each timing, which includes opening the decoders
 
 
 def make_clip(path: Path) -> None:

@@ -1,6 +1,6 @@
 """The host's share of a GPU's work, with kernels that do nothing. It is not a GPU's throughput.
 
-    python -m bench.host [--docs docs/gpu.md]
+    python -m bench.host
 
 Real CuPy runs over the stand-in driver, which skips uploads and kernels and finds nobody. What is
 left is gpuped's Python, CuPy's, and the copy to pinned memory, on one thread, at 640×480.
@@ -10,13 +10,12 @@ import argparse
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bench import stand_in
-from bench.report import Row, markdown, update_docs
+from bench.report import Row, markdown
 from gpuped import Detector, Yuv, load
 from gpuped.devices.selection import cupy_backend
 from gpuped.devices.threads import set_threads
@@ -90,15 +89,12 @@ def _cpu_seconds(*calls: Callable[[], object]) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.host", description=__doc__)
-    parser.add_argument("--docs", type=Path, metavar="FILE", help="put the table in this page")
     options = parser.parse_args()
     stand_in.install()
     stand_in.MACHINE.is_idle, stand_in.MACHINE.cards[0].memory = True, CARD_BYTES
     set_threads(1)
     rows = list(host_share(load(device="cuda")))
     print(f"{__doc__.splitlines()[0]}\n\n{markdown(rows)}")
-    if options.docs:
-        update_docs(options.docs, {"host": rows})
 
 
 if __name__ == "__main__":
