@@ -88,8 +88,7 @@ def _cpu_seconds(*calls: Callable[[], object]) -> list[float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m bench.host", description=__doc__)
-    options = parser.parse_args()
+    argparse.ArgumentParser("python -m bench.host", description=__doc__).parse_args()
     stand_in.install()
     stand_in.MACHINE.is_idle, stand_in.MACHINE.cards[0].memory = True, CARD_BYTES
     set_threads(1)
