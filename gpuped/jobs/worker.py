@@ -16,6 +16,7 @@ from gpuped.io.formats import Record
 from gpuped.io.frames import Frame, Size
 from gpuped.io.images import as_rgb
 from gpuped.io.nvdec import decoding_card
+from gpuped.io.privacy import pixelated
 from gpuped.io.video import Decoder
 from gpuped.jobs.camera import Item, Needs, Options, Update
 from gpuped.jobs.search import Searcher
@@ -73,7 +74,9 @@ class Worker:
                 Record(width, height, one, frame.number, frame.time, appearance, thumbnail)
             )
             if item.wants_picture and not self._is_later_segment and size != self._size:
-                update.picture, self._size = frame.pixels, size
+                # A live camera's picture is stored though nobody asked to keep pictures of people.
+                hidden = one.xyxy if item.source.is_stream else one.xyxy[:0]
+                update.picture, self._size = pixelated(frame.pixels, hidden), size
         return update
 
     def _thumbnail(self, item: Item, frame: Frame) -> np.ndarray | None:
