@@ -8,10 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from bench.results import save_plot
-from bench.rivals import TITLES
+from bench.rivals import TILED, TITLES
 
 OURS, THEIRS = "#0b62a4", "#b3541e"
-NEAR = 0.08, 0.09  # shares of the axes' width and height within which two labels would collide
 
 
 def save_chart(path: Path, points: Mapping[str, tuple[float, float]]) -> None:
@@ -34,21 +33,13 @@ def save_chart(path: Path, points: Mapping[str, tuple[float, float]]) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="lower right", frameon=False, fontsize=12)
 
-    axes.autoscale_view()
-    shares = {
-        name: (axes.transScale + axes.transLimits).transform(at) for name, at in places.items()
-    }
-    for name, (x, y) in shares.items():
-        is_under_another = any(
-            abs(other_x - x) < NEAR[0] and 0 < other_y - y < NEAR[1]
-            for other_x, other_y in shares.values()
-        )
+    for name in places:
         axes.annotate(
             TITLES.get(name, name),
             places[name],
-            (0, -18 if is_under_another else 9),
+            (0, 9 if name in TITLES else -18),
             textcoords="offset points",
-            ha="center",
+            ha="right" if name == TILED else "center",
             fontsize=12,
             color=THEIRS if name in TITLES else OURS,
         )

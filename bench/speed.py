@@ -14,7 +14,7 @@ from gpuped.defaults import DEFAULT_MODEL
 from gpuped.devices.threads import get_threads, parallel_map
 
 CAMERAS = "Factory and PRW"
-PEOPLE = "*People found in a frame*"
+PEOPLE = "(People that the default finds in a frame)"
 PLAIN_LOOP = "A plain loop"
 
 
