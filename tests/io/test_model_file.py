@@ -89,7 +89,7 @@ def test_edited_settings_fail_the_checksum(tmp_path):
 
 
 def test_an_unknown_name_lists_the_shipped_ones():
-    with pytest.raises(ModelError, match=r"cascad is neither .*\(cascade"):
+    with pytest.raises(ModelError, match=r"cascad is neither .*\(conv-hot, cascade"):
         load_model("cascad")
 
 

@@ -7,13 +7,13 @@ from torch.nn import functional
 LAMPS = 0.2
 
 
-def relit(rgb: Tensor, lamps: Tensor | float = LAMPS) -> Tensor:
+def relit(rgb: Tensor, lamps: float = LAMPS) -> Tensor:
     """Change the gamma, colour and light of (N, 3, H, W) bytes; return floats from 0 to 255.
 
     A share `lamps` of them get a light so coloured that it tells nothing of skin or clothes.
     """
 
-    def noise(share: Tensor | float, spread: float, *shape: int) -> Tensor:
+    def noise(share: float, spread: float, *shape: int) -> Tensor:
         """Return normal values for `share` of the crops, and zeros for the rest."""
         is_chosen = torch.rand(len(rgb), 1, 1, device=rgb.device) < share
         return spread * is_chosen * torch.randn(len(rgb), *(shape or (1, 1)), device=rgb.device)

@@ -1,8 +1,7 @@
 """What the network learns: task-aligned assignment (Feng et al., 2021), near each person's middle.
 
 Each person takes the few cells that already find them best. Those learn the box, and as their
-score how well it fits. Every other known cell learns a score of nothing. No shape depends on the
-data, so that a step can be replayed as a CUDA graph.
+score how well it fits. Every other known cell learns a score of nothing.
 """
 
 import torch

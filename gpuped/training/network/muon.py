@@ -1,6 +1,6 @@
 """The Muon optimiser (Jordan et al., 2024): momentum, made orthogonal before it is applied.
 
-PyTorch's own takes only matrices, and its rate cannot change inside a CUDA graph.
+PyTorch's own takes only matrices, not filters.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ class Muon:
         self.momenta = weights[0].new_zeros(len(weights), rows, cols)
 
     @torch.no_grad()
-    def step(self, rate: Tensor) -> None:
+    def step(self, rate: float) -> None:
         gradients = torch.zeros_like(self.momenta)
         for weight, padded in zip(self._weights, gradients, strict=True):
             assert weight.grad is not None

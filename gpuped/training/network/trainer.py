@@ -32,7 +32,6 @@ from gpuped.training.network.quantisation import quantise
 from gpuped.training.network.recipe import NetworkRecipe
 
 CHECKPOINT_SECONDS = 60
-EAGER_STEPS = 3  # before a step is captured as a CUDA graph; cuDNN picks its kernels in them
 LAMPS_FROM = 0.7  # of the steps; before that, it learns what colour can tell
 QUANTISING_CROPS = 384
 
@@ -47,18 +46,10 @@ class Trainer:
         self.network = FloatNetwork(recipe.shapes).to(place)
         self.network.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._dtype = torch.bfloat16 if _has_bfloat16(place) else torch.float32
-        self._rate, self._other_rate, self._lamps = (
-            torch.zeros((), device=place) for _ in range(3)
-        )
         self._muon = Muon(list(self.network.convolutions.parameters()), recipe.decay, self._dtype)
-        self._adam = torch.optim.Adam(
-            [*self.network.norms.parameters(), *self.network.head.parameters()],
-            self._other_rate,
-            fused=True,
-            capturable=place.type == "cuda",
-        )
+        others = [*self.network.norms.parameters(), *self.network.head.parameters()]
+        self._adam = torch.optim.Adam(others, fused=True)
         self._pool: list[Tensor] = []
-        self._learn = _replayed(self._learn_once) if place.type == "cuda" else self._learn_once
 
     def add(self, number: int, crops: Sequence[Tensor]) -> None:
         """Put a step's fresh crops in place of the pool's oldest."""
@@ -73,12 +64,23 @@ class Trainer:
 
     def step(self) -> Tensor:
         """Learn from one batch, and return its loss."""
-        share = self.recipe.share_of_rate(self.done)
-        self._rate.fill_(share * self.recipe.rate)
-        self._other_rate.fill_(share * self.recipe.other_rate)
-        self._lamps.fill_(LAMPS if self.done >= LAMPS_FROM * self.recipe.steps else 0)
+        recipe, share = self.recipe, self.recipe.share_of_rate(self.done)
+        lamps = LAMPS if self.done >= LAMPS_FROM * recipe.steps else 0
+        picks = torch.randint(recipe.pool * recipe.fresh, (recipe.batch,), device=self.place)
+        pixels, people, known = (kept.flatten(0, 1)[picks] for kept in self._pool)
+        rgb, people, known = mirrored(pixels, people, known)
+        inputs = network_input(relit(rgb, lamps))
+        is_mixed = self._dtype == torch.bfloat16
+        with torch.autocast(self.place.type, torch.bfloat16, is_mixed):
+            odds, boxes = self.network(inputs)
+        loss = detection_loss(odds, boxes, people, known, self.network.stride)
+        self.network.zero_grad()
+        loss.backward()
+        self._muon.step(share * recipe.rate)
+        self._adam.param_groups[0]["lr"] = share * recipe.other_rate
+        self._adam.step()
         self.done += 1
-        return self._learn()
+        return loss.detach()
 
     def state(self) -> dict[str, Any]:
         return {
@@ -93,23 +95,6 @@ class Trainer:
         self.network.load_state_dict(state["network"])
         self._muon.momenta.copy_(state["momenta"])
         self._adam.load_state_dict(self._adam.state_dict() | {"state": state["adam"]})
-        self._adam.param_groups[0]["lr"] = self._other_rate
-
-    def _learn_once(self) -> Tensor:
-        recipe = self.recipe
-        picks = torch.randint(recipe.pool * recipe.fresh, (recipe.batch,), device=self.place)
-        pixels, people, known = (kept.flatten(0, 1)[picks] for kept in self._pool)
-        rgb, people, known = mirrored(pixels, people, known)
-        inputs = network_input(relit(rgb, self._lamps))
-        is_mixed = self._dtype == torch.bfloat16
-        with torch.autocast(self.place.type, torch.bfloat16, is_mixed, cache_enabled=False):
-            odds, boxes = self.network(inputs)
-        loss = detection_loss(odds, boxes, people, known, self.network.stride)
-        self.network.zero_grad()
-        loss.backward()
-        self._muon.step(self._rate)
-        self._adam.step()
-        return loss.detach()
 
 
 def fit_network(
@@ -178,27 +163,6 @@ class _Numbered(torch.utils.data.Dataset[Any]):
 
     def __getitem__(self, number: int) -> Any:
         return self._make(number)
-
-
-def _replayed(step: Callable[[], Tensor]) -> Callable[[], Tensor]:
-    """Run a step as a CUDA graph: launched one by one, its kernels would leave a card idle."""
-    graph, stream, losses = torch.cuda.CUDAGraph(), torch.cuda.Stream(), list[Tensor]()
-
-    def call() -> Tensor:
-        if len(losses) < EAGER_STEPS:
-            stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(stream), torch.backends.cudnn.flags(True, benchmark=True):
-                losses.append(step())
-            torch.cuda.synchronize()
-            return losses[-1]
-        if len(losses) == EAGER_STEPS:
-            capture = torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local")
-            with capture, torch.backends.cudnn.flags(True, benchmark=True):
-                losses.append(step())
-        graph.replay()
-        return losses[-1]
-
-    return call
 
 
 def _place_for(device: Device) -> torch.device:
