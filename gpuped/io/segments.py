@@ -12,7 +12,7 @@ from typing import Any
 
 from gpuped.errors import InputError
 from gpuped.io.containers import Video, is_stream, naming_faults
-from gpuped.io.timeline import WITNESSES
+from gpuped.io.timeline import REGULAR_STEP, WITNESSES
 from gpuped.io.video import Decoder, timeline_of
 
 SEGMENT_FRAMES = 100  # at least
@@ -80,13 +80,17 @@ def index_video(path: str) -> tuple[int, dict[int, KeyFrame | None]]:
         shown = sum(not packet.is_discard for packet in video.packets())
     with naming_faults(path), Video(path) as video:
         times = sorted(packet.pts for packet in _sound_packets(video) if not packet.is_discard)
+    # A piece may be cut out of a file with no packet marked as damaged, and only the gap shows it.
+    steps = sorted(later - earlier for earlier, later in pairwise(times))
+    has_gap = bool(steps) and steps[-1] > REGULAR_STEP * steps[len(steps) // 2]
+    is_whole = len(times) == shown and not has_gap
     starts: dict[int, KeyFrame | None] = {}
     count, by_packets = 0, False
     for start, end in segments(path):
         starts[count] = start
         counted = bisect_left(times, end.pts) if end else len(times)
         count = counted if by_packets else count + _decoded_count(path, start, end)
-        by_packets = count == counted and len(times) == shown and (by_packets or not start)
+        by_packets = count == counted and is_whole and (by_packets or not start)
     return count, starts
 
 
