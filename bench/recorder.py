@@ -198,7 +198,7 @@ def live(data: Path, model: str, work: Path) -> Iterator[Row]:
                 time.sleep(0.05)
             driver.stop()
             thread.join()
-        result = f"{lap.events} of {recorded}, with {camera.status.dropped} frames dropped"
+        result = f"{lap.events} against {recorded}, with {camera.status.dropped} frames dropped"
         yield {"What": f"Crossings live against the file's: {name}", "Result": result}
 
 
