@@ -42,6 +42,8 @@ def make_clip(path: Path) -> None:
     """Pan over a street at 4 Mbit/s, as a camera might send it."""
     import av
 
+    from bench.packets import repeat_packets
+
     height, width = SIZE
     street = Image.fromarray(as_rgb(sample_paths()[0])).resize((width + 2 * ENCODED, height))
     pixels = np.asarray(street)
@@ -53,13 +55,7 @@ def make_clip(path: Path) -> None:
             picture = np.ascontiguousarray(pixels[:, left : left + width])
             packets += stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24"))
         packets += stream.encode(None)
-        for shift in range(0, LAPS * ENCODED, ENCODED):
-            for packet in packets:
-                copy = av.Packet(bytes(packet))
-                copy.pts, copy.dts = (packet.pts or 0) + shift, (packet.dts or 0) + shift
-                copy.time_base, copy.is_keyframe = packet.time_base, packet.is_keyframe
-                copy.stream = stream
-                output.mux(copy)
+        repeat_packets(output, stream, packets, range(0, LAPS * ENCODED, ENCODED))
 
 
 def compare(clip: str, detector: gpuped.Detector, card: int | None) -> list[Row]:

@@ -26,6 +26,7 @@ import av
 import numpy as np
 from PIL import Image
 
+from bench.packets import repeat_packets
 from bench.report import Row, markdown
 from gpuped import Detections, Detector, load
 from gpuped.api.pending import Pending
@@ -63,13 +64,7 @@ def encode(video: Path | None, path: Path, size: tuple[int, int], count: int) ->
             picture = np.array(Image.fromarray(pixels).resize(size[::-1]))
             packets += stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24"))
         packets += stream.encode(None)
-        for shift in range(0, count, 500):
-            for packet in packets:
-                copy = av.Packet(bytes(packet))
-                copy.pts, copy.dts = (packet.pts or 0) + shift, (packet.dts or 0) + shift
-                copy.time_base, copy.is_keyframe = packet.time_base, packet.is_keyframe
-                copy.stream = stream
-                output.mux(copy)
+        repeat_packets(output, stream, packets, range(0, count, 500))
 
 
 def decode_on_every_thread(path: Path) -> None:
