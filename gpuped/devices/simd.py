@@ -89,6 +89,23 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
+def store_rows(_: Any, array: Any, index: Any, pitch: Any, vector: Any, lanes: Any) -> Any:
+    """Like `store`, for a vector that is cut into rows of `lanes` (a constant), `pitch` apart."""
+    row = Vector(vector.dtype, lanes.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        index = args[1]
+        for first in range(0, vector.lanes, row.lanes):
+            part = shuffle(builder, args[3], args[3], range(first, first + row.lanes))
+            builder.store(
+                part, _address(context, builder, signature, (args[0], index), row), align=1
+            )
+            index = builder.add(index, args[2])
+
+    return types.none(array, types.intp, types.intp, vector, lanes), build
+
+
+@intrinsic(prefer_literal=True)
 def fill(_: Any, value: Any, dtype: Any, lanes: Any) -> Any:
     """Make a vector with `value` in every lane."""
     vector = Vector(dtype.instance_type, lanes.literal_value)
@@ -168,6 +185,16 @@ def every(_: Any, vector: Any, start: Any, step: Any) -> Any:
         return shuffle(builder, args[0], args[0], picks)
 
     return Vector(vector.dtype, len(picks))(vector, start, step), build
+
+
+@intrinsic
+def reverse(_: Any, vector: Any) -> Any:
+    """Return `vector[::-1]`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return shuffle(builder, args[0], args[0], range(vector.lanes - 1, -1, -1))
+
+    return vector(vector), build
 
 
 @intrinsic

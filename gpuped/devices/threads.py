@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count, pairwise
 from typing import Any, TypeVar
 
+import numpy as np
+
 from gpuped.errors import InputError
 
 Item = TypeVar("Item")
@@ -15,6 +17,7 @@ Result = TypeVar("Result")
 _thread_count: int
 _pool: ThreadPoolExecutor
 _local = threading.local()
+BELL = np.zeros(1, np.int64)  # goes up whenever there is new work for the pool
 
 
 def set_threads(threads: int | None = None) -> None:
@@ -56,11 +59,24 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
             _local.busy = False
 
     futures = [_pool.submit(work) for _ in range(helpers)]
+    BELL[0] += 1
     work()
     for future in futures:
         if not future.cancel():
             future.result()
     return results
+
+
+def with_helpers(helpers: int, twin: Callable[..., None], *args: Any) -> None:
+    """Call `twin(0, BELL, rings, *args)` here, and with 1, 2 and so on in other threads.
+
+    Those are not waited for: a twin must share its work by ticket, and return only once all of it
+    is done. It should `ring` the bell first and `linger` last; see `devices.tickets`.
+    """
+    rings = int(BELL[0]) + 1
+    for helper in range(0 if getattr(_local, "busy", False) else helpers):
+        _pool.submit(twin, 1 + helper, BELL, rings, *args)
+    twin(0, BELL, rings, *args)
 
 
 def parallel_range(twin: Callable[..., Result], size: int, *args: Any) -> list[Result]:

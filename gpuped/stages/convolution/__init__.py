@@ -7,18 +7,21 @@ from gpuped.devices import Array, device_of, public
 from gpuped.errors import InputError
 from gpuped.stages.convolution import cpu, cuda
 from gpuped.stages.convolution.layers import SHIFT, TOP, Layer, Network, Wiring
-from gpuped.stages.convolution.maps import MAX_CELLS, Maps
+from gpuped.stages.convolution.maps import MAX_CELLS, Maps, Used
 
 __all__ = ["Layer", "Maps", "Network", "Wiring", "convolve", "run_network"]
 
 
-def run_network(inputs: Array, maps: Maps, network: Network) -> Array:
+def run_network(inputs: Array, maps: Maps, network: Network, used: Used | None = None) -> Array:
     """Return the last layer's (cells, outputs) uint8, given the (cells, inputs) of the first.
 
     The sum for a cell (y, x) covers `side` rows from `y · stride − side // 2`, and the columns
     likewise. Beyond a map's edges lie zeros. Inputs must not pass TOP, and outputs never do.
+    A GPU skips the maps that are not `used`; on the CPU a list has no spare rows.
     """
-    return (cuda if device_of(inputs).is_gpu else cpu).run_network(inputs, maps, network)
+    if device_of(inputs).is_gpu:
+        return cuda.run_network(inputs, maps, network, used)
+    return cpu.run_network(inputs, maps, network)
 
 
 @public

@@ -8,7 +8,7 @@ import numpy as np
 from gpuped.devices import Array, device_of
 from gpuped.devices.kernels import Kernels
 from gpuped.stages.convolution.layers import GROUP, MAX_TERMS, SHIFT, TOP, Layer, Network
-from gpuped.stages.convolution.maps import FIRST, MAP, Maps
+from gpuped.stages.convolution.maps import FIRST, MAP, Maps, Used
 
 THREADS = 256  # and as many cells
 CHUNK = 64  # terms of a sum that a warp takes at once
@@ -31,7 +31,7 @@ def kernels(tensor_cores: bool) -> Kernels:
 KERNELS = kernels(tensor_cores=True)
 
 
-def run_network(inputs: Array, maps: Maps, network: Network) -> Array:
+def run_network(inputs: Array, maps: Maps, network: Network, used: Used | None) -> Array:
     device, outputs = device_of(inputs), list[Array]()
     for layer in network.layers:
         wiring, weights = layer.wiring, _packed(layer)
@@ -45,7 +45,7 @@ def run_network(inputs: Array, maps: Maps, network: Network) -> Array:
             (len(starts) - 1) * groups,
             THREADS,
             *(inputs, *map(device.upload, (maps.table, summed.table, block_maps))),
-            *(summed.cells, layer.inputs, layer.outputs, layer.side),
+            *(summed.cells, *(used or (None, 0)), layer.inputs, layer.outputs, layer.side),
             *(wiring.stride, wiring.doubles),
             *(device.resident(weights), device.resident(layer.scaling)),
             *(None if wiring.adds is None else outputs[wiring.adds], out),

@@ -101,12 +101,18 @@ __device__ __forceinline__ u32 finish(const int (&values)[4], u32 added, int4 ca
 template <int OWN>
 __device__ __forceinline__ void convolve(
     const u8* __restrict__ source, const i32* __restrict__ source_maps,
-    const i32* __restrict__ summed_maps, const i32* __restrict__ block_maps, int cells, int inputs,
-    int outputs, int side, int stride, bool doubles, const i8* __restrict__ weights,
-    const i32* __restrict__ scaling, const u8* __restrict__ added, u8* __restrict__ out) {
+    const i32* __restrict__ summed_maps, const i32* __restrict__ block_maps, int cells,
+    const i32* __restrict__ length, int first_row, int inputs, int outputs, int side, int stride,
+    bool doubles, const i8* __restrict__ weights, const i32* __restrict__ scaling,
+    const u8* __restrict__ added, u8* __restrict__ out) {
   extern __shared__ int4 filters[];
   __shared__ Piece pieces[MAX_TERMS / PIECE];
   const int groups = outputs / (4 * OWN), group = blockIdx.x % groups;
+  if (length) {
+    cells = min((i64)cells,
+                max((i64)*length - first_row, (i64)0) * summed_maps[ROWS] * summed_maps[COLS]);
+    if (blockIdx.x / groups * THREADS >= cells) return;
+  }
   const int pieces_per_cell = inputs / PIECE, chunks = (side * side * pieces_per_cell + 3) / 4;
   for (int i = threadIdx.x; i < chunks * 16 * OWN; i += THREADS)
     filters[i] = ((const int4*)weights)[group * chunks * 16 * OWN + i];
@@ -178,24 +184,27 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) convolve_32(
     const i32* __restrict__ source_maps,  // [maps, MAP_COLUMNS]
     const i32* __restrict__ summed_maps,  // [maps, MAP_COLUMNS]
     const i32* __restrict__ block_maps,   // [blocks + 1]: the map of each one's first cell
-    int cells, int inputs, int outputs, int side, int stride, bool doubles,
+    int cells,
+    const i32* __restrict__ length,  // [1]: of a list with a row for each map, or null
+    int first_row, int inputs, int outputs, int side, int stride, bool doubles,
     const i8* __restrict__ weights,   // [groups, chunks, 32, CHUNK]
     const i32* __restrict__ scaling,  // [3, outputs]
     const u8* __restrict__ added,     // like out, or null
     u8* __restrict__ out) {           // [cells, or four times as many, outputs]
-  convolve<8>(source, source_maps, summed_maps, block_maps, cells, inputs, outputs, side, stride,
-              doubles, weights, scaling, added, out);
+  convolve<8>(source, source_maps, summed_maps, block_maps, cells, length, first_row, inputs,
+              outputs, side, stride, doubles, weights, scaling, added, out);
 }
 
 // The same, in groups of 16.
 extern "C" __global__ void __launch_bounds__(THREADS, 3)
     convolve_16(const u8* __restrict__ source, const i32* __restrict__ source_maps,
                 const i32* __restrict__ summed_maps, const i32* __restrict__ block_maps, int cells,
-                int inputs, int outputs, int side, int stride, bool doubles,
-                const i8* __restrict__ weights, const i32* __restrict__ scaling,
-                const u8* __restrict__ added, u8* __restrict__ out) {
-  convolve<4>(source, source_maps, summed_maps, block_maps, cells, inputs, outputs, side, stride,
-              doubles, weights, scaling, added, out);
+                const i32* __restrict__ length, int first_row, int inputs, int outputs, int side,
+                int stride, bool doubles, const i8* __restrict__ weights,
+                const i32* __restrict__ scaling, const u8* __restrict__ added,
+                u8* __restrict__ out) {
+  convolve<4>(source, source_maps, summed_maps, block_maps, cells, length, first_row, inputs,
+              outputs, side, stride, doubles, weights, scaling, added, out);
 }
 
 extern "C" __global__ void low_bits(const u8* __restrict__ values, i64 count,

@@ -2,13 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+
+from gpuped.devices import Array
 
 # A map's row in a table. FIRST counts the cells of the maps before it.
 FIRST, ROWS, COLS, MAP_COLUMNS = range(4)
 MAP = {"FIRST": FIRST, "ROWS": ROWS, "COLS": COLS, "MAP_COLUMNS": MAP_COLUMNS}  # for kernels
 MAX_CELLS = 1 << 28  # of all maps together
+
+
+class Used(NamedTuple):
+    """Says that maps of one size go row for row with a list, from its row `first` on."""
+
+    length: Array  # of the list; see `Rows`
+    first: int
 
 
 @dataclass(frozen=True, eq=False)
