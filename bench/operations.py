@@ -31,9 +31,13 @@ OPERATIONS: dict[str, Callable[[Any], float]] = {
     # A dp4a for four terms, though tensor cores are quicker; and 4 to finish each output.
     **dict.fromkeys(
         ("convolution.convolve_16", "convolution.convolve_32"),
-        lambda k: k.cells * k.outputs * k.side**2 * k.inputs / 4 + 4 * k.out,
+        lambda k: k.out / (4 if k.doubles else 1) * k.side**2 * k.inputs / 4 + 4 * k.out,
     ),
     "box_head.propose_boxes": lambda k: k.features,
+    "close_ups.close_up_input": lambda k: k.out / 16 * (4.5 * RESAMPLE + 32),
+    "close_ups.reconsider": lambda k: 5 * k.features,
+    "mirror.mirror_octaves": lambda k: RESAMPLE * k.out,
+    "mirror.unmirror_boxes": lambda k: k.boxes,
     "fusion.set_aside": lambda k: k.boxes / 12,
     "boxes.fit_boxes": lambda k: k.visits.weights,
     "cutouts.cut_out": lambda k: 5 * k.boxes,

@@ -1,7 +1,6 @@
 """Search only those frames of a fixed camera that have changed, and repeat the others' boxes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -51,7 +50,8 @@ def search_changes(
             if has_changed:
                 watch.people = next(found)
             assert watch.people is not None  # a run's first frame counts as changed
-            people.append(deepcopy(watch.people))  # the caller may change its own
+            everyone = np.arange(len(watch.people))
+            people.append(watch.people[everyone])  # a copy, which the caller may change
         return people
 
     return Pending(finish)

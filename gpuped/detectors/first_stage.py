@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 from gpuped.detectors.channels import Channels
 from gpuped.detectors.levels import Levels, Sweep
-from gpuped.detectors.model import Run, Search
+from gpuped.detectors.model import LOWEST_SCORE, Run, Search
 from gpuped.detectors.proposals import LIST_BYTES, squares_in, thinned
 from gpuped.devices import Array
 from gpuped.stages.batch import Size
@@ -66,7 +66,8 @@ class FirstStage:
         return self.levels.rows(size, search) * self.channels.row_bytes(PITCH) + round(lists)
 
     def propose(self, octaves: Array, sizes: tuple[Size, ...], run: Run, least: int) -> Rows:
-        """Return the boxes of windows that score `least` or more, and survive suppression."""
+        """Return the boxes that survive suppression: at least those that score `least`."""
+        voting = max(least - self.overlap.span, LOWEST_SCORE)
         squares = sum(squares_in(size, run.search) for size in sizes)
         room = SPARE_CANDIDATES + round(CANDIDATES * squares)
         candidates = run.rows("candidates", room, CANDIDATE_COLUMNS)
@@ -77,7 +78,7 @@ class FirstStage:
             run.note("integrals", atlas.integrals, partial(sweep.tiles.defined, extra=1))
             for proposer, tiles in zip(self.proposers, sweep.reaches, strict=True):
                 if len(tiles):
-                    hits = scan_windows(atlas.integrals, tiles, proposer.trees, least, run.rows)
+                    hits = scan_windows(atlas.integrals, tiles, proposer.trees, voting, run.rows)
                     run.note("cascade", hits)
                     fit_boxes(atlas.cells, tiles, hits, proposer.boxes, candidates)
 

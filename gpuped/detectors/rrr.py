@@ -50,6 +50,10 @@ class Rrr(Model):
         first, last = self.steps
         if not (isinstance(first + last, int) and 0 <= first <= last <= LAST_STEP):
             raise ValueError("its range of heights is out of order or out of range")
+        if step_height(first) < CELLS_PER_HEIGHT * self.segmenter.shrink:
+            raise ValueError(
+                "its least height makes cells that are smaller than its regions' pixels"
+            )
         if not 0 <= self.overhang <= MAX_OFFSET:
             raise ValueError("its overhang is out of range")
 

@@ -13,14 +13,14 @@ from gpuped.stages.part_maps import LINK_SCORES, mix_levels
 from gpuped.stages.planes import Planes, band_height
 from gpuped.stages.rays import OCTAVE, RAY_FEATURES, Rays
 from gpuped.stages.regions import Regions
-from gpuped.stages.superpixels import SHRINK, Hierarchy, segment
+from gpuped.stages.superpixels import Hierarchy, segment
 
 MAX_REACH = 16 * OCTAVE  # any region at any height, yet no unused slot
 
 
 @dataclass(frozen=True)
 class Segmenter:
-    """gpuped's hierarchy at half size, or else scikit-image's Felzenszwalb at full size."""
+    """gpuped's hierarchy on fewer pixels, or else scikit-image's Felzenszwalb at full size."""
 
     hierarchy: Hierarchy = field(default_factory=Hierarchy)
     felzenszwalb: tuple[float, ...] = ()  # its scale, sigma and least size
@@ -32,7 +32,7 @@ class Segmenter:
 
     @property
     def shrink(self) -> int:
-        return 1 if self.felzenszwalb else SHRINK
+        return 1 if self.felzenszwalb else self.hierarchy.shrink
 
     def segment(self, batch: Batch) -> Regions:
         if not self.felzenszwalb:

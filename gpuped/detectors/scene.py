@@ -21,8 +21,8 @@ SHORTEST_SEARCH = 24  # pixels; however small the frame, a scene leads no search
 
 def feet(xyxy: np.ndarray) -> np.ndarray:
     """Return the (N, 2) points at which the people in (N, 4) boxes stand."""
-    x0, y0, x1, y1 = xyxy.astype(np.float64).T
-    return np.column_stack([(x0 + x1) / 2, y0 + FEET * (y1 - y0)])
+    starts = xyxy[:, :2].astype(np.float64)
+    return starts + (xyxy[:, 2:] - starts) * (0.5, FEET)
 
 
 def same_shape(first: Size, second: Size) -> bool:
@@ -104,10 +104,10 @@ class HeightMap:
 
     def at(self, points: np.ndarray, size: Size) -> np.ndarray:
         """Return those heights, (2, N), at (N, 2) points of the frame."""
-        grids = self.grids(size)
-        cells = np.array(grids.shape[1:])
-        row, column = np.clip(points[:, ::-1] * cells // size, 0, cells - 1).astype(int).T
-        return grids[:, row, column]
+        cells = np.array(self._grids.shape[1:])
+        places = (points[:, ::-1] * cells // size).astype(int)
+        row, column = np.minimum(np.maximum(places, 0), cells - 1).T
+        return self._grids[:, row, column] * (size[0] / self.size[0])
 
 
 @dataclass(frozen=True)

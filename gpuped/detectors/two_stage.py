@@ -5,7 +5,7 @@ from math import ceil
 
 from gpuped.detectors.first_stage import FirstStage
 from gpuped.detectors.judge import Judge
-from gpuped.detectors.model import LOWEST_SCORE, Model, Run, Search
+from gpuped.detectors.model import Model, Run, Search
 from gpuped.detectors.network_stage import NetworkStage
 from gpuped.devices import Array
 from gpuped.stages.batch import Batch, Size
@@ -84,4 +84,4 @@ class TwoStage(Model):
         for judge in reversed(self.judges):
             bars.insert(0, max(judge.bar, needed - judge.overlap.span))
             needed = judge.least_hopeful(bars[0])
-        return max(needed - self.first.overlap.span, LOWEST_SCORE), bars
+        return needed, bars

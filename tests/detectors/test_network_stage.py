@@ -7,21 +7,26 @@ import pytest
 
 from gpuped import Detector
 from gpuped.detectors import load_model
+from gpuped.detectors.close_ups import CPU_GROUP, CloseUps
 from gpuped.detectors.conv_hot import ConvHot
 from gpuped.detectors.model import Run, Search
 from gpuped.detectors.network_stage import NetworkStage
 from gpuped.devices import CPU
 from gpuped.diagnostics.parity import compare
 from gpuped.errors import InputError
+from gpuped.evaluation.matching import iou
+from gpuped.io.images import as_rgb
 from gpuped.io.model_file import write_model
+from gpuped.samples import sample_paths
 from gpuped.stages.batch import Batch
 from gpuped.stages.box_head import BoxHead, propose_boxes
+from gpuped.stages.close_ups import Framing
 from gpuped.stages.convolution import Network, Wiring
 from gpuped.stages.network_input import network_input
 from gpuped.stages.network_input.views import OCTAVE
 from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.rows import CANDIDATE_COLUMNS, PARTS, SCORE, Rows
-from gpuped.stages.suppression import Overlap
+from gpuped.stages.suppression import KEEP_ALL, Overlap
 from tests.stages.test_convolution import random_layer
 
 
@@ -137,3 +142,50 @@ def test_its_file_gives_the_same_boxes(model, tmp_path):
 def test_a_head_that_does_not_fit_is_refused(model):
     with pytest.raises(ValueError, match="box head"):
         replace(model.first, head=BoxHead(np.zeros((5, 33), np.int32)))
+
+
+@pytest.fixture(scope="module")
+def checking(model):
+    """It doubts about half of its boxes."""
+    [rows] = Detector(model, CPU).candidates([noise(200, 260)], Search(64))
+    close_ups = CloseUps(Framing(64, 64, 56, 50), 200, int(np.median(rows[:, SCORE])))
+    return replace(model, first=replace(model.first, close_ups=close_ups))
+
+
+def test_close_ups_lower_only_the_doubtful_boxes(model, checking):
+    [before], [after] = (
+        Detector(one, CPU).candidates([noise(200, 260)], Search(64)) for one in (model, checking)
+    )
+    sure = (before[:, SCORE] >= checking.first.close_ups.sure).sum()
+    assert len(before) == len(after) > sure + CPU_GROUP
+    assert np.array_equal(before[:sure], after[:sure])
+    assert (after[sure:, SCORE] <= before[sure:, SCORE]).all()
+    assert (after[sure:, SCORE] < before[sure:, SCORE]).any()
+
+
+def test_a_gpu_makes_the_same_close_ups_in_groups_and_skips_spare_ones(checking, gpu):
+    image = noise(130, 150)
+    expected = Detector(checking, CPU).detect(image, threshold=0)
+    budget = 3 * checking.first.close_ups.bytes_each(checking.first.network)
+    assert Detector(checking, gpu, budget).detect(image, threshold=0) == expected
+
+
+def test_close_ups_are_kept_in_the_file(checking, tmp_path):
+    write_model(checking, tmp_path / "m.safetensors")
+    assert load_model(tmp_path / "m.safetensors").first.close_ups == checking.first.close_ups
+
+
+def test_the_mirrored_search_adds_the_boxes_of_the_mirrored_picture():
+    first = replace(load_model("conv-hot").first, close_ups=None, overlap=KEEP_ALL)
+    image, found = as_rgb(sample_paths()[0]), []
+    for mirrors in (False, True):
+        detector = Detector(ConvHot(first=replace(first, mirrors=mirrors)), CPU)
+        found.append(detector.detect(image, threshold=0.6).xyxy)
+    assert len(found[1]) > 1.5 * len(found[0]) > 10
+    assert (iou(found[1][:, None], found[0]).max(axis=1) > 0.6).mean() > 0.9
+
+
+def test_a_gpu_gives_the_same_boxes_with_a_mirrored_search(model, gpu):
+    model, image = replace(model, first=replace(model.first, mirrors=True)), noise(101, 90)
+    expected = Detector(model, CPU).detect(image, threshold=0)
+    assert Detector(model, gpu).detect(image, threshold=0) == expected

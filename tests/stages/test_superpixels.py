@@ -52,11 +52,12 @@ def test_a_flat_picture_is_one_region_across_its_tiles():
     assert not superpixels(pattern("flat", 300, 400))[1:].any()
 
 
-def test_patches_of_colour_come_back_exactly():
+@pytest.mark.parametrize(("shrink", "rows", "cols"), [(2, 50, 46), (4, 100, 92)])
+def test_patches_of_colour_come_back_exactly(shrink, rows, cols):
     rng = np.random.default_rng(1)
-    patches = np.arange(12).reshape(3, 4).repeat(50, axis=0).repeat(46, axis=1)
+    patches = np.arange(12).reshape(3, 4).repeat(rows, axis=0).repeat(cols, axis=1)
     colours = np.stack([rng.permutation(12) * 20 for _ in range(3)], axis=1).astype(np.uint8)
-    labels = superpixels(colours[patches])[0]
+    labels = superpixels(colours[patches], hierarchy=Hierarchy(shrink=shrink))[0]
     assert np.array_equal(label(labels + 1), patches + 1)
 
 
@@ -83,9 +84,11 @@ def test_regions_follow_shapes_as_well_as_felzenszwalbs():
     assert purity(ours) >= purity(theirs)
 
 
-def test_a_batch_on_the_gpu_equals_the_cpu(gpu):
+@pytest.mark.parametrize("shrink", [2, 4])
+def test_a_batch_on_the_gpu_equals_the_cpu(gpu, shrink):
+    hierarchy = Hierarchy(shrink=shrink)
     images = [*map(pattern, PATTERNS), *(pattern("photo", *size) for size in SIZES[:4])]
-    ours, theirs = (segment(Batch.pack(images, device), Hierarchy()) for device in (CPU, gpu))
+    ours, theirs = (segment(Batch.pack(images, device), hierarchy) for device in (CPU, gpu))
     assert np.array_equal(gpu.download(theirs.labels), ours.labels)
     assert np.array_equal(gpu.download(theirs.ancestors), ours.ancestors)
 

@@ -47,9 +47,9 @@ def test_bad_boxes_are_refused(boxes, scores, cause):
         suppress(boxes, scores)
 
 
-def survivors(device, rows, sizes, capacity, span=6, penalty=3):
+def survivors(device, rows, sizes, capacity, span=6, penalty=3, doubt=20):
     candidates, kept = Rows.of(device, rows), Rows(device, capacity, CANDIDATE_COLUMNS)
-    suppress_rows(candidates, kept, sizes, Overlap(0.4, 0.65, span, 0.3, penalty))
+    suppress_rows(candidates, kept, sizes, Overlap(0.4, 0.65, span, 0.3, penalty, 12, doubt))
     return kept
 
 
@@ -66,13 +66,17 @@ def tied_batch():
 
 def test_votes_give_the_weighted_mean(tied_batch):
     rows = tied_batch[0]
-    plain, voted = (survivors(CPU, *tied_batch, 0, span, 0).data for span in (0, 6))
+    plain, voted = (survivors(CPU, *tied_batch, 0, span, 0, 0).data for span in (0, 6))
     near = iou(plain[:, None, X0:PARTS].astype(float), rows[:, X0:PARTS].astype(float)) > 0.5
     lacks = (plain[:, SCORE, None] - rows[:, SCORE]).clip(0, 6)
     weights = near * (plain[:, IMAGE, None] == rows[:, IMAGE]) * (6 - lacks)
     means = weights @ rows[:, X0:PARTS] / weights.sum(axis=1, keepdims=True)
     assert np.abs(voted[:, X0:PARTS] - means).max() < 1 < np.abs(plain[:, X0:PARTS] - means).mean()
     np.testing.assert_array_equal(voted[:, :X0], plain[:, :X0])
+
+    losses = plain[:, SCORE] - survivors(CPU, *tied_batch, 0, 6, 0, 20).data[:, SCORE]
+    np.testing.assert_array_equal(losses, 20 * (12 - weights.sum(axis=1)).clip(0) // 12)
+    assert losses.min() == 0 < losses.max()
 
 
 def test_a_box_that_nests_with_a_better_one_pays_the_penalty():

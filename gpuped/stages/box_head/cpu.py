@@ -30,12 +30,19 @@ def propose_boxes(
 
 
 @inline
-def _output(features: np.ndarray, cell: int, weights: np.ndarray, output: int) -> int:
+def output_of(features: np.ndarray, cell: int, weights: np.ndarray, output: int) -> int:
     count, sums = features.shape[1], fill(0, np.int32, GROUP)
     for at in range(0, count, GROUP):
         values = cast(load(features, cell * count + at, GROUP), np.int32)
         sums += values * load(weights, output * (count + 1) + at, GROUP)
     return (last(cumsum(sums)) + item(weights, output * (count + 1) + count)) >> HEAD_SHIFT
+
+
+@inline
+def edge_of(features: np.ndarray, cell: int, weights: np.ndarray, edge: int) -> int:
+    """Return how far an edge lies from the cell's middle: negative for the left and the top."""
+    reach = min(max(output_of(features, cell, weights, 1 + edge), SUBPIXEL), SUBPIXEL * MAX_REACH)
+    return reach if edge > 1 else -reach
 
 
 @inline
@@ -51,9 +58,8 @@ def _place_box(
     """Write the box of the cell whose middle is at (x, y) in a view; tell whether it is taken."""
     octave = own[column.OCTAVE]
     for edge in range(4):
-        reach = min(max(_output(features, cell, weights, 1 + edge), SUBPIXEL), SUBPIXEL * MAX_REACH)
         middle = own[column.TOP] + y if edge & 1 else own[column.LEFT] + x
-        box[X0 + edge] = SUBPIXEL * middle + (reach if edge > 1 else -reach)
+        box[X0 + edge] = SUBPIXEL * middle + edge_of(features, cell, weights, edge)
     size = max(box[X1] - box[X0], box[Y1] - box[Y0])
     for edge in range(4):
         place = box[X0 + edge] << max(octave, 0) >> max(-octave, 0)
@@ -78,7 +84,7 @@ def _propose(
         for row in range(own[column.OWN_TOP] // stride, own[column.OWN_BOTTOM] // stride):
             for col in range(own[column.OWN_LEFT] // stride, own[column.OWN_RIGHT] // stride):
                 cell = first + row * cols + col
-                score = _output(features, cell, weights, 0)
+                score = output_of(features, cell, weights, 0)
                 x, y = col * stride + stride // 2, row * stride + stride // 2
                 if score >= least and _place_box(features, cell, weights, own, x, y, out[count]):
                     out[count, IMAGE], out[count, SCORE] = own[column.SOURCE], score

@@ -1,17 +1,4 @@
-#include "common.cuh"
-
-// `weights` has the bias after the `count` weights of the features.
-__device__ int output_of(const u8* __restrict__ features, int count,
-                         const i32* __restrict__ weights) {
-  int sum = weights[count];
-  for (int at = 0; at < count; at += 16) {
-    const uint4 piece = *(const uint4*)(features + at);
-    const u32 words[4] = {piece.x, piece.y, piece.z, piece.w};
-#pragma unroll
-    for (int i = 0; i < 16; ++i) sum += (int)(words[i >> 2] >> 8 * (i & 3) & 255) * weights[at + i];
-  }
-  return sum >> HEAD_SHIFT;
-}
+#include "box_head/head.cuh"
 
 // A thread takes one cell.
 extern "C" __global__ void propose_boxes(const u8* __restrict__ features,  // [cells, channels]
@@ -40,10 +27,8 @@ extern "C" __global__ void propose_boxes(const u8* __restrict__ features,  // [c
   int box[4];
 #pragma unroll
   for (int edge = 0; edge < 4; ++edge) {
-    const int length = output_of(own, channels, weights + (1 + edge) * (channels + 1));
-    const int reach = min(max(length, SUBPIXEL), SUBPIXEL * MAX_REACH);
     const int middle = edge & 1 ? view[VIEW_TOP] + y : view[VIEW_LEFT] + x;
-    box[edge] = SUBPIXEL * middle + (edge > 1 ? reach : -reach);
+    box[edge] = SUBPIXEL * middle + edge_of(own, channels, weights, edge);
   }
   const int size = max(box[2] - box[0], box[3] - box[1]), octave = view[VIEW_OCTAVE];
   if (size < view[VIEW_LEAST] || size > view[VIEW_GREATEST]) return;

@@ -1,7 +1,4 @@
-#include "common.cuh"
-
-// The octave in which a spacing is a step under 2.
-__device__ int octave_of(i64 spacing) { return 63 - __clzll(spacing) - (31 - __clz(ONE)); }
+#include "pyramid/sample.cuh"
 
 // Fills a view, as aim_views does.
 __device__ void aim(i64* view, const i64* __restrict__ octaves, i64 spacing, int finest, i64 left,

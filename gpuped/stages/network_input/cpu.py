@@ -51,6 +51,15 @@ def _blocks(upper: Lanes, lower: Lanes) -> Lanes:
     return view(interleave(view(upper, np.uint16), view(lower, np.uint16)), np.uint32)
 
 
+@inline
+def store_cells(upper: Lanes, lower: Lanes, u: Lanes, v: Lanes, out: np.ndarray, at: int) -> int:
+    """Write the cells of two lines of luma, and of blocks of U and V. Return where they end."""
+    luma, tone = _blocks(upper >> 1, lower >> 1), _blocks(_tone(upper), _tone(lower))
+    cells = interleave(interleave(luma, v >> 1 & 0x7F7F7F7F), interleave(u >> 1 & 0x7F7F7F7F, tone))
+    store(out, at, view(cells, np.uint8))
+    return at + CHANNELS * PIXELS // 2
+
+
 @jit
 def _fill_cells(
     octaves: np.ndarray, layout: np.ndarray, views: np.ndarray, out: np.ndarray
@@ -66,10 +75,6 @@ def _fill_cells(
                 _read_line(octaves, image, own, line >> 1, y + (line & 1), lines[line])
             for x in range(0, own[column.WIDTH], PIXELS):
                 upper, lower = load(lines, x, PIXELS), load(lines, pitch + x, PIXELS)
-                luma, tone = _blocks(upper >> 1, lower >> 1), _blocks(_tone(upper), _tone(lower))
                 u = _blocks(load(lines, 2 * pitch + x, PIXELS), load(lines, 3 * pitch + x, PIXELS))
                 v = _blocks(load(lines, 4 * pitch + x, PIXELS), load(lines, 5 * pitch + x, PIXELS))
-                u, v = u >> 1 & 0x7F7F7F7F, v >> 1 & 0x7F7F7F7F
-                cells = interleave(interleave(luma, v), interleave(u, tone))
-                store(out, at, view(cells, np.uint8))
-                at += CHANNELS * PIXELS // 2
+                at = store_cells(upper, lower, u, v, out, at)

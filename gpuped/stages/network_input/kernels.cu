@@ -1,4 +1,4 @@
-#include "common.cuh"
+#include "network_input/cell.cuh"
 
 // The four bytes of one plane in the block of pixels at (y, x) of a view's octave.
 __device__ __forceinline__ u32 read_block(const u8* __restrict__ octaves,
@@ -31,13 +31,9 @@ extern "C" __global__ void network_input(const u8* __restrict__ octaves,
   const u32 within = index - table[map * MAP_COLUMNS + FIRST], cols = view[VIEW_WIDTH] / 2;
   const int y = view[VIEW_TOP] + 2 * (within / cols), x = view[VIEW_LEFT] + 2 * (within % cols);
   const i64* layout = layouts + view[VIEW_SOURCE] * OCTAVES * 3;
-  u32 planes[3], tone = 0;
+  u32 planes[3];
 #pragma unroll
   for (int plane = 0; plane < 3; ++plane)
     planes[plane] = read_block(octaves, layout, view[VIEW_OCTAVE], plane, y, x);
-#pragma unroll
-  for (int i = 0; i < 4; ++i) tone |= TONES[planes[0] >> 8 * i & 255] << 8 * i;
-  constexpr u32 LOW = 0x7F7F7F7F;
-  ((uint4*)out)[index] =
-      make_uint4(planes[0] >> 1 & LOW, planes[1] >> 1 & LOW, planes[2] >> 1 & LOW, tone);
+  ((uint4*)out)[index] = input_cell(planes[0], planes[1], planes[2]);
 }

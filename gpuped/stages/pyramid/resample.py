@@ -13,7 +13,7 @@ BAND = 16  # rows that are blended down before any is blended across
 
 
 def render(octaves: np.ndarray, sampling: np.ndarray, level: np.ndarray) -> None:
-    level[:] = resample(octaves, sampling, (0, 0, 0, *level.shape))[:-1, : level.shape[1]]
+    level[:] = resample(octaves, sampling, (0, 0, 0, *level.shape, 0))[:-1, : level.shape[1]]
 
 
 @inline
@@ -45,15 +45,18 @@ def _two_runs(lines: np.ndarray, line: int, bases: np.ndarray, run: int) -> Lane
 
 
 @inline
-def patch(plane: int, top: int, left: int, rows: int, cols: int) -> tuple[int, ...]:
-    """Name some samples. Passed straight in, each constant would compile another `resample`."""
-    return plane, top, left, rows, cols
+def patch(plane: int, top: int, left: int, rows: int, cols: int, down: int = 0) -> tuple[int, ...]:
+    """Name some samples. Passed straight in, each constant would compile another `resample`.
+
+    `down` is the step between rows, if that is not the view's own.
+    """
+    return plane, top, left, rows, cols, down
 
 
 @jit
 def resample(octaves: np.ndarray, sampling: np.ndarray, samples: tuple[int, ...]) -> np.ndarray:
     """Return a `patch` of a view as int16, with padded rows and a spare one for vector loads."""
-    plane, top, left, rows, wanted = samples
+    plane, top, left, rows, wanted, down = samples
     cols = -(-wanted // LANES) * LANES
     width, height, step = sampling[WIDTH], sampling[HEIGHT], sampling[STEP]
     origin = _taps(sampling[X], step, left, width)[0]
@@ -76,7 +79,7 @@ def resample(octaves: np.ndarray, sampling: np.ndarray, samples: tuple[int, ...]
     start = sampling[OFFSET] + plane * height * width + origin
     for band in range(0, rows, BAND):
         for y in range(min(BAND, rows - band)):
-            upper, lower, weight = _taps(sampling[Y], step, top + band + y, height)
+            upper, lower, weight = _taps(sampling[Y], down or step, top + band + y, height)
             for x in range(0, span, LANES):
                 above = cast(load(octaves, start + upper * width + x, LANES), np.uint16)
                 below = cast(load(octaves, start + lower * width + x, LANES), np.uint16)

@@ -2,6 +2,9 @@
 #pragma once
 #include "common.cuh"
 
+// The octave in which a spacing is a step under 2.
+__device__ inline int octave_of(i64 spacing) { return 63 - __clzll(spacing) - (31 - __clz(ONE)); }
+
 // The two pixels about a sample along one axis, and the second's weight in 1/256.
 struct Taps {
   int first, second, weight;

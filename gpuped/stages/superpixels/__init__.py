@@ -18,6 +18,7 @@ from gpuped.stages.superpixels.layout import (
     FIRST_BYTE,
     FIRST_TILE,
     SHRINK,
+    SHRUNK_BY,
     TILE,
     TILING_COLUMNS,
     Hierarchy,
@@ -29,15 +30,16 @@ __all__ = ["SHRINK", "Hierarchy", "label_maps", "segment", "shrink_map", "superp
 def segment(batch: Batch, hierarchy: Hierarchy) -> Regions:
     """Cut every image of a batch into nested regions."""
     device = batch.device
-    frames = frame_table(batch.sizes, SHRINK)
+    frames = frame_table(batch.sizes, hierarchy.shrink)
     starts = hierarchy.starts(np.diff(frames[:, FIRST_PIXEL]))
     tiling = np.zeros((len(frames), TILING_COLUMNS), np.int64)
     tiling[:-1, :FIRST_BYTE] = batch.sizes
+    tiling[:, SHRUNK_BY] = hierarchy.shrink
     tiling[:, FIRST_BYTE] = pixel_offsets(batch.sizes)
     tiling[1:, FIRST_TILE] = (-(-frames[:-1, :FIRST_PIXEL] // TILE)).prod(axis=1).cumsum()
     labels = device.empty(int(frames[-1, FIRST_PIXEL]), np.int32)
     ancestors = device.zeros((int(starts[-1, -1]), len(hierarchy.areas)), np.int32)
-    regions = Regions(labels, ancestors, frames, starts, SHRINK)
+    regions = Regions(labels, ancestors, frames, starts, hierarchy.shrink)
     thresholds = np.array(hierarchy.thresholds, np.int64)
     (cuda if device.is_gpu else cpu).segment(batch.pixels, tiling, thresholds, regions)
     return regions

@@ -12,6 +12,7 @@ from gpuped.stages.superpixels.layout import (
     FIRST_TILE,
     IMAGE_HEIGHT,
     IMAGE_WIDTH,
+    SHRUNK_BY,
     TILE,
     TILE_EDGES,
     TILE_INNER_EDGES,
@@ -147,13 +148,14 @@ def _corner(tile: int, width: int) -> tuple[int, int]:
 def _read_tile(
     pixels: Table, source: Table, top: int, left: int, rows: int, columns: int, graph: Graph
 ) -> None:
-    """Give each node of a tile the colour of its 2 × 2 pixels."""
+    """Give each node of a tile the colour of 2 × 2 pixels, spread over its block."""
     image_width, first_byte = source[IMAGE_WIDTH], source[FIRST_BYTE]
+    shrink, gap = source[SHRUNK_BY], source[SHRUNK_BY] >> 1
     for y in range(rows):
-        below = 3 * image_width * (2 * (top + y) + 1 < source[IMAGE_HEIGHT])
+        below = 3 * gap * image_width * (shrink * (top + y) + gap < source[IMAGE_HEIGHT])
         for x in range(columns):
-            corner = first_byte + 6 * ((top + y) * image_width + left + x)
-            right = 3 * (2 * (left + x) + 1 < image_width)
+            corner = first_byte + 3 * shrink * ((top + y) * image_width + left + x)
+            right = 3 * gap * (shrink * (left + x) + gap < image_width)
             red = green = blue = 0
             for offset in (0, right, below, below + right):
                 red += item(pixels, corner + offset)

@@ -36,10 +36,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, 6)
     int y = node / TILE, x = node % TILE, rgb[3] = {};
     bool inside = y < rows && x < columns;
     if (inside) {
+      const int shrink = source[SHRUNK_BY], gap = shrink / 2;
       const u8* corner =
-          pixels + source[FIRST_BYTE] + 6 * ((top + y) * source[IMAGE_WIDTH] + left + x);
-      i64 below = 2 * (top + y) + 1 < source[IMAGE_HEIGHT] ? 3 * source[IMAGE_WIDTH] : 0;
-      int right = 2 * (left + x) + 1 < source[IMAGE_WIDTH] ? 3 : 0;
+          pixels + source[FIRST_BYTE] + 3 * shrink * ((top + y) * source[IMAGE_WIDTH] + left + x);
+      i64 below =
+          shrink * (top + y) + gap < source[IMAGE_HEIGHT] ? 3 * gap * source[IMAGE_WIDTH] : 0;
+      int right = shrink * (left + x) + gap < source[IMAGE_WIDTH] ? 3 * gap : 0;
       for (int c = 0; c < 3; ++c) {
         rgb[c] = corner[c] + corner[right + c] + corner[below + c] + corner[below + right + c];
       }

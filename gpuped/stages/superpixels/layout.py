@@ -24,8 +24,8 @@ UNHASH = pow(HASH, -1, 2**32)
 SALT = 0x3C6F
 
 # A row of the tile table describes one image. A last row holds the totals.
-IMAGE_HEIGHT, IMAGE_WIDTH, FIRST_BYTE, FIRST_TILE = range(4)
-TILING_COLUMNS = 4
+IMAGE_HEIGHT, IMAGE_WIDTH, FIRST_BYTE, FIRST_TILE, SHRUNK_BY = range(5)
+TILING_COLUMNS = 5
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Hierarchy:
 
     areas: tuple[int, ...] = (32, 96, 288, 864, 2592)
     thresholds: tuple[int, ...] = (1 << 17, 1 << 18, 1 << 19, 1 << 20, 1 << 21)
+    shrink: int = SHRINK  # or twice that. A label-map pixel is the sum of four of the image's
 
     def __post_init__(self) -> None:
         values = (*self.areas, *self.thresholds)
@@ -47,6 +48,8 @@ class Hierarchy:
             and all(isinstance(value, int) and 1 <= value <= MAX_COST for value in values)
         ):
             raise ValueError("a hierarchy needs 1 to 8 levels, with positive areas and thresholds")
+        if self.shrink not in (SHRINK, 2 * SHRINK):
+            raise ValueError(f"a hierarchy shrinks by {SHRINK} or by {2 * SHRINK}")
 
     def starts(self, pixels: np.ndarray) -> np.ndarray:
         """Return (images, levels + 1) slots: where each level starts, and then the end."""

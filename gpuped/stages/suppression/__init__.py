@@ -29,6 +29,7 @@ class Overlap:
 
     With a `span`, each kept box moves to the weighted mean of the candidates whose IoU with it is
     over a half. A weight is `span`, less what that candidate's score lacks of the kept one's.
+    If the weights add up to less than `quorum`, it loses that share of `doubt` which they lack.
     """
 
     union: float = 1.0
@@ -36,14 +37,18 @@ class Overlap:
     span: int = 0
     nested: float = 1.0
     penalty: int = 0
+    quorum: int = 0
+    doubt: int = 0
 
     def __post_init__(self) -> None:
         if not all(0 <= share <= 1 for share in self.shares):
             raise InputError("overlap shares must lie in [0, 1]")
-        if not (0 <= self.span <= MAX_SPAN and 0 <= self.penalty <= MAX_SPAN):
-            raise InputError(
-                f"the span of the votes, and the penalty, must be from 0 to {MAX_SPAN}"
-            )
+        if not all(0 <= score <= MAX_SPAN for score in (self.span, self.penalty, *self.support)):
+            raise InputError(f"a span, penalty, quorum or doubt must be from 0 to {MAX_SPAN}")
+
+    @property
+    def support(self) -> tuple[int, int]:
+        return self.quorum, self.doubt
 
     @property
     def shares(self) -> tuple[float, ...]:
@@ -61,11 +66,13 @@ def suppress_rows(candidates: Rows, kept: Rows, sizes: Sequence[Size], overlap: 
     shares = tuple(round(share * RATIO_ONE) for share in overlap.shares)
     sides = bucket_sides(sizes)
     if candidates.device.is_gpu:
-        cuda.suppress(candidates, kept, sides, shares, overlap.penalty, overlap.span)
+        cuda.suppress(
+            candidates, kept, sides, shares, overlap.penalty, overlap.span, *overlap.support
+        )
         return
     cpu.suppress(candidates, kept, sides, shares, overlap.penalty)
     if overlap.span:
-        cpu.vote(candidates, kept, sides, overlap.span)
+        cpu.vote(candidates, kept, sides, overlap.span, *overlap.support)
 
 
 def suppress(

@@ -21,8 +21,10 @@ def suppress(
         kept.extend([survivors[: _survivors(rows, order, sides, shares, penalty, survivors)]])
 
 
-def vote(candidates: Rows, kept: Rows, sides: np.ndarray, span: int) -> None:
-    _vote(candidates.data, kept.data, sides, span)
+def vote(
+    candidates: Rows, kept: Rows, sides: np.ndarray, span: int, quorum: int, doubt: int
+) -> None:
+    _vote(candidates.data, kept.data, sides, span, quorum, doubt)
 
 
 @inline
@@ -112,7 +114,9 @@ def _survivors(
 
 
 @jit
-def _vote(rows: np.ndarray, kept: np.ndarray, sides: np.ndarray, span: int) -> None:
+def _vote(
+    rows: np.ndarray, kept: np.ndarray, sides: np.ndarray, span: int, quorum: int, doubt: int
+) -> None:
     # Two boxes with an IoU over a half hold each other's middles, so each is listed in that bucket.
     heads = np.empty((len(sides), BUCKETS, BUCKETS), np.int32)
     heads.fill(NONE)
@@ -143,3 +147,4 @@ def _vote(rows: np.ndarray, kept: np.ndarray, sides: np.ndarray, span: int) -> N
         for edge in range(4):  # toward zero, as C divides
             move = abs(shifts[edge]) // max(total, 1)
             kept[slot, X0 + edge] += move if shifts[edge] > 0 else -move
+        kept[slot, SCORE] -= doubt * max(quorum - total, 0) // max(quorum, 1)

@@ -30,6 +30,8 @@ def suppress(
     shares: tuple[int, ...],
     penalty: int,
     span: int,
+    quorum: int,
+    doubt: int,
 ) -> None:
     device, capacity = candidates.device, candidates.capacity
     heads = device.zeros((len(sides), THREADS), np.int32)
@@ -47,6 +49,16 @@ def suppress(
         "suppress",
         len(sides),
         THREADS,
-        *(candidates.data, heads, links, device.upload(sides), *shares, penalty, span),
+        *(
+            candidates.data,
+            heads,
+            links,
+            device.upload(sides),
+            *shares,
+            penalty,
+            span,
+            quorum,
+            doubt,
+        ),
         *(penalties, kept_links, tallies, kept.data, kept.count, kept.capacity),
     )

@@ -143,8 +143,8 @@ constexpr int WEIGHT = TALLY_COLUMNS - 1;  // of a kept box's votes, after each 
 
 // The block moves each kept box to the weighted mean of the candidates that lie on it. Those have
 // an IoU over a half, and so touch the bucket of its centre, in which it is listed.
-__device__ void vote(const Share& own, int side, int span, const int* centres,
-                     const i32* kept_links, u64* tallies, i32* kept) {
+__device__ void vote(const Share& own, int side, int span, int quorum, int doubt,
+                     const int* centres, const i32* kept_links, u64* tallies, i32* kept) {
   const auto cast = [&](int, const i32* row) {
     for_buckets(row, side, [&](int bucket) {
       for (int other = centres[bucket]; other; other = kept_links[other - 1]) {
@@ -167,6 +167,7 @@ __device__ void vote(const Share& own, int side, int span, const int* centres,
       i32* box = kept + (i64)(me - 1) * CANDIDATE_COLUMNS;
       for (int edge = 0; edge < 4; ++edge)
         box[X0 + edge] += (int)((i64)tally[edge] / max((i64)tally[WEIGHT], (i64)1));
+      box[SCORE] -= (int)(doubt * max(quorum - (i64)tally[WEIGHT], (i64)0) / max(quorum, 1));
     }
   }
 }
@@ -178,6 +179,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
              i32* links,                     // [capacity]
              const i32* __restrict__ sides,  // [images]
              int union_share, int smaller_share, int nested_share, int penalty, int span,
+             int quorum, int doubt,
              i32* penalties,   // [capacity], zeros
              i32* kept_links,  // [kept_capacity]
              u64* tallies,     // [kept_capacity, TALLY_COLUMNS]
@@ -223,5 +225,5 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     const int x = bucket_of((row[X0] + row[X1]) >> 1, side);
     kept_links[slot] = atomicExch(centres + y * BUCKETS + x, (int)slot + 1);
   });
-  if (span) vote(own, side, span, centres, kept_links, tallies, kept);
+  if (span) vote(own, side, span, quorum, doubt, centres, kept_links, tallies, kept);
 }
