@@ -24,8 +24,8 @@ SAMPLES_PER_IMAGE, MAX_SAMPLES = 4, 1600
 Blended = TypeVar("Blended", bound=TwoStage)
 
 
-def blended(model: Blended, held: Augmenter, seed: Sequence[int], trust: float = 1) -> Blended:
-    """Return the model with new weights, that of the earlier stages multiplied by `trust`.
+def blended(model: Blended, held: Augmenter, seed: Sequence[int]) -> Blended:
+    """Return the model with new weights.
 
     The samples include night, thermal and cut-off people.
     """
@@ -34,8 +34,7 @@ def blended(model: Blended, held: Augmenter, seed: Sequence[int], trust: float =
     scores, correct = map(np.concatenate, zip(*found, strict=True))
     if min(correct.sum(), (~correct).sum()) < LEAST_CASES:
         return model
-    blend = weigh(scores, correct)
-    judge = replace(model.judges[-1], blend=replace(blend, own=trust * blend.own))
+    judge = replace(model.judges[-1], blend=weigh(scores, correct))
     return replace(model, judges=(*model.judges[:-1], judge))
 
 

@@ -6,11 +6,17 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
+import gpuped
+from gpuped.detectors import load_model
 from gpuped.evaluation import silent
 from gpuped.evaluation.matching import iou
 from gpuped.io.datasets import Example
+from gpuped.io.images import as_rgb
+from gpuped.samples import sample_paths
 from gpuped.training.network import crops
 from gpuped.training.network.crops import Cropper
+from gpuped.training.network.lighting import varied
+from gpuped.training.network.mining import false_alarms
 from gpuped.training.samples.overhead import from_above
 from gpuped.training.samples.pasting import with_stranger
 from gpuped.training.samples.sample import Sample
@@ -82,3 +88,42 @@ def test_from_above_the_hair_lies_on_top_of_the_body():
             ((one > other) & (alpha > 200)).sum() for one, other in [(blue, red), (red, blue)]
         )
         assert 0.05 < hair / clothes < 1
+
+
+def test_mined_places_are_shown_far_more_often(plain, tmp_path):
+    empty = np.full((900, 1200, 3), 60, np.uint8)
+    empty[400:480, 500:530] = 255, 0, 0
+    negative = Example("post", (900, 1200), lambda: empty, np.empty((0, 4), np.float32))
+    cropper = Cropper.of([white_oval()], [negative], tmp_path, silent)
+    mined = replace(cropper, alarms=np.array([[1, 0.5, 500, 400, 530, 480]]))
+    before, after = (
+        (one.crops(100, 8, 0, 0)[0][:, :2].astype(int).transpose(0, 2, 3, 1) @ [1, -1] > 200).sum()
+        for one in (cropper, mined)
+    )
+    assert after > 5 * before > 0
+
+
+def test_mining_finds_boxes_on_no_label_and_spares_likely_people(tmp_path):
+    frame = as_rgb(sample_paths()[0])
+    people = gpuped.load(device="cpu").detect(frame).xyxy
+    images = [
+        Example(str(count), frame.shape[:2], lambda: frame, people[:count], has_bystanders=loose)
+        for count, loose in [(1, False), (1, True), (0, False)]
+    ]
+    cropper = Cropper.of(images[:2], images[2:], tmp_path, silent)
+    alarms = false_alarms(load_model("conv-hot").first, cropper, np.random.default_rng(0))
+    surest = iou(alarms[:, 2:], people[:2, None]).max(axis=0) > 0.6
+    assert alarms[surest, 0].tolist() == [2, 2]
+    assert 1 not in alarms[:, 0]
+
+
+def test_light_changes_but_black_stays_and_labels_follow_the_mirror():
+    pixels = np.zeros((40, 3, 160, 160), np.uint8)
+    pixels[:, :, 16:96, 8:40] = 120
+    people, known = np.tile(np.float32([8, 16, 40, 96]), (40, 1, 1)), pixels[:, 0, ::8, ::8] > 0
+    lit, boxes, cells = varied(pixels, people, known, np.random.default_rng(0))
+    shown = lit.any(axis=1)
+    assert [Image.fromarray(one).getbbox() for one in shown] == [tuple(box) for [box] in boxes]
+    assert np.array_equal(cells, shown[:, ::8, ::8])
+    assert 10 < (boxes[:, 0, 0] == 8).sum() < 30
+    assert len(np.unique(lit.max(axis=(1, 2, 3)))) > 20

@@ -22,6 +22,7 @@ from gpuped.stages.network_input.views import Views
 from gpuped.stages.pyramid import build_octaves
 from gpuped.stages.suppression import Overlap
 from gpuped.training import conv_hot, driver
+from gpuped.training.network.inputs import input_cells
 from gpuped.training.network.recipe import NetworkRecipe
 from tests.figures import JUDGE, drawn
 
@@ -30,7 +31,7 @@ PEOPLE = [drawn(seed) for seed in range(24)]
 
 @pytest.fixture
 def small_recipe(monkeypatch):
-    network = NetworkRecipe(steps=120, batch=8, fresh=4, pool=4)
+    network = NetworkRecipe(steps=120, batch=8, fresh=4, pool=4, mining=40)
     recipe = conv_hot.ConvHotRecipe(network, replace(conv_hot.JUDGE, **JUDGE))
     monkeypatch.setattr(conv_hot, "ConvHotRecipe", lambda: recipe)
     usual = get_threads()
@@ -59,7 +60,7 @@ def test_the_integer_network_follows_the_float_one():
     # Each pixel is 2×2 in the image, so that the network's octave is exactly the picture.
     picture = as_rgb(sample_paths()[0])[200:456, :320].copy()
     image = picture.repeat(2, axis=0).repeat(2, axis=1)
-    inputs = model.network_input(torch.from_numpy(picture).permute(2, 0, 1)[None].float())
+    inputs = torch.from_numpy(input_cells(picture.transpose(2, 0, 1)[None]))
     torch.manual_seed(0)
     torch.set_num_threads(1)
     floats = model.FloatNetwork(NetworkRecipe().shapes)
@@ -76,7 +77,7 @@ def test_the_integer_network_follows_the_float_one():
     )
     views = Views(stage.octaves.views(batch.sizes, Search(64), 1 << 28)[0].table[:1])
     cells = network_input(build_octaves(batch), batch.sizes, views)
-    gaps = cells.astype(int) - inputs[0].flatten(1).T.numpy()
+    gaps = cells.astype(int) - inputs.flatten(0, 2).numpy()
     assert np.abs(gaps).max() <= 3 and (gaps != 0).mean() < 0.01
     features = run_network(cells, views.maps, network)
     scores = (features @ head.weights[0, :-1] + head.weights[0, -1]) / 256 / 1024

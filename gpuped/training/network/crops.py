@@ -1,7 +1,7 @@
 """Small labelled pictures at the scale that the network sees, each a mosaic of a few images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -24,16 +24,18 @@ MOST_PEOPLE = 24
 MAX_STORED_SIDE = 1280
 # A person's size is the longer side of what can be seen of them, in the crop's pixels. Smaller
 # and slightly larger ones are ignored. Far larger ones are background, so that a torso gets no box.
-SIZES, BACKGROUND_SIZE = (20, 132), 152
-FOCUS_SIZES = 27, 128
+SIZES, BACKGROUND_SIZE = (23, 132), 152
+FOCUS_SIZES = 29, 128
 LEAST_SHOWN, MAX_SCALPED = (0.4, 0.33), 0.4  # of a width and a height; of the height, from the top
 
 # Shares of the pieces.
-NEGATIVES, FOCUSED, TOO_CLOSE = 0.2, 0.85, 0.07
-LEANING, ANY_WAY_UP, SQUASHED = 0.3, 0.05, 0.15
+MINED, NEGATIVES, FOCUSED, TOO_CLOSE = 0.2, 0.17, 0.88, 0.06
+LEANING, ANY_WAY_UP, SQUASHED, SQUASHED_IF_TURNED = 0.3, 0.06, 0.15, 0.7
 HIDDEN, SHARPENED, DEGRADED = 0.08, 0.25, 0.2
-STRANGERS, STRANGERS_IF_EMPTY, FROM_ABOVE, DECOYS = 0.08, 0.4, 0.4, 0.15
+STRANGERS, STRANGERS_IF_EMPTY, FROM_ABOVE, DECOYS = 0.08, 0.35, 0.5, 0.15
 
+Focus = tuple[float, np.ndarray]
+"""A zoom, and a point of the source."""
 Framing = tuple[np.ndarray, float, np.ndarray]
 """A piece's scales across and down, its angle, and a point of the source that it shows."""
 
@@ -60,6 +62,8 @@ class Cropper:
     figures: list[Image.Image]
     overheads: list[Image.Image]
     patches: list[Image.Image]
+    # Hard negatives, (N, 6): the index of a source, the score of a false box in it, and that box.
+    alarms: np.ndarray = field(default_factory=lambda: np.empty((0, 6)))
 
     @classmethod
     def of(
@@ -134,11 +138,19 @@ class Cropper:
                 mark(taken, True)
             mark(np.concatenate([piece.ignore + corner, spare]), False)
 
-    def _piece(self, room: np.ndarray, rng: np.random.Generator) -> Sample:
-        source = self.sources[int(np.searchsorted(self.shares, rng.random()))]
+    def picture(self, source: StoredImage) -> Image.Image:
         stored = self._store[source.start :][: 4 * source.size[0] * source.size[1]]
-        picture = Image.frombuffer("RGBX", source.size, stored, "raw", "RGBX", 0, 1)
-        sample = _framed(picture, source, room, self._framing(source, room, rng), rng)
+        return Image.frombuffer("RGBX", source.size, stored, "raw", "RGBX", 0, 1)
+
+    def _piece(self, room: np.ndarray, rng: np.random.Generator) -> Sample:
+        if len(self.alarms) and rng.random() < MINED:
+            alarm = self.alarms[np.searchsorted(self._alarm_shares, rng.random())]
+            source = self.sources[int(alarm[0])]
+            framing = _distorted(source, _zoom_on(alarm[2:], room, rng), rng)
+        else:
+            source = self.sources[int(np.searchsorted(self.shares, rng.random()))]
+            framing = self._framing(source, room, rng)
+        sample = _framed(self.picture(source), source, room, framing, rng)
         if self.figures and rng.random() < DECOYS:
             sample = decoy(sample, _any(self.patches, rng), rng)
         if self.figures and rng.random() < (
@@ -155,7 +167,16 @@ class Cropper:
         return replace(sample, pixels=degrade(pixels, rng, DEGRADED))
 
     def _framing(self, source: StoredImage, room: np.ndarray, rng: np.random.Generator) -> Framing:
-        return _any_framing(source, room, rng)
+        large = source.people[_sizes(source.people) >= SIZES[0]]
+        if len(large) and (source.has_bystanders or rng.random() < FOCUSED):
+            return _distorted(source, _zoom_on(rng.choice(large), room, rng), rng)
+        anywhere = _between(0.12, 0.9, rng), rng.uniform(0.15, 0.85, 2) * source.size
+        return _distorted(source, anywhere, rng)
+
+    @cached_property
+    def _alarm_shares(self) -> np.ndarray:
+        sums = self.alarms[:, 1].cumsum()
+        return sums / sums[-1]
 
     @cached_property
     def _store(self) -> np.ndarray:
@@ -168,24 +189,21 @@ def _decoded(example: Example) -> Image.Image:
     return picture
 
 
-def _any_framing(source: StoredImage, room: np.ndarray, rng: np.random.Generator) -> Framing:
-    """Zoom on someone or anywhere, squash and turn."""
-    full, sizes = np.array(source.size), _sizes(source.people)
-    large = np.flatnonzero(sizes >= SIZES[0])
-    if len(large) and (source.has_bystanders or rng.random() < FOCUSED):
-        focus = rng.choice(large)
-        wanted = FOCUS_SIZES[0], min(FOCUS_SIZES[1], 1.4 * room[1])
-        if rng.random() < TOO_CLOSE:
-            wanted = FOCUS_SIZES[1], 300
-        zoom = min(_between(*wanted, rng) / sizes[focus], rng.uniform(1, 1.5))
-        middle = source.people[focus].reshape(2, 2).mean(axis=0)
-    else:
-        zoom, middle = _between(0.12, 0.9, rng), rng.uniform(0.15, 0.85, 2) * full
-    zoom = max(zoom, LEAST_PIECE / full.min())
-    squash = rng.uniform(0.6, 1) if rng.random() < SQUASHED else np.exp(rng.normal(0, 0.12))
-    scales = zoom * np.sqrt([1 / squash, squash])
+def _zoom_on(box: np.ndarray, room: np.ndarray, rng: np.random.Generator) -> Focus:
+    wanted = FOCUS_SIZES[0], min(FOCUS_SIZES[1], 1.4 * room[1])
+    if rng.random() < TOO_CLOSE:
+        wanted = FOCUS_SIZES[1], 300
+    zoom = min(_between(*wanted, rng) / (box[2:] - box[:2]).max(), rng.uniform(1, 1.5))
+    return zoom, (box[:2] + box[2:]) / 2
+
+
+def _distorted(source: StoredImage, focus: Focus, rng: np.random.Generator) -> Framing:
+    """Squash and turn. From a ceiling, people lie any way up, and most look short."""
+    zoom, middle = max(focus[0], LEAST_PIECE / min(source.size)), focus[1]
     lean = rng.choice([180, 20, 0], p=[ANY_WAY_UP, LEANING, 1 - ANY_WAY_UP - LEANING])
-    return scales, np.radians(rng.uniform(-lean, lean)), middle
+    is_squashed = rng.random() < (SQUASHED_IF_TURNED if lean == 180 else SQUASHED)
+    squash = rng.uniform(0.55, 1) if is_squashed else np.exp(rng.normal(0, 0.12))
+    return zoom * np.sqrt([1 / squash, squash]), np.radians(rng.uniform(-lean, lean)), middle
 
 
 def _framed(

@@ -11,6 +11,8 @@ from torch.nn import functional
 from gpuped.evaluation.matching import ASPECT
 from gpuped.training.network.recipe import BOX_WEIGHT, NEAR_COLS, NEAR_ROWS, TAKEN
 
+FEW = 4  # people in a crop
+
 
 def detection_loss(
     odds: Tensor, boxes: Tensor, people: Tensor, known: Tensor, stride: int
@@ -30,7 +32,10 @@ def detection_loss(
         ceiling = near_fits.amax(-1, keepdim=True).clamp(min=0.2)
         weights = is_taken * ceiling * (merit + 1e-9) / (merit.amax(-1, keepdim=True) + 1e-9)
         targets = _greatest(odds, cells, weights)
-    counted = (known | (targets > 0)).float()
+        # A crowd has more to teach than a few people, though far from in proportion.
+        shares = (FEW / weights.amax(-1).count_nonzero(1).clamp(min=FEW)).sqrt()[:, None]
+        weights *= shares[..., None]
+    counted = (known | (targets > 0)) * shares
     of_scores = functional.binary_cross_entropy_with_logits(odds, targets, counted, reduction="sum")
     of_boxes = (weights * (1 - loose_fits)).sum()
     return (of_scores + BOX_WEIGHT * of_boxes) / weights.sum().clamp(min=len(odds) / 4)

@@ -1,7 +1,6 @@
 """The network in floats, as it is trained."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import torch
 from torch import Tensor, nn
@@ -9,24 +8,13 @@ from torch.nn import functional
 
 from gpuped.stages.box_head.head import OUTPUTS
 from gpuped.stages.convolution.layers import strides
-from gpuped.stages.network_input.formulas import BLOCK, CHANNELS, NO_CHROMA, TONE_LINES, TONE_SHIFT
-from gpuped.stages.pixels.colour import BLUE, GREEN, RED
+from gpuped.stages.network_input.formulas import BLOCK, CHANNELS
 from gpuped.training.network.recipe import Shape
 
 MIDDLE, SPREAD = 64, 32  # the first layer sees (input − MIDDLE) / SPREAD
 LENGTH_UNIT = 16  # pixels, of the head's lengths
 FIRST_GUESS = -4.5, 0.75, 1.75, 0.75, 1.75
-
-
-def network_input(rgb: Tensor) -> Tensor:
-    """Give (N, 3, H, W) pixels from 0 to 255 as `stages.network_input` would."""
-    red, green, blue = rgb.unbind(1)
-    luma = (RED / 256 * red).add_(green, alpha=GREEN / 256).add_(blue, alpha=BLUE / 256).round_()
-    u, v = ((colour - luma).add_(NO_CHROMA).clamp_(0, 255) for colour in (blue, red))
-    tone = reduce(torch.minimum, ((slope * luma).add_(offset) for slope, offset in TONE_LINES))
-    planes = torch.stack([one.byte() for one in (luma, u, v, tone.div_(2 ** (TONE_SHIFT - 1)))], 1)
-    cells = functional.pixel_unshuffle(planes >> 1, BLOCK)
-    return cells.contiguous(memory_format=torch.channels_last)
+STRIP = slice(30, 35)  # the rows of the input that the first layer's statistics come from
 
 
 class FloatNetwork(nn.Module):
@@ -48,21 +36,37 @@ class FloatNetwork(nn.Module):
         self.head.bias.data = torch.tensor(FIRST_GUESS)
 
     def activations(self, inputs: Tensor) -> list[Tensor]:
-        """Return each layer's output."""
-        # Padded for the first, 2×2 layer before it is centred: the integer one pads with zeros.
-        maps = functional.pad(inputs, (1, 0, 1, 0)).float().sub_(MIDDLE).div_(SPREAD)
-        outputs: list[Tensor] = []
-        for shape, convolution, norm in zip(
-            self.shapes, self.convolutions, self.norms, strict=True
-        ):
-            maps = norm(convolution(maps))
+        """Return each layer's output, given (N, rows, cols, CHANNELS) uint8."""
+        outputs = [self._first_layer(inputs).relu_()]
+        layers = list(zip(self.shapes, self.convolutions, self.norms, strict=True))
+        for shape, convolution, norm in layers[1:]:
+            maps = norm(convolution(outputs[-1]))
             if shape.wiring.doubles:
                 maps = functional.interpolate(maps, scale_factor=2.0).to(maps.dtype)
             if shape.wiring.adds is not None:
                 maps = maps + outputs[shape.wiring.adds]
-            maps = maps.relu_()
-            outputs.append(maps)
+            outputs.append(maps.relu_())
         return outputs
+
+    def _first_layer(self, inputs: Tensor) -> Tensor:
+        """Fold the normalisation into the filters: on so large a map it costs more than they do."""
+        place, norm = inputs.device.type, self.norms[0]
+        assert isinstance(norm, nn.BatchNorm2d)
+        weight = self.get_parameter("convolutions.0.weight") / SPREAD
+        dtype = (
+            torch.get_autocast_dtype(place) if torch.is_autocast_enabled(place) else weight.dtype
+        )
+        # Padded before it is centred: the integer layer pads with zeros.
+        maps = functional.pad(inputs, (0, 0, 1, 0, 1, 0)).to(dtype).sub_(MIDDLE).permute(0, 3, 1, 2)
+        variance, mean = norm.get_buffer("running_var"), norm.get_buffer("running_mean")
+        if self.training:
+            sums = functional.conv2d(maps[:, :, STRIP], weight).float()
+            norm(sums.detach())  # for its running means
+            variance, mean = torch.var_mean(sums, dim=(0, 2, 3))
+        factors = norm.weight * (variance + norm.eps).rsqrt()
+        return functional.conv2d(
+            maps, weight * factors[:, None, None, None], norm.bias - mean * factors
+        )
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Return each cell's log-odds, (N, rows, cols), and its box, (N, rows, cols, 4)."""

@@ -14,28 +14,25 @@ NEWTON_SCHULZ, ITERATIONS = (3.4445, -4.775, 2.0315), 4
 
 class Muon:
     def __init__(self, weights: Sequence[Tensor], decay: float, dtype: torch.dtype) -> None:
+        """The weights must be laid out with their channels last."""
         self._weights, self._decay, self._dtype = weights, decay, dtype
-        # All layers are orthogonalised at once, each padded with zeros, which stay zeros.
-        rows, cols = max(map(len, weights)), max(weight[0].numel() for weight in weights)
-        self.momenta = weights[0].new_zeros(len(weights), rows, cols)
+        self.momenta = [torch.zeros_like(_matrix(weight)) for weight in weights]
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
-        gradients = torch.zeros_like(self.momenta)
-        for weight, padded in zip(self._weights, gradients, strict=True):
-            assert weight.grad is not None
-            _part(padded, weight).copy_(weight.grad)
-        self.momenta.lerp_(gradients, 1 - MOMENTUM)
-        moves = gradients.lerp(self.momenta, MOMENTUM)
-        moves = (moves / (moves.norm(dim=(1, 2), keepdim=True) + 1e-7)).to(self._dtype)
         linear, cubic, quintic = NEWTON_SCHULZ
-        for _ in range(ITERATIONS):
-            gram = moves @ moves.mT
-            moves = linear * moves + (cubic * gram + quintic * gram @ gram) @ moves
-        kept = 1 - rate * self._decay
-        for weight, padded in zip(self._weights, rate * moves.float(), strict=True):
-            weight.mul_(kept).sub_(_part(padded, weight))
+        for weight, momentum in zip(self._weights, self.momenta, strict=True):
+            assert weight.grad is not None
+            gradient = _matrix(weight.grad)
+            move = gradient.lerp(momentum.lerp_(gradient, 1 - MOMENTUM), MOMENTUM)
+            move = (move / (move.norm() + 1e-7)).to(self._dtype)
+            for _ in range(ITERATIONS):
+                gram = move @ move.T
+                move = move.addmm(
+                    gram.addmm(gram, gram, beta=cubic, alpha=quintic), move, beta=linear
+                )
+            _matrix(weight).mul_(1 - rate * self._decay).sub_(move, alpha=rate)
 
 
-def _part(padded: Tensor, weight: Tensor) -> Tensor:
-    return padded[: len(weight), : weight[0].numel()].unflatten(1, weight.shape[1:])
+def _matrix(filters: Tensor) -> Tensor:
+    return filters.permute(0, 2, 3, 1).view(len(filters), -1)

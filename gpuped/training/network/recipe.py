@@ -42,11 +42,12 @@ class NetworkRecipe:
     each in a new light.
     """
 
-    steps: int = 16_000
+    steps: int = 44_000
     batch: int = 64
     fresh: int = 20
     pool: int = 300  # steps' worth of fresh crops
-    rate: float = 0.015  # of the convolutions
+    mining: int = 3_000  # steps between two searches for hard negatives
+    rate: float = 0.011  # of the convolutions
     decay: float = 0.03
     other_rate: float = 0.003  # of the normalisations and the box head
     shapes: tuple[Shape, ...] = SHAPES

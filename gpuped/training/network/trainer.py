@@ -1,20 +1,24 @@
 """The training loop, its pool of crops and its checkpoints."""
 
+import copy
 import hashlib
 import logging
 import pickle
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
 from gpuped.atomic import atomic_path
+from gpuped.detectors.network_stage import NetworkStage
 from gpuped.devices import Device
 from gpuped.devices.processor import has_feature
 from gpuped.devices.threads import get_threads
@@ -24,9 +28,11 @@ from gpuped.io.datasets import Example
 from gpuped.stages.box_head.head import BoxHead
 from gpuped.stages.convolution.layers import Network
 from gpuped.training.network.crops import Cropper
-from gpuped.training.network.lighting import LAMPS, mirrored, relit
+from gpuped.training.network.inputs import input_cells
+from gpuped.training.network.lighting import LAMPS, varied
 from gpuped.training.network.loss import detection_loss
-from gpuped.training.network.model import FloatNetwork, network_input
+from gpuped.training.network.mining import false_alarms
+from gpuped.training.network.model import FloatNetwork
 from gpuped.training.network.muon import Muon
 from gpuped.training.network.quantisation import quantise
 from gpuped.training.network.recipe import NetworkRecipe
@@ -34,12 +40,13 @@ from gpuped.training.network.recipe import NetworkRecipe
 CHECKPOINT_SECONDS = 60
 LAMPS_FROM = 0.7  # of the steps; before that, it learns what colour can tell
 QUANTISING_CROPS = 384
+AHEAD = 16  # steps' worth of crops that a worker may cut in advance
 
 log = logging.getLogger("gpuped")
 
 
 class Trainer:
-    """A network, its optimisers and a pool of crops, all on one of PyTorch's devices."""
+    """A network and its optimisers on one of PyTorch's devices, and the pool that they draw on."""
 
     def __init__(self, recipe: NetworkRecipe, place: torch.device) -> None:
         self.recipe, self.place, self.done = recipe, place, 0
@@ -49,31 +56,31 @@ class Trainer:
         self._muon = Muon(list(self.network.convolutions.parameters()), recipe.decay, self._dtype)
         others = [*self.network.norms.parameters(), *self.network.head.parameters()]
         self._adam = torch.optim.Adam(others, fused=True)
-        self._pool: list[Tensor] = []
+        self._pool: list[np.ndarray] = []
+        self.added = 0  # steps' worth of crops
 
-    def add(self, number: int, crops: Sequence[Tensor]) -> None:
+    def add(self, crops: Sequence[np.ndarray]) -> None:
         """Put a step's fresh crops in place of the pool's oldest."""
         if not self._pool:
-            shapes = [(self.recipe.pool, *part.shape) for part in crops]
-            self._pool = [
-                torch.zeros(shape, dtype=part.dtype, device=self.place)
-                for shape, part in zip(shapes, crops, strict=True)
-            ]
+            self._pool = [np.zeros((self.recipe.pool, *part.shape), part.dtype) for part in crops]
         for kept, part in zip(self._pool, crops, strict=True):
-            kept[number % self.recipe.pool].copy_(part, non_blocking=True)
+            kept[self.added % self.recipe.pool] = part
+        self.added += 1
 
-    def step(self) -> Tensor:
+    def step(self, rng: np.random.Generator) -> Tensor:
         """Learn from one batch, and return its loss."""
         recipe, share = self.recipe, self.recipe.share_of_rate(self.done)
         lamps = LAMPS if self.done >= LAMPS_FROM * recipe.steps else 0
-        picks = torch.randint(recipe.pool * recipe.fresh, (recipe.batch,), device=self.place)
-        pixels, people, known = (kept.flatten(0, 1)[picks] for kept in self._pool)
-        rgb, people, known = mirrored(pixels, people, known)
-        inputs = network_input(relit(rgb, lamps))
+        picks = tuple(rng.integers(side, size=recipe.batch) for side in (recipe.pool, recipe.fresh))
+        pixels, boxes, cells = (kept[picks] for kept in self._pool)
+        pixels, boxes, cells = varied(pixels, boxes, cells, rng, lamps)
+        inputs, people, known = (
+            torch.from_numpy(part).to(self.place) for part in (input_cells(pixels), boxes, cells)
+        )
         is_mixed = self._dtype == torch.bfloat16
         with torch.autocast(self.place.type, torch.bfloat16, is_mixed):
-            odds, boxes = self.network(inputs)
-        loss = detection_loss(odds, boxes, people, known, self.network.stride)
+            odds, guesses = self.network(inputs)
+        loss = detection_loss(odds, guesses, people, known, self.network.stride)
         self.network.zero_grad()
         loss.backward()
         self._muon.step(share * recipe.rate)
@@ -86,14 +93,14 @@ class Trainer:
         return {
             "done": self.done,
             "network": self.network.state_dict(),
-            "momenta": self._muon.momenta.bfloat16(),
+            "momenta": self._muon.momenta,
             "adam": self._adam.state_dict()["state"],
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.done = state["done"]
         self.network.load_state_dict(state["network"])
-        self._muon.momenta.copy_(state["momenta"])
+        self._muon.momenta = [momentum.to(self.place) for momentum in state["momenta"]]
         self._adam.load_state_dict(self._adam.state_dict() | {"state": state["adam"]})
 
 
@@ -101,60 +108,67 @@ def fit_network(
     examples: Sequence[Example],
     negatives: Sequence[Example],
     recipe: NetworkRecipe,
+    stage_of: Callable[[Network, BoxHead], NetworkStage],
     *,
     seed: int,
     device: Device,
     progress: Progress,
     checkpoint: Path | None = None,
-) -> tuple[Network, BoxHead]:
+) -> NetworkStage:
     """Train a network, or go on from `checkpoint` if that exists, and round it to integers."""
     torch.manual_seed(seed)
     trainer = Trainer(recipe, _place_for(device))
     run = _fingerprint([*examples, *negatives], recipe, seed)
-    if checkpoint and checkpoint.exists():
-        trainer.restore(_read_checkpoint(checkpoint, run))
-        log.warning(f"going on from step {trainer.done:,} of {recipe.steps:,}, in {checkpoint}")
-        torch.manual_seed(seed + trainer.done)
+    state = _read_checkpoint(checkpoint, run) if checkpoint and checkpoint.exists() else None
 
-    def save() -> None:
-        if checkpoint:
-            checkpoint.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_path(checkpoint) as draft:
-                torch.save(trainer.state() | {"run": run}, draft)
+    def rounded() -> NetworkStage:
+        crops = cropper.crops(QUANTISING_CROPS, trainer.network.stride, seed, 0)
+        pixels, _, _ = varied(*crops, np.random.default_rng(seed))
+        floats = copy.deepcopy(trainer.network).cpu().eval()
+        return stage_of(*quantise(floats, torch.from_numpy(input_cells(pixels))))
 
     with TemporaryDirectory(prefix="gpuped-") as scratch:
         cropper = Cropper.of(examples, negatives, Path(scratch), progress)
-        if trainer.done < recipe.steps:
-            crops = partial(cropper.crops, recipe.fresh, trainer.network.stride, seed)
-            _train(trainer, crops, save, progress)
-        pixels, _, _ = cropper.crops(QUANTISING_CROPS, trainer.network.stride, seed, 0)
-    torch.manual_seed(seed)
-    inputs = network_input(relit(torch.from_numpy(pixels)))
-    return quantise(trainer.network.cpu().eval(), inputs)
+        if state:
+            trainer.restore(state)
+            cropper = replace(cropper, alarms=state["alarms"].numpy())
+            log.warning(f"going on from step {trainer.done:,} of {recipe.steps:,}, in {checkpoint}")
+        saved = time.monotonic()
+        while trainer.done < recipe.steps:
+            if trainer.done and trainer.done % recipe.mining == 0:
+                rng = np.random.default_rng([seed, trainer.done, 2])
+                found = false_alarms(rounded(), cropper, rng)
+                cropper = replace(cropper, alarms=np.vstack([cropper.alarms, found]))
+            for loss in _round(trainer, cropper, seed):
+                progress("training the network", trainer.done, recipe.steps)
+                if trainer.done == recipe.steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                    if checkpoint:
+                        alarms = torch.from_numpy(cropper.alarms)
+                        _write_checkpoint(
+                            trainer.state() | {"run": run, "alarms": alarms}, checkpoint
+                        )
+                    saved = time.monotonic()
+                    log.warning(
+                        f"step {trainer.done:,} of {recipe.steps:,}: loss {loss.item():.3f}"
+                    )
+        return rounded()
 
 
-def _train(
-    trainer: Trainer, crops: Callable[[int], Any], save: Callable[[], None], progress: Progress
-) -> None:
-    recipe, is_on_gpu = trainer.recipe, trainer.place.type == "cuda"
-    numbers = range(trainer.done, recipe.steps + recipe.pool - 1)
-    # On a CPU, cutting crops is about a sixth of the work.
-    workers = get_threads() - 1 if is_on_gpu else get_threads() // 6
-    torch.set_num_threads(get_threads() - workers)
-    loader: DataLoader[Any] = DataLoader(
-        _Numbered(crops), None, sampler=numbers, num_workers=workers, pin_memory=is_on_gpu
-    )
-    saved = time.monotonic()
-    for number, fresh in zip(numbers, loader, strict=True):
-        trainer.add(number, fresh)
-        if number - numbers.start + 1 < recipe.pool:
-            continue
-        loss = trainer.step()
-        progress("training the network", trainer.done, recipe.steps)
-        if trainer.done == recipe.steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
-            save()
-            saved = time.monotonic()
-            log.warning(f"step {trainer.done:,} of {recipe.steps:,}: loss {loss.item():.3f}")
+def _round(trainer: Trainer, cropper: Cropper, seed: int) -> Iterator[Tensor]:
+    """Fill the pool if it is empty, and yield each step's loss until it is time to mine."""
+    recipe, threads = trainer.recipe, get_threads()
+    stop = min((trainer.done // recipe.mining + 1) * recipe.mining, recipe.steps)
+    start = trainer.done + (recipe.pool - 1 if trainer.added else 0)
+    # On a CPU, cutting crops is about a quarter of the work.
+    workers = threads - 1 if trainer.place.type == "cuda" else (threads + 2) // 4
+    torch.set_num_threads(threads - workers)
+    crops = _Numbered(partial(cropper.crops, recipe.fresh, trainer.network.stride, seed))
+    numbers = range(start, stop + recipe.pool - 1)
+    ahead = {"prefetch_factor": AHEAD} if workers else {}
+    for fresh in DataLoader(crops, None, sampler=numbers, num_workers=workers, **ahead):
+        trainer.add([part.numpy() for part in fresh])
+        if trainer.added >= recipe.pool:
+            yield trainer.step(np.random.default_rng([seed, trainer.done, 1]))
 
 
 class _Numbered(torch.utils.data.Dataset[Any]):
@@ -188,6 +202,12 @@ def _fingerprint(images: Sequence[Example], recipe: NetworkRecipe, seed: int) ->
     for image in images:
         digest.update(repr((Path(image.name).name, image.frame)).encode() + image.boxes.tobytes())
     return digest.hexdigest()
+
+
+def _write_checkpoint(state: dict[str, Any], path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_path(path) as draft:
+        torch.save(state, draft)
 
 
 def _read_checkpoint(path: Path, run: str) -> dict[str, Any]:

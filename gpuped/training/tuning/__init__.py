@@ -9,20 +9,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gpuped.detectors.conv_hot import ConvHot
-from gpuped.detectors.model import MEMORY_BUDGET, Search
 from gpuped.detectors.network_stage import NetworkStage
-from gpuped.devices import CPU
 from gpuped.devices.threads import parallel_map
 from gpuped.evaluation import Progress
 from gpuped.io.datasets import Example
-from gpuped.stages.batch import Batch
-from gpuped.stages.network_input import network_input
-from gpuped.stages.network_input.formulas import BLOCK, CHANNELS
-from gpuped.stages.pyramid import build_octaves
 from gpuped.training.boosting import Boosting
 from gpuped.training.cascade import ADAPTATION
 from gpuped.training.judges import JudgeRecipe, fit_judge
-from gpuped.training.network.crops import SIDE
+from gpuped.training.network.inputs import input_cells
 from gpuped.training.samples.augmenter import Augmenter
 from gpuped.training.tuning.adam import Adam
 from gpuped.training.tuning.crops import TuningCropper
@@ -88,11 +82,11 @@ def tune(
 
         def gradients(number: int) -> list[np.ndarray]:
             pixels, people, known = cropper.augmented(GROUP, base.stride, seed, number)
-            trace = network.forward(_inputs(pixels, base))
+            trace = network.forward(input_cells(pixels))
             return network.backward(trace, loss_gradient(trace.outputs, people, known, base.stride))
 
         sample, _, _ = cropper.augmented(4 * GROUP, base.stride, seed, 0)
-        means = [terms.mean(axis=0) for terms in network.forward(_inputs(sample, base)).terms]
+        means = [terms.mean(axis=0) for terms in network.forward(input_cells(sample)).terms]
         adam = Adam(network.matrices, means)
         for step in range(steps):
             parts = parallel_map(gradients, range(step * TUNING.groups, (step + 1) * TUNING.groups))
@@ -101,12 +95,3 @@ def tune(
             progress("tuning the network", step + 1, steps)
     tuned, head = network.rounded(means)
     return replace(base, network=tuned, head=head)
-
-
-def _inputs(pixels: np.ndarray, stage: NetworkStage) -> np.ndarray:
-    """Return (N, SIDE, SIDE, 3) crops as the network would get them in an image's first halving."""
-    batch = Batch.pack(list(pixels.repeat(2, axis=2).repeat(2, axis=1)), CPU)
-    height = 2 * stage.smallest
-    [views] = stage.octaves.views(batch.sizes, Search(height, height), MEMORY_BUDGET)
-    cells = network_input(build_octaves(batch), batch.sizes, views)
-    return cells.reshape(len(pixels), SIDE // BLOCK, SIDE // BLOCK, CHANNELS)

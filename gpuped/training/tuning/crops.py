@@ -18,7 +18,7 @@ OCTAVES = 1, 1, 1, 2, 2, 3  # to choose from for the background
 
 class TuningCropper(Cropper):
     def augmented(self, count: int, stride: int, seed: int, number: int) -> tuple[np.ndarray, ...]:
-        """Like `crops`, but some are tinted or mirrored, and the pixels are (N, H, W, 3)."""
+        """Like `crops`, but some are tinted or mirrored."""
         planes, people, known = self.crops(count, stride, seed, number)
         pixels, rng = planes.transpose(0, 2, 3, 1).copy(), np.random.default_rng([seed, number, 1])
         for at in range(count):
@@ -27,7 +27,7 @@ class TuningCropper(Cropper):
             if rng.random() < MIRRORED:
                 pixels[at], known[at] = pixels[at, :, ::-1], known[at, :, ::-1]
                 people[at, :, ::2] = SIDE - people[at, :, 2::-2]
-        return pixels, people, known
+        return pixels.transpose(0, 3, 1, 2), people, known
 
     def _framing(self, source: StoredImage, room: np.ndarray, rng: np.random.Generator) -> Framing:
         if rng.random() < VARIED:
