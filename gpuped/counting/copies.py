@@ -23,7 +23,8 @@ class Originals:
 
     def add(self, camera: CameraFiles, file: File) -> None:
         keys: list[tuple[Any, ...]] = [("head", file.head), ("time", file.head, file.stated)]
-        keys += [("unlisted", file.head, file.modified)] * (not file.recording)
+        if not file.recording:
+            keys.append(("unlisted", file.head, file.modified))
         for key in keys if file.frames else [("path", file.path)]:
             self._index[key].append((camera, file))
 

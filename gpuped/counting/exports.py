@@ -91,7 +91,8 @@ class Exports(Sink):
     def _add_events(self) -> None:
         store = self._store
         with (store.folder / EVENTS).open("a", encoding="utf-8", newline="") as file:
-            file.write(EVENTS_HEADER * (not file.tell()))
+            if not file.tell():
+                file.write(EVENTS_HEADER)
             while events := store.events_after(store.get(_WRITTEN)):
                 wanted = (event for event in events if event.event in KINDS)
                 file.writelines(event_line(event, store.clock(event.camera)) for event in wanted)

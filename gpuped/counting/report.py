@@ -169,7 +169,8 @@ def _intervals(history: History, every: float) -> str:
     ]
     table = _table(["Day" if is_daily else "From", "Watched", *headings], rows)
     said = counted(len(listed), "day" if is_daily else "interval")
-    said += f", of which these are the last {most:,}; totals.csv has all" * (len(listed) > most)
+    if len(listed) > most:
+        said += f", of which these are the last {most:,}; totals.csv has all"
     return f"<h3>Each {'day' if is_daily else lasting(every)}</h3>{_folded(said, len(rows), table)}"
 
 
@@ -291,13 +292,14 @@ def _presence(history: History, charts: Charts) -> str:
         for start, end, most, _ in spans[-MOST_STRETCHES:].tolist()
     ]
     said = counted(len(spans), "stretch", "stretches")
-    said += f", of which these are the last {len(rows)}" * (len(rows) < len(spans))
+    if len(rows) < len(spans):
+        said += f", of which these are the last {len(rows)}"
     table = _table(["From", "To", "Length", "Most at once"], rows)
     return f"<h3>Anyone in view</h3>{charts.presence(spans)}{_folded(said, len(rows), table)}"
 
 
 def _folded(summary: str, rows: int, table: str) -> str:
-    is_open = " open" * (rows <= OPEN_ROWS)
+    is_open = " open" if rows <= OPEN_ROWS else ""
     return (
         f'<details{is_open}><summary>{summary}</summary><div class="wide">{table}</div></details>'
     )

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from pathlib import Path
 from time import strftime
 from typing import NamedTuple
@@ -116,7 +116,7 @@ class Count:
                 cameras = [one for both in plans if (one := self._camera(store, *both)).items]
             exports = Exports(store, self.every, job.live)
             sinks = [Storing(store), problems, *drawings, Progress(cameras, self.progress), exports]
-            with suppress(*[KeyboardInterrupt] * job.live):
+            with suppress(KeyboardInterrupt) if job.live else nullcontext():
                 Driver(cameras, sinks, run_tasks).run(takes_signals)
         return Outcome(exports.histories, list(problems.said.values()), dropped_frames(cameras))
 
@@ -125,9 +125,9 @@ class Count:
         job = self.job
         has_counts = (folder / NAME).exists() or has_old_counts(folder)
         goes_on = has_counts and (job.resume or job.live) and not job.overwrite
-        advice = (
-            "give --overwrite to replace it" + ", or --resume to add to its counts" * has_counts
-        )
+        advice = "give --overwrite to replace it"
+        if has_counts:
+            advice += ", or --resume to add to its counts"
         rights = Rights(
             job.overwrite or goes_on,
             self.footage.paths if self.footage.saved else (),
@@ -245,7 +245,7 @@ class Count:
             wanted = [item for item in items if since <= item.camera_time(0) < until]
             return [*wanted[:-1], *(replace(item, index=file.id or 0) for item in wanted[-1:])]
         offset -= self.footage.saved.start_of(sources[0]) if self.footage.saved else 0
-        row = (file.id or 0) * (until == math.inf)
+        row = (file.id or 0) if until == math.inf else 0
         return [
             Item(sources[0], row, offset, since, until, is_short=0 < file.frames <= SEGMENT_FRAMES)
         ]
@@ -280,10 +280,10 @@ class Count:
         for name, (_, stem) in zip(
             names, free_stems([(True, stem) for stem in stems], ()), strict=True
         ):
-            stem += strftime("-%Y%m%d-%H%M%S") * job.live
-            numbered = (
-                job.draw / f"{stem}{f'.{number}' * (number > 1)}.mp4" for number in count(1)
-            )
+            if job.live:
+                stem += strftime("-%Y%m%d-%H%M%S")
+            endings = chain([".mp4"], (f".{number}.mp4" for number in count(2)))
+            numbered = (job.draw / f"{stem}{ending}" for ending in endings)
             paths[name] = next(path for path in numbered if not (job.resume and path.exists()))
             Rights(job.overwrite, self.footage.paths).check(paths[name])
         return [Drawing(paths)]
@@ -307,10 +307,9 @@ def _understood(camera: CameraFiles, listed: list[Listed], plans: list[PlannedSt
     start, end = min(file.start for file in files), max(file.end for file in files)
     said = f"{camera.name}: {counted(len(files), 'recording')}"
     if camera.zone:
-        said += (
-            f" from {clock.shown(start)}"
-            + f" to {clock.shown(min(end, 2**33))}" * math.isfinite(end)
-        )
+        said += f" from {clock.shown(start)}"
+        if math.isfinite(end):
+            said += f" to {clock.shown(min(end, 2**33))}"
         said += f", {camera.zone} time"
         if ways := {one.timed_by for one in listed if one.timed_by}:
             said += f", going by {' and '.join(sorted(ways))}"

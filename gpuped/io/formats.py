@@ -100,7 +100,7 @@ class JsonLines(Format):
 class Csv(Format):
     @property
     def header(self) -> str:
-        more = ",id" * self.ids + ",clock" * self.clock
+        more = (",id" if self.ids else "") + (",clock" if self.clock else "")
         return f"source,frame,time,width,height,x0,y0,x1,y1,confidence{more}\n"
 
     def _lines(self, record: Record, people: "_People", source: str, image_id: Any) -> str:

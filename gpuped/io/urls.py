@@ -60,8 +60,8 @@ def shown_url(url: str) -> str:
     path, *query = re.split(r"[?#]", tail, maxsplit=1)
     segments = [part if _HARMLESS.fullmatch(part) else HIDDEN for part in path.split("/")]
     if scheme.lower().startswith("rtmp"):  # whatever follows the application is a stream key
-        segments[2:] = [HIDDEN] * bool(segments[2:])
-    shown = "/".join(segments) + f"?{HIDDEN}" * bool(query)
+        segments[2:] = [HIDDEN] if segments[2:] else []
+    shown = "/".join(segments) + (f"?{HIDDEN}" if query else "")
     return f"{scheme}://{host[0]}{shown}" + (f"#{_tag(host[0] + tail)}" if shown != tail else "")
 
 

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
@@ -97,7 +97,7 @@ def run_job(job: Job, footage: Footage, progress: Callable[..., None], tracks: b
         for problem in _problems(layout, checkpoint):
             _log.error(problem)
         writer = Writer(layout, checkpoint, rights, identities)
-        with suppress(*[KeyboardInterrupt] * job.live):
+        with suppress(KeyboardInterrupt) if job.live else nullcontext():
             Driver(cameras, [writer, Progress(cameras, progress)], run_tasks).run(
                 takes_signals=True
             )

@@ -5,7 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -112,7 +112,7 @@ class Writer(Sink):
 
     def close(self) -> None:
         layout, is_stopped = self._layout, sys.exception() is not None
-        with suppress(*[OSError] * is_stopped), ExitStack() as stack:
+        with suppress(OSError) if is_stopped else nullcontext(), ExitStack() as stack:
             if layout.drafts and not (is_stopped and self._checkpoint.is_kept):
                 stack.callback(shutil.rmtree, layout.drafts, ignore_errors=True)
             for state in self._open.values():

@@ -29,5 +29,6 @@ def write_demo(folder: Path) -> Path:
     for clip in clip_paths():
         shutil.copy(clip, folder)
     path = folder / "site.yaml"
-    path.write_text(_FILE + "token: ${GPUPED_TOKEN}\n" * ("GPUPED_TOKEN" in os.environ), "utf-8")
+    token = "token: ${GPUPED_TOKEN}\n" if "GPUPED_TOKEN" in os.environ else ""
+    path.write_text(_FILE + token, "utf-8")
     return path

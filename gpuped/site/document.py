@@ -129,7 +129,7 @@ class Document:
             at = self._end_of_line(_end(parent))
             return self._replaced(at, at, self._newline + _indent(parent) + text)
         at = _end(parent.value[-1][1]) if parent.value else _end(parent) - 1
-        return self._replaced(at, at, ", " * bool(parent.value) + text)
+        return self._replaced(at, at, f", {text}" if parent.value else text)
 
     def rename(self, keys: Keys, name: str) -> "Document":
         key, _ = self._entry(keys) or _not_written_out(keys)

@@ -77,7 +77,9 @@ class Checker:
         for flaw, messages in self._flaws.items():
             (least, share), count = _TOO_MANY[flaw], len(messages)
             if count >= min(max(least, share * self._people), self._people):
-                others = f"; so it is with {count:,} of {self._people:,} people" * (count > 1)
+                others = (
+                    f"; so it is with {count:,} of {self._people:,} people" if count > 1 else ""
+                )
                 raise InputError(messages[0] + others)
 
     def _box(self, annotation: ImageLabels, label: Label, width: int, height: int) -> Box | None:

@@ -86,7 +86,7 @@ def _role(kind: Kind, wanted: set[str]) -> Role:
 
 def _none_of(asked: list[str], kinds: set[Kind]) -> str:
     names = sorted({kind[0] for kind in kinds if kind}, key=natural_order)
-    listed = ", ".join(name[:40] for name in names[:20]) + ", ..." * (len(names) > 20)
+    listed = ", ".join(name[:40] for name in names[:20]) + (", ..." if len(names) > 20 else "")
     choices = f"pick from {listed} with --classes"
     if all(len(kind) == 1 and kind[0].isdigit() for kind in kinds if kind):
         return f"its classes have numbers but no names, as a data.yaml would give; {choices}"

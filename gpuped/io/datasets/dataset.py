@@ -49,7 +49,9 @@ class Dataset:
             if self.classes.get(role)
         ]
         lines += [f"{note}: {count:,}" for note, count in self.notes.items() if count]
-        return [heading + f", {empty:,} of them empty" * bool(empty), *(f"  {s}" for s in lines)]
+        if empty:
+            heading += f", {empty:,} of them empty"
+        return [heading, *(f"  {s}" for s in lines)]
 
 
 def open_dataset(
