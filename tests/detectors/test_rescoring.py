@@ -92,14 +92,20 @@ def test_hot_haar_trains_and_adapts(small_recipes):
         people("ellipse"), [], held=(people("ellipse", range(40, 44)), []), **OPTIONS
     )
     assert ap50(model, "ellipse") > 0.85
+    # A first stage grows only if it makes mistakes: here, on figures that are upside down.
+    lookalikes = [
+        replace(one, read_image=one.read_image()[::-1].copy, boxes=one.boxes[:0])
+        for one in people("ellipse", range(50, 62))
+    ]
     adapted = hot_haar.fit(
         people("rectangle"),
-        [],
+        lookalikes,
         held=(people("rectangle", range(40, 44)), []),
         base=model,
         **OPTIONS,
     )
     assert ap50(adapted, "rectangle") > 0.85
+    assert len(adapted.first.proposers[0].trees) > len(model.first.proposers[0].trees)
     assert len(adapted.judges[0].trees.scoring) > len(model.judges[0].trees.scoring)
 
 
@@ -113,6 +119,15 @@ def test_fused_trains_on_a_given_cascade_and_adapts(small_recipes):
     adapted = fused.fit(people("rectangle"), [], held=held, base=model, **OPTIONS)
     assert ap50(adapted, "rectangle") > 0.85
     assert adapted.rrr is model.rrr
+
+
+def test_fused_on_the_network_searches_more_and_keeps_its_scale_of_scores(small_recipes):
+    held = people("ellipse", range(40, 44)), []
+    model = fused.fit(people("ellipse"), [], held=held, **OPTIONS)
+    [judge] = model.judges
+    assert model.first.mirrors and model.rrr.segmenter.shrink == 4
+    assert (judge.blend.own, judge.blend.most_gain) == (1, fused.MOST_GAIN)
+    assert ap50(model, "ellipse") > 0.85
 
 
 @pytest.mark.parametrize("names", [["hot-haar"], ["cascade", "cascade"]])
