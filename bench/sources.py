@@ -5,9 +5,10 @@ Writes sources.json.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import mean
 from typing import Any
 
-from bench.results import INRIA, Table, save_json, show, start
+from bench.results import FACTORY, INRIA, PRW, Table, save_json, show, start
 from gpuped import Detector
 from gpuped.cli.terminal import progress_bar
 from gpuped.detectors import load_model
@@ -25,7 +26,9 @@ SOURCES = {"own": "the stages before", "svm": "the SVM", "regions": "RRR", "tree
 def stages(name: str, model: TwoStage) -> Iterator[tuple[str, TwoStage]]:
     """The model cut short after each stage, which then suppresses as the last would."""
     if isinstance(model.first, NetworkStage):
-        yield f"{name}: first stage", replace(model, judges=())
+        once = replace(model.first, close_ups=None)
+        yield f"{name}: the network", replace(model, first=once, judges=())
+        yield f"{name}: with close-ups", replace(model, judges=())
         yield name, model
         return
     overlap = model.judges[-1].overlap
@@ -55,8 +58,10 @@ TRIALS = ("conv-hot", stages), ("cascade", stages), ("hot-haar", sources), ("fus
 
 def main(arguments: list[str] | None = None) -> None:
     data, output = start("sources", __doc__, arguments)
-    inria = read_dataset(data / INRIA)
-    inria = [replace(one, read_image=one.read_image().view) for one in inria]  # decoded once
+    inria, *cameras = (
+        [replace(one, read_image=one.read_image().view) for one in read_dataset(data / folder)]
+        for folder in (INRIA, FACTORY, PRW)  # decoded once
+    )
     table: Table = {}
     with progress_bar() as progress:
         for name, trials in TRIALS:
@@ -65,7 +70,8 @@ def main(arguments: list[str] | None = None) -> None:
             for title, model in trials(name, shipped):
                 detector = Detector(replace(model, calibration=RawScores()))
                 figures = evaluate(detector, inria, min_height=100, progress=progress)
-                table[title] = {"miss_rate": figures.miss_rate, "ap50": figures.ap50}
+                unseen = mean(evaluate(detector, one, progress=progress).ap50 for one in cameras)
+                table[title] = {"INRIA miss rate": figures.miss_rate, "cameras AP50": unseen}
                 save_json(output / "sources.json", table)
     show("detector", table)
 

@@ -6,6 +6,8 @@ are left out of it, so someone who stands still for most of the footage does not
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -49,6 +51,21 @@ class Foreground:
         return np.array(Image.composite(frame, blur, mask))
 
 
+class View(NamedTuple):
+    """A background, and the least and the greatest values about each of its pixels."""
+
+    pixels: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, pixels: np.ndarray) -> "View":
+        near = 3, 3, 1
+        return cls(
+            pixels, ndimage.minimum_filter(pixels, near), ndimage.maximum_filter(pixels, near)
+        )
+
+
 def find_foreground(
     snapshots: Sequence[Snapshot], covered: Sequence[np.ndarray], progress: Progress
 ) -> list[Foreground]:
@@ -59,14 +76,14 @@ def find_foreground(
     frames = np.array(
         map_with_progress(lambda snapshot: snapshot.reduced(size), snapshots, step, progress)
     )
-    backgrounds: dict[int, np.ndarray] = {}
+    views: dict[int, View] = {}
     for light in lightings(frames):
         sample = evenly(light.tolist(), MEDIAN_FRAMES)
         hidden = np.array([paint(covered[at] * scale, size) for at in sample])
-        backgrounds |= dict.fromkeys(light.tolist(), _background(frames[sample], hidden))
+        views |= dict.fromkeys(light.tolist(), View.of(_background(frames[sample], hidden)))
 
     def compare(at: int) -> Foreground:
-        return Foreground(backgrounds[at], differs(frames[at], backgrounds[at]), scale)
+        return Foreground(views[at].pixels, _differs(frames[at], views[at]), scale)
 
     return map_with_progress(compare, range(len(snapshots)), "finding what moves", progress)
 
@@ -109,10 +126,10 @@ def _background(frames: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     return np.where((clear >= LEAST_CLEAR)[..., None], middle, usual)
 
 
-def differs(frame: np.ndarray, view: np.ndarray) -> np.ndarray:
+def _differs(frame: np.ndarray, view: View) -> np.ndarray:
     """Return where a frame differs from a view, allowing for exposure, noise and a slight shake."""
     pixels = frame.astype(np.float32)
-    theirs, ours = (image[::4, ::4].reshape(-1, 3) for image in (view, pixels))
+    theirs, ours = (image[::4, ::4].reshape(-1, 3) for image in (view.pixels, pixels))
     quantiles = [np.quantile(image, (0.15, 0.5, 0.85), axis=0) for image in (theirs, ours)]
     gain = np.clip((np.ptp(quantiles[0], axis=0) + 8) / (np.ptp(quantiles[1], axis=0) + 8), 0.5, 2)
     if np.median(np.abs(_centred(theirs - gain * ours))) < np.median(
@@ -120,9 +137,10 @@ def differs(frame: np.ndarray, view: np.ndarray) -> np.ndarray:
     ):
         pixels, ours = pixels * gain.astype(np.float32), ours * gain
     pixels += np.median(theirs - ours, axis=0)
-    low, high = ndimage.minimum_filter(view, (3, 3, 1)), ndimage.maximum_filter(view, (3, 3, 1))
-    beyond = np.maximum(low - pixels, pixels - high).max(axis=2)
-    noise = np.median(np.abs(pixels - view)[::4, ::4])
+    beyond = reduce(
+        np.maximum, np.maximum(view.low - pixels, pixels - view.high).transpose(2, 0, 1)
+    )
+    noise = np.median(np.abs(pixels[::4, ::4] - view.pixels[::4, ::4]))
     return ndimage.binary_opening(beyond > max(3 * noise, 0.12 * theirs.std(), 3), np.ones((2, 2)))
 
 

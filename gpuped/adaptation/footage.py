@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import reduce
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -143,7 +144,8 @@ class _Pool:
 def _change(before: np.ndarray, after: np.ndarray) -> float:
     """Return the share of pixels that have changed, by more than noise or light would explain."""
     difference = after - before
-    difference = np.abs(difference - int(np.median(difference[::4, ::4]))).max(axis=2)
+    difference = np.abs(difference - int(np.median(difference[::4, ::4])))
+    difference = reduce(np.maximum, difference.transpose(2, 0, 1))  # far quicker than `max(axis=2)`
     least = max(5 * np.median(difference[::2, ::2]), 0.3 * after[::4, ::4].std(), 4)
     return min(float((difference > least).mean()), BUSY)
 

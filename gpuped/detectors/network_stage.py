@@ -71,7 +71,7 @@ class NetworkStage:
         maps = self.octaves.working_bytes(size, search)
         if self.mirrors:
             small = mirrored_size(size)
-            maps = max(maps, self.octaves.working_bytes(small, self._in_mirror(search)))
+            maps = max(maps, self.octaves.working_bytes(small, self._in_mirror(search, (size,))))
             maps, lists = maps + 2 * small[0] * small[1], 3 * lists
         if self.close_ups:
             doubtful = DOUBTFUL * self.expected_proposals(size, search)
@@ -87,7 +87,7 @@ class NetworkStage:
         self._scan(octaves, sizes, run.search, run, bar, candidates)
         if self.mirrors:
             mirrored = run.rows("mirrored candidates", room, CANDIDATE_COLUMNS)
-            small, search = tuple(map(mirrored_size, sizes)), self._in_mirror(run.search)
+            small, search = tuple(map(mirrored_size, sizes)), self._in_mirror(run.search, sizes)
             self._scan(mirror_octaves(octaves, sizes), small, search, run, bar, mirrored)
             unmirror_boxes(mirrored, sizes, candidates)
         boxes = thinned(candidates, sizes, self.overlap, PROPOSALS * squares, run)
@@ -105,6 +105,8 @@ class NetworkStage:
             run.note("convolution", features)
             propose_boxes(features, views, self.stride, self.head, bar, out)
 
-    def _in_mirror(self, search: Search) -> Search:
-        least = max(search.min_height / RATIO, self.smallest * 2.0**FINEST)
-        return Search(least, search.max_height and search.max_height / RATIO)
+    def _in_mirror(self, search: Search, sizes: tuple[Size, ...]) -> Search:
+        """Of a scene, the mirrored search keeps only the whole range of heights."""
+        least, greatest = zip(*map(search.heights, sizes), strict=True)
+        finest = self.smallest * 2.0**FINEST
+        return Search(max(min(least) / RATIO, finest), max(greatest) / RATIO)

@@ -47,6 +47,9 @@ def explain(model: TwoStage, image: np.ndarray, search: Search) -> dict[str, np.
         "First stage: the candidates": _glow(dim, lists["candidates"]),
         f"First stage: {len(lists['proposals'])} proposals": _outlines(dim, lists["proposals"]),
     }
+    if "checked" in lists:
+        title = f"First stage: after {len(lists['close-ups'])} close-ups"
+        pictures[title] = _outlines(dim, lists["checked"])
     best = Rows(CPU, 0, CANDIDATE_COLUMNS)
     best.extend([found[np.argsort(found[:, SCORE])[-1:]]])
     for number, judge in enumerate(model.judges, 1):

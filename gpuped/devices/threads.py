@@ -73,10 +73,18 @@ def with_helpers(helpers: int, twin: Callable[..., None], *args: Any) -> None:
     Those are not waited for: a twin must share its work by ticket, and return only once all of it
     is done. It should `ring` the bell first and `linger` last; see `devices.tickets`.
     """
-    rings = int(BELL[0]) + 1
+    held = [(BELL, int(BELL[0]) + 1, *args)]  # emptied, so that a busy pool keeps no buffer alive
+
+    def assist(thread: int) -> None:
+        for arguments in held.copy():
+            twin(thread, *arguments)
+
     for helper in range(0 if getattr(_local, "busy", False) else helpers):
-        _pool.submit(twin, 1 + helper, BELL, rings, *args)
-    twin(0, BELL, rings, *args)
+        _pool.submit(assist, 1 + helper)
+    try:
+        assist(0)
+    finally:
+        held.clear()
 
 
 def parallel_range(twin: Callable[..., Result], size: int, *args: Any) -> list[Result]:

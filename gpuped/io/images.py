@@ -17,6 +17,7 @@ from gpuped.io.tiff import MAGIC, Tiff, open_tiff
 from gpuped.io.urls import shown_mistake
 
 MAX_PIXELS = 250_000_000
+MAX_SIDE = 50_000_000  # so that two edges of a box, in sixteenths, add up within 32 bits
 IMAGE_SUFFIXES = {
     ".avif", ".bmp", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo", ".pbm",
     ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
@@ -88,6 +89,8 @@ def check_size(height: int, width: int) -> None:
         raise InputError(f"the image is empty ({width}×{height})")
     if height * width > MAX_PIXELS:
         raise InputError(f"{width}×{height} is past the limit of {MAX_PIXELS:,} pixels")
+    if max(height, width) > MAX_SIDE:
+        raise InputError(f"{width}×{height} is past the limit of {MAX_SIDE:,} pixels a side")
 
 
 def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:

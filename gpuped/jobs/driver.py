@@ -158,7 +158,8 @@ class Driver:
         first = self.cameras.index(streams[0]) if streams else len(self.cameras)
         yield from self._read_files(self.cameras[:first])
         if streams:
-            with Ahead(*_readers(streams), size=1, patience=STOP_PATIENCE) as updates:
+            # Room for an update of each, so that searching goes on while a sink waits for the disk.
+            with Ahead(*_readers(streams), size=len(streams), patience=STOP_PATIENCE) as updates:
                 yield from updates
             yield from self._read_files([one for one in self.cameras[first:] if not one.is_stream])
 

@@ -146,8 +146,8 @@ def _adapted(base: Fused, *data: Sequence[Example], **options: Any) -> TwoStage:
 def patient(model: TwoStage) -> TwoStage:
     """Return a model that misses fewer people, and leaves more for a later judge to settle."""
     if isinstance(model.first, NetworkStage):
-        first = replace(model.first, overlap=OVERLAP, close_ups=CLOSE_UPS, mirrors=True)
-        return replace(model, first=first, judges=())
+        thorough = replace(model.first, overlap=OVERLAP, close_ups=CLOSE_UPS, mirrors=True)
+        return replace(model, first=thorough, judges=())
     proposers = []
     for proposer in model.first.proposers:
         trees = proposer.trees

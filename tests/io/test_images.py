@@ -173,6 +173,7 @@ def test_png_modes(mode, tmp_path):
         (RGB[:0], "empty"),
         (RGB.astype(complex), "complex"),
         (np.broadcast_to(np.uint8(0), (20000, 20000)), "past the limit"),
+        (np.broadcast_to(np.uint8(0), (80_000_000, 3)), "pixels a side"),
         (None, "not NoneType"),
         ("missing.jpg", "missing.jpg: No such file"),
         (".", "not a regular file"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuped.devices.jit import jit
+from gpuped.devices.jit import inline, jit
 from gpuped.stages.network_input.formulas import BLOCK, CHANNELS, NO_CHROMA, TONE_LINES, TONE_SHIFT
 from gpuped.stages.pixels.colour import BLUE, GREEN, RED
 
@@ -13,6 +13,11 @@ def input_cells(pixels: np.ndarray) -> np.ndarray:
     cells = np.empty((count, height // BLOCK, width // BLOCK, CHANNELS), np.uint8)
     _fill_cells(np.ascontiguousarray(pixels), cells.view(np.uint16))
     return cells
+
+
+@inline
+def _chroma(difference: int) -> int:
+    return min(max(difference + NO_CHROMA, 0), 255) >> 1
 
 
 @jit
@@ -33,8 +38,8 @@ def _fill_cells(pixels: np.ndarray, pairs: np.ndarray) -> None:
                     for slope, offset in TONE_LINES:
                         tone = min(tone, np.int32(slope * luma + offset))
                     lines[0, row, x] = luma >> 1
-                    lines[1, row, x] = min(max(blue - luma + NO_CHROMA, 0), 255) >> 1
-                    lines[2, row, x] = min(max(red - luma + NO_CHROMA, 0), 255) >> 1
+                    lines[1, row, x] = _chroma(blue - luma)
+                    lines[2, row, x] = _chroma(red - luma)
                     lines[3, row, x] = tone >> TONE_SHIFT
             for x in range(width // BLOCK):
                 for pair in range(4 * BLOCK):

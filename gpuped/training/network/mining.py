@@ -42,7 +42,8 @@ def false_alarms(stage: NetworkStage, cropper: Cropper, rng: np.random.Generator
         if not source.has_bystanders and len(source.people) + 2 * len(source.ignore) < CROWD
     ]
     picks = rng.permutation(clean)[:IMAGES].tolist()
-    zooms = np.exp(rng.uniform(*np.log(ZOOMS), len(picks))).tolist()
+    low, high = np.log(ZOOMS)
+    zooms = np.exp(rng.uniform(low, high, len(picks))).tolist()
     return np.vstack(
         [cropper.alarms[:0], *parallel_map(search, list(zip(picks, zooms, strict=True)))]
     )

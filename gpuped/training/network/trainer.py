@@ -122,8 +122,8 @@ def fit_network(
     state = _read_checkpoint(checkpoint, run) if checkpoint and checkpoint.exists() else None
 
     def rounded() -> NetworkStage:
-        crops = cropper.crops(QUANTISING_CROPS, trainer.network.stride, seed, 0)
-        pixels, _, _ = varied(*crops, np.random.default_rng(seed))
+        pixels, people, known = cropper.crops(QUANTISING_CROPS, trainer.network.stride, seed, 0)
+        pixels, _, _ = varied(pixels, people, known, np.random.default_rng(seed))
         floats = copy.deepcopy(trainer.network).cpu().eval()
         return stage_of(*quantise(floats, torch.from_numpy(input_cells(pixels))))
 
@@ -164,8 +164,10 @@ def _round(trainer: Trainer, cropper: Cropper, seed: int) -> Iterator[Tensor]:
     torch.set_num_threads(threads - workers)
     crops = _Numbered(partial(cropper.crops, recipe.fresh, trainer.network.stride, seed))
     numbers = range(start, stop + recipe.pool - 1)
-    ahead = {"prefetch_factor": AHEAD} if workers else {}
-    for fresh in DataLoader(crops, None, sampler=numbers, num_workers=workers, **ahead):
+    ahead = AHEAD if workers else None
+    for fresh in DataLoader(
+        crops, None, sampler=numbers, num_workers=workers, prefetch_factor=ahead
+    ):
         trainer.add([part.numpy() for part in fresh])
         if trainer.added >= recipe.pool:
             yield trainer.step(np.random.default_rng([seed, trainer.done, 1]))
