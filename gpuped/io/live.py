@@ -71,7 +71,8 @@ class LiveDecoder(Decoder):
 
     def _demuxed(self, video: Video) -> Iterator[Any]:
         packets = super()._demuxed(video)
-        return packets if video.is_stream else _at_their_pace(packets, video)
+        comes_at_once = not video.is_stream or video.kind == "hls"  # seconds of it, in a segment
+        return _at_their_pace(packets, video) if comes_at_once else packets
 
     def _as_they_arrive(self, video: Video) -> Iterator[Any]:
         latest_key = 0
@@ -163,7 +164,7 @@ class _Staleness:
 
 
 def _at_their_pace(packets: Iterator[Any], video: Video) -> Iterator[Any]:
-    """Yield a file's packets as a camera would send them. No pause is longer than a second."""
+    """Yield recorded packets as a camera would send them. No pause is longer than a second."""
     due, before = time.monotonic(), None
     for packet in packets:
         if video.has_times and None not in (before, packet.dts):

@@ -9,13 +9,15 @@ import sys
 import threading
 from base64 import b64decode
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from gpuped.io.containers import shown_name
+from gpuped.io.live import LiveDecoder
 from gpuped.io.video import read_frames
 from tests.cameras import Camera, numbered_clip
 from tests.footage import number_of, records, save_image, save_video, wait_until
@@ -245,3 +247,23 @@ def test_a_character_device_is_opened_for_capture(detect, monkeypatch):
     monkeypatch.setattr(av, "open", open_as_camera)
     assert [number_of(record) for record in records(detect(device).out)] == list(range(5))
     os.close(terminal[0]), os.close(terminal[1])
+
+
+def test_live_hls_is_shown_at_its_own_pace_and_not_a_segment_at_once(tmp_path):
+    av = pytest.importorskip("av")
+    options = {"hls_time": "0.5", "hls_list_size": "0"}
+    with (
+        av.open(str(save_video(tmp_path / "whole.ts", 50))) as old,
+        av.open(str(tmp_path / "list.m3u8"), "w", "hls", options) as new,
+    ):
+        stream = new.add_stream_from_template(old.streams.video[0])
+        rate = float(old.streams.video[0].guessed_rate)
+        for packet in filter(lambda packet: packet.size, old.demux()):
+            packet.stream = stream
+            new.mux(packet)
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        frames = list(LiveDecoder(f"http://127.0.0.1:{server.server_port}/list.m3u8"))
+        server.shutdown()
+    assert frames[-1].time - frames[0].time > 0.5 * 50 / rate
