@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,6 +19,7 @@ from gpuped.io.datasets.example import Example, no_boxes
 
 # Under the 0.1 that is promised, which leaves room for the luck of a sample of 200 images.
 FALSE_PER_NEGATIVE = 0.07
+FEW_NEGATIVES = 25  # a smaller dataset cannot show what share of its images get a box
 ENOUGH_PEOPLE = 200  # to fit a sigmoid to
 BOXES_PER_PERSON = 3  # the sigmoid is fitted to the best boxes, not to the many hopeless ones
 
@@ -35,12 +36,14 @@ def calibrate(
     examples: Sequence[Example],
     negatives: Sequence[Example] = (),
     *,
+    boxed_share: float = 1.0,
     device: str = "auto",
     progress: Progress = silent,
 ) -> tuple[Model, dict[str, float]]:
     """Return the model with a new calibration, and its figures on these held-out images.
 
-    Posed portraits are far easier than any camera's scenes, and count only for want of those.
+    Posed portraits are far easier than any camera's scenes, and count only for want of those. The
+    threshold lets at most `boxed_share` of each dataset of negatives get a box.
     """
     examples = [example for example in examples if not example.is_portrait] or examples
     detector = Detector(dataclasses.replace(model, calibration=RawScores()), device)
@@ -52,7 +55,9 @@ def calibrate(
             lambda _, done, total: progress("calibrating", done, total),
         )
     ]
-    calibration, figures = fit_calibration(examples, found[: len(examples)], found[len(examples) :])
+    found, on_negatives = found[: len(examples)], found[len(examples) :]
+    bar = _sparing_score(negatives, on_negatives, boxed_share)
+    calibration, figures = fit_calibration(examples, found, on_negatives, bar)
     return dataclasses.replace(model, calibration=calibration), figures
 
 
@@ -77,9 +82,14 @@ def search_height(examples: Sequence[Example]) -> float:
 
 
 def fit_calibration(
-    examples: Sequence[Example], found: Sequence[Detections], on_negatives: Sequence[Detections]
+    examples: Sequence[Example],
+    found: Sequence[Detections],
+    on_negatives: Sequence[Detections],
+    bar: float = -math.inf,
 ) -> tuple[Calibration, dict[str, float]]:
     """Do the same from detections that hold raw scores in place of confidences.
+
+    The threshold lies above the raw score `bar`.
 
     In an image with unlabelled bystanders, only the boxes on labelled people count: calling the
     others false would make every confidence too low.
@@ -97,7 +107,9 @@ def fit_calibration(
 
     alarms = np.concatenate([np.zeros(1), *(one.confidence for one in calibrated(on_negatives))])
     allowed = min(int(FALSE_PER_NEGATIVE * len(on_negatives)), len(alarms) - 1)
-    least = max(_best_for_f1(pool), np.sort(alarms)[-1 - allowed])
+    least = max(
+        _best_for_f1(pool), np.sort(alarms)[-1 - allowed], *sigmoid.confidence(np.array([bar]))
+    )
     threshold = min((math.floor(1000 * least) + 1) / 1000, 1.0)
 
     figures = score(examples, calibrated(found), threshold).summary()
@@ -114,6 +126,21 @@ def on_people(example: Example, found: Detections) -> Detections:
     boxes = found.xyxy[:, None]
     near = iou(reshape(found.xyxy)[:, None], reshape(example.boxes)) >= 0.3
     return found[(near | (share_inside(boxes, example.boxes) >= 0.85)).any(axis=1)]
+
+
+def _sparing_score(
+    negatives: Sequence[Example], found: Sequence[Detections], share: float
+) -> float:
+    """Return the score above which only `share` of any dataset's images have a box."""
+    best = defaultdict(list)
+    for negative, boxes in zip(negatives, found, strict=True):
+        best[negative.dataset].append(boxes.confidence.max(initial=-math.inf))
+    bars = (
+        [*sorted(scores, reverse=True), -math.inf][int(share * len(scores))]
+        for scores in best.values()
+        if len(scores) >= FEW_NEGATIVES
+    )
+    return max(bars, default=-math.inf)
 
 
 def _best_for_f1(figures: Figures) -> float:

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -37,13 +38,14 @@ class Recipe:
     balances: bool = False  # its scores mean other odds in a crowd, so crowds must not set them
     combines: bool = False  # its `fit` takes other models as `using`, and weighs them on `held`
     has_network: bool = False  # its `fit` takes the network's `steps` and `checkpoint`
+    boxed_share: float = 1.0  # of any set of negatives, that may get a box; see `calibrate`
 
 
 RECIPES = {
-    "conv-hot": Recipe("conv_hot", "conv-hot", has_network=True),
+    "conv-hot": Recipe("conv_hot", "conv-hot", has_network=True, boxed_share=0.04),
     "cascade": Recipe("cascade", "cascade"),
     "hot-haar": Recipe("hot_haar", "hot-haar", combines=True),
-    "fused": Recipe("fused", "fused", combines=True),
+    "fused": Recipe("fused", "fused", combines=True, boxed_share=0.04),
     "rrr": Recipe("rrr", "rrr", needs_masks=True, balances=True),
     "rrr-paper": Recipe("rrr.paper", "rrr", needs_masks=True),
 }
@@ -161,7 +163,10 @@ def train(
         **extra,
     )
     search: dict[str, Any] = {"min_height": min_height or search_height(examples), "scene": None}
-    model, figures = calibrate(replace(model, **search), *held, device=device, progress=progress)
+    calibrated = partial(
+        calibrate, boxed_share=recipe.boxed_share, device=device, progress=progress
+    )
+    model, figures = calibrated(replace(model, **search), *held)
     provenance = model.provenance | {
         "recipe": method,
         "seed": seed,
@@ -172,7 +177,7 @@ def train(
     }
     if base and start:
         provenance["adapted_from"] = Path(base).name
-        _, before = calibrate(replace(start, **search), *held, device=device, progress=progress)
+        _, before = calibrated(replace(start, **search), *held)
         _check_gain(Path(base).name, before, figures)
         provenance["before"] = before
     scene = _scene_to_keep(start.scene, examples) if start and start.scene else None

@@ -49,8 +49,11 @@ def test_the_svm_of_hot_haar_is_a_sum_of_gaussians():
 
 @pytest.mark.parametrize("source", ["own", "svm", "regions", "trees"])
 def test_each_source_moves_the_score_of_fused(source):
-    model = load_model("fused")
-    without = with_last(model, blend=replace(model.judges[-1].blend, **{source: 0.0}))
+    shipped = load_model("fused")
+    blend = replace(shipped.judges[-1].blend, most_gain=None)  # which so clear a person reaches
+    model, without = (
+        with_last(shipped, blend=one) for one in (blend, replace(blend, **{source: 0}))
+    )
     assert abs(scores(model)[0] - scores(without)[0]) > 50
 
 

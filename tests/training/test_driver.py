@@ -25,10 +25,11 @@ from gpuped.io.model_file import write_model
 from gpuped.stages.batch import pixel_offsets
 from gpuped.stages.rows import CANDIDATE_COLUMNS, SUBPIXEL
 from gpuped.training import driver
-from gpuped.training.calibration import fit_calibration
+from gpuped.training.calibration import calibrate, fit_calibration
 from gpuped.training.likeness import thumbnail
 from gpuped.training.split import hold_out
 from tests import labelled_sets as sets
+from tests.footage import PERSON, crop
 
 pytest_plugins = "tests.command_fixtures"
 
@@ -357,3 +358,20 @@ def test_one_image_is_enough_to_calibrate(rows):
     calibration, figures = fit_calibration(stills(1), [found], [])
     assert 0 < calibration.threshold < 1
     assert (figures["recall"], figures["false_per_image"]) == (figures["ap50"], 0)
+
+
+def test_the_threshold_spares_each_dataset_of_negatives_and_not_just_their_sum():
+    def negative(dataset, pixels):
+        return Example(dataset, pixels.shape[:2], pixels.copy, np.empty((0, 4)), dataset=dataset)
+
+    person, model = crop(), gpuped.load("conv-hot", "cpu").model
+    pets = [negative("pets", person // (1 + number % 5)) for number in range(3)]
+    pets += [negative("pets", 0 * person)] * 22
+    skies = [negative("skies", 0 * person)] * 50
+    people = [Example("one", person.shape[:2], person.copy, np.float32([PERSON]))]
+    counts = []
+    for share in (1.0, 0.04):
+        fitted, _ = calibrate(model, people, pets + skies, boxed_share=share, device="cpu")
+        found = gpuped.Detector(fitted, "cpu").detect_batch([one.read_image() for one in pets])
+        counts.append(sum(map(bool, map(len, found))))
+    assert counts[0] > 1 >= counts[1]
