@@ -27,7 +27,7 @@ from gpuped.training.tuning import adapt
 
 OVERLAP = Overlap(0.5, smaller=1.0, span=2 * SCORE_ONE, nested=0.8, penalty=SCORE_ONE)
 SUPPORTED = replace(OVERLAP, quorum=7 * OVERLAP.span, doubt=3 * SCORE_ONE // 2)
-CLOSE_UPS = CloseUps(Framing(96, 64, 86, 54), margin=SCORE_ONE, sure=SCORE_ONE // 8)
+CLOSE_UPS = CloseUps(Framing(96, 64, 86, 54), margin=SCORE_ONE, sure=-SCORE_ONE // 4)
 FLOOR, SIZES, SMALLEST = -4 * SCORE_ONE, (40, 125), 27
 AUGMENTATION = Augmentation(heights=(56, 300), collages=0.16, overheads=0.5, max_aspect=2.5)
 JUDGE = JudgeRecipe(
@@ -41,7 +41,7 @@ JUDGE = JudgeRecipe(
     overlap=KEEP_ALL,
     floor=-12.0,
     bar=-7.0,
-    sure=0.5,
+    sure=-0.25,
     people=3,
     fits=(0.4, 0.6),
 )
