@@ -36,7 +36,7 @@ FOR_MOVING = 3.7  # if as much of the box has moved as is usual for a person
 FOR_MISFIT = -5.0  # times the log of how much too tall or short it is
 FOR_NESTING = -1.9  # if it lies in a better box, or round one
 # Someone who never leaves still stirs now and then, which a poster or a drum does not.
-STIRRING, UNMISTAKABLE = 0.02, 0.97  # a share of the box in most frames; or else this confidence
+STIRRING, UNMISTAKABLE = 0.02, 0.97  # a share of the box in most frames; any, from this confidence
 LEAST_BLOB, LEAST_FILL = 0.06, 0.25  # of a person's height squared, and of the blob's own box
 
 
@@ -120,7 +120,7 @@ def _staying(first: Sequence[Detections], foregrounds: Sequence[Foreground]) -> 
     stirs = np.median([other.moved_share(boxes) for other in evenly(foregrounds, 15)], axis=0)
     each = np.split(stirs, np.cumsum([len(one) for one in likely])[:-1])
     return [
-        one.xyxy[(stir >= STIRRING) | (one.confidence >= UNMISTAKABLE)]
+        one.xyxy[(stir >= STIRRING) | ((stir > 0) & (one.confidence >= UNMISTAKABLE))]
         for one, stir in zip(likely, each, strict=True)
     ]
 
