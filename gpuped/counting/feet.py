@@ -54,7 +54,7 @@ WALKING = 0.25  # body heights a second, from which someone is taken to walk on 
 
 # Seconds.
 PACE_MEMORY, SIZE_MEMORY, SHAPE_MEMORY = 0.3, 1.0, 3.0
-VIEW_MEMORY = 120.0
+VIEW_MEMORY, KNOWN_VIEW = 120.0, 0.3
 STEADYING = 0.2  # over which feet are averaged from above, where boxes jump about
 UNSEEN_WALK = 0.3  # for which they walk on; a doorpost hides them before their feet are past it
 BOX_TO_EDGE, FEET_TO_EDGE = 0.5, 1.5  # within which these reach the frame's edge as someone leaves
@@ -186,6 +186,8 @@ def foot_of(person: Any, box: np.ndarray, frame: Point, view: Any) -> Point:
 @inline
 def _from_above(person: Any, box: np.ndarray, frame: Point, view: Any) -> float:
     """Return from 0 to 1. Someone who sits is squat too, so the camera's walkers must agree."""
+    if view.seconds >= KNOWN_VIEW:  # then a box that changes its shape does not move the feet
+        return squatness(view.slenderness)
     width, height = _sides(box)
     if view.seconds:
         return squatness(max(view.slenderness, min(person.slenderness, height / width)))

@@ -11,8 +11,8 @@ from gpuped.tracking.motion import FROM_ABOVE, HEIGHT
 from gpuped.tracking.tracks import move, remember, start, travel
 
 # Shares of the threshold.
-BIRTH = 0.5  # a fainter box starts no track
-DOUBT = 0.9  # a fainter box is evidence against a person
+BIRTH = 0.4  # a fainter box starts no track
+DOUBT = 0.97  # a fainter box is evidence against a person
 
 
 # A new person has moved, or else is surer than posters and furniture get.
@@ -23,8 +23,8 @@ STILL = 0.7  # of the way from the threshold to 1
 SUPPORT = 0.25  # seconds of boxes, each counted by its share of the threshold
 GLIMPSE = 0.7  # of the threshold, which one box must reach
 FEWEST_BOXES = 5
-STRAIGHT = 0.8  # of its path, that must lead away; boxes on clutter hop to and fro
-TRAVEL = 0.3  # body heights
+STRAIGHT = 0.7  # of its path, that must lead away; boxes on clutter hop to and fro
+TRAVEL = 0.2  # body heights
 
 # Seconds.
 SHORTEST_BOX = 0.04  # that one box stands for

@@ -15,10 +15,11 @@ CHOICES = 4  # the most boxes that one track may choose from
 FAINTEST = 0.3  # of the threshold: the least confidence of a box that is of any use
 FOLLOW = 1.0  # seconds without a box after which only `identities` can find a person again
 REACH = 5.0  # standard deviations within which boxes are tried
-MATCH = -1.0  # the score of any pair, before the evidence
-SQUAT_MATCH = 2.0  # more from above, where boxes jump about and few people are near each other
-UNLIKE = 5.0  # the most that appearances take off, so that a track outlasts a change of light
-YOUNG = 0.6  # the share of its gain that a track gets while it may not be a person
+SQUAT_MATCH = (
+    2.0  # a pair's bonus from above, where boxes jump about and few people are near each other
+)
+UNLIKE = 3.0  # the most that appearances take off, so that a track outlasts a change of light
+YOUNG = 0.4  # the share of its gain that a track gets while it may not be a person
 BEHIND = 0.5  # body heights back along their path, past which a box is not a leaver's
 NESTED = 0.6  # of the smaller of two boxes, that they share
 BYSTANDER = 0.15  # of a squat box's area; a smaller one in it is of someone further off
@@ -91,8 +92,7 @@ def list_pairs(
             if boxes[box, 4] < threshold and time - track.sure > UNSURE and alike <= 0:
                 continue
             gain = (
-                MATCH
-                + SQUAT_MATCH * squatness(track.slenderness)
+                SQUAT_MATCH * squatness(track.slenderness)
                 + max(alike, -UNLIKE)
                 + math.log(max(boxes[box, 4], 0.01))
             )
