@@ -29,6 +29,7 @@ PLAIN_FRAMES, CROWDED_FRAMES = 100, 200  # on which a network is tuned
 OWN_STEPS = 400  # of tuning, with no teacher; its own labels have less to teach it
 SCENE_SLACK = 0.01  # of AP50, which a scene may cost for the time that it saves
 # A model agrees almost wholly with its own labels, so a better one may agree a little less.
+# One held-out person more is allowed for, as among a few dozen each is worth more than this.
 OWN_SLACK = 0.015
 LEAST_AGREEMENT = 0.4  # AP50; labels that are mostly right are learned far better than this
 CHECK = "checking on held-out frames"
@@ -78,7 +79,7 @@ def fit_and_check(
             "save them with --save-labels, correct them, and give them to `gpuped train --from`"
         )
     is_trained = is_gain(before.summary(), after.summary()) or (
-        not labelled.is_taught and after.ap50 >= before.ap50 - OWN_SLACK
+        not labelled.is_taught and after.ap50 >= before.ap50 - OWN_SLACK - 1 / max(after.people, 1)
     )
     if not is_trained:
         verdict = (
