@@ -29,7 +29,6 @@ PLAIN_FRAMES, CROWDED_FRAMES = 100, 200  # on which a network is tuned
 OWN_STEPS = 400  # of tuning, with no teacher; its own labels have less to teach it
 SCENE_SLACK = 0.01  # of AP50, which a scene may cost for the time that it saves
 # A model agrees almost wholly with its own labels, so a better one may agree a little less.
-# One held-out person more is allowed for, as among a few dozen each is worth more than this.
 OWN_SLACK = 0.015
 LEAST_AGREEMENT = 0.4  # AP50; labels that are mostly right are learned far better than this
 CHECK = "checking on held-out frames"
@@ -78,8 +77,12 @@ def fit_and_check(
             f"are probably wrong, as a teacher's often are from straight above. Keep {name}; or "
             "save them with --save-labels, correct them, and give them to `gpuped train --from`"
         )
-    is_trained = is_gain(before.summary(), after.summary()) or (
-        not labelled.is_taught and after.ap50 >= before.ap50 - OWN_SLACK - 1 / max(after.people, 1)
+    untrained = replace(base.model, scene=unchecked, min_height=least)
+    in_scene = agreement(untrained)
+    # Among a few dozen held-out people, the luck of one outweighs either slack.
+    slack = (SCENE_SLACK if labelled.is_taught else OWN_SLACK) + 1 / max(after.people, 1)
+    is_trained = after.ap50 >= before.ap50 - slack and (
+        is_gain(in_scene.summary(), after.summary()) or not labelled.is_taught
     )
     if not is_trained:
         verdict = (
@@ -89,8 +92,7 @@ def fit_and_check(
         advice = "Longer footage with more people may help" + (
             "" if labelled.is_taught else ", and so may --teacher detr"
         )
-        model = replace(base.model, scene=unchecked, min_height=least)
-        after = agreement(model)
+        model, after = untrained, in_scene
         if after.ap50 < before.ap50 - SCENE_SLACK:
             raise TrainingError(f"{verdict}, so nothing was saved; keep {name}. {advice}")
         logging.getLogger("gpuped").warning(

@@ -51,10 +51,12 @@ def test_the_svm_of_hot_haar_is_a_sum_of_gaussians():
 def test_each_source_moves_the_score_of_fused(source):
     shipped = load_model("fused")
     blend = replace(shipped.judges[-1].blend, most_gain=None)  # which so clear a person reaches
-    model, without = (
-        with_last(shipped, blend=one) for one in (blend, replace(blend, **{source: 0}))
+    alone = Blend(**{source: getattr(blend, source)})
+    whole, without, own = (
+        scores(with_last(shipped, blend=one))[0]
+        for one in (blend, replace(blend, **{source: 0}), alone)
     )
-    assert abs(scores(model)[0] - scores(without)[0]) > 50
+    assert abs(own) > 2 and whole - without == pytest.approx(own, abs=2)
 
 
 def test_fused_puts_three_parts_in_order_inside_the_box():

@@ -365,13 +365,13 @@ def test_the_threshold_spares_each_dataset_of_negatives_and_not_just_their_sum()
         return Example(dataset, pixels.shape[:2], pixels.copy, np.empty((0, 4)), dataset=dataset)
 
     person, model = crop(), gpuped.load("conv-hot", "cpu").model
-    pets = [negative("pets", person // (1 + number % 5)) for number in range(3)]
+    pets = [negative("pets", person)] * 3
     pets += [negative("pets", 0 * person)] * 22
     skies = [negative("skies", 0 * person)] * 50
-    people = [Example("one", person.shape[:2], person.copy, np.float32([PERSON]))]
+    people = [Example("one", person.shape[:2], person.copy, np.float32([PERSON]))] * 9
     counts = []
     for share in (1.0, 0.04):
         fitted, _ = calibrate(model, people, pets + skies, boxed_share=share, device="cpu")
         found = gpuped.Detector(fitted, "cpu").detect_batch([one.read_image() for one in pets])
         counts.append(sum(map(bool, map(len, found))))
-    assert counts[0] > 1 >= counts[1]
+    assert counts == [3, 0]
