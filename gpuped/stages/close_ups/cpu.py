@@ -151,12 +151,13 @@ def _reconsider(
             col = (cols - NEAR_COLS) // 2 + near % NEAR_COLS
             cell = (index * rows + row) * cols + col
             for edge in range(4):
+                reach = edge_of(features, cell, weights, edge if edge & 1 else 2 - edge)
                 if edge & 1:
                     start, step, side = top, down, layouts[box[IMAGE], 0, HEIGHT]
-                    middle, reach = row, edge_of(features, cell, weights, edge)
+                    middle = row
                 else:  # mirrored
                     start, step, side = left, across, layouts[box[IMAGE], 0, WIDTH]
-                    middle, reach = cols - 1 - col, -edge_of(features, cell, weights, 2 - edge)
+                    middle, reach = cols - 1 - col, -reach
                 within = SUBPIXEL * (middle * stride + stride // 2) + reach
                 seen[edge] = min(max((SUBPIXEL * start + within * step) // ONE, 0), SUBPIXEL * side)
             fit = _fit(own, seen)

@@ -50,7 +50,7 @@ def patch(plane: int, top: int, left: int, rows: int, cols: int, down: int = 0) 
 
     `down` is the step between rows, if that is not the view's own.
     """
-    return plane, top, left, rows, cols, down
+    return plane, top, left, rows, cols, np.int64(down)  # type: ignore[return-value]
 
 
 @jit
