@@ -149,7 +149,9 @@ def need(launch: Launch) -> dict[str, float]:
     accessed = dict(zip(names, execution.run_kernel(launch, True, others), strict=True))
 
     values = {
-        name: int(value) for name, value in arguments.items() if isinstance(value, np.integer)
+        name: int(value)
+        for name, value in arguments.items()
+        if isinstance(value, np.integer | np.bool_)
     }
     visits = {}
     nbytes = sum(int(np.count_nonzero(memory.flags & execution.LOADED)) for memory in others)
