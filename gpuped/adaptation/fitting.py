@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import cast
 
 from gpuped.adaptation.agreement import Agreement
@@ -78,11 +79,11 @@ def fit_and_check(
             "save them with --save-labels, correct them, and give them to `gpuped train --from`"
         )
     untrained = replace(base.model, scene=unchecked, min_height=least)
-    in_scene = agreement(untrained)
+    in_scene = cache(lambda: agreement(untrained))  # a gain with no teacher does not need it
     # Among a few dozen held-out people, the luck of one outweighs either slack.
     slack = (SCENE_SLACK if labelled.is_taught else OWN_SLACK) + 1 / max(after.people, 1)
     is_trained = after.ap50 >= before.ap50 - slack and (
-        is_gain(in_scene.summary(), after.summary()) or not labelled.is_taught
+        not labelled.is_taught or is_gain(in_scene().summary(), after.summary())
     )
     if not is_trained:
         verdict = (
@@ -92,7 +93,7 @@ def fit_and_check(
         advice = "Longer footage with more people may help" + (
             "" if labelled.is_taught else ", and so may --teacher detr"
         )
-        model, after = untrained, in_scene
+        model, after = untrained, in_scene()
         if after.ap50 < before.ap50 - SCENE_SLACK:
             raise TrainingError(f"{verdict}, so nothing was saved; keep {name}. {advice}")
         logging.getLogger("gpuped").warning(

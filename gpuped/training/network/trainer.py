@@ -127,6 +127,12 @@ def fit_network(
         floats = copy.deepcopy(trainer.network).cpu().eval()
         return stage_of(*quantise(floats, torch.from_numpy(input_cells(pixels))))
 
+    def save_and_report(loss: Tensor) -> None:
+        if checkpoint:
+            alarms = torch.from_numpy(cropper.alarms)
+            _write_checkpoint(trainer.state() | {"run": run, "alarms": alarms}, checkpoint)
+        log.warning(f"step {trainer.done:,} of {recipe.steps:,}: loss {loss.item():.3f}")
+
     with TemporaryDirectory(prefix="gpuped-") as scratch:
         cropper = Cropper.of(examples, negatives, Path(scratch), progress)
         if state:
@@ -142,15 +148,8 @@ def fit_network(
             for loss in _round(trainer, cropper, seed):
                 progress("training the network", trainer.done, recipe.steps)
                 if trainer.done == recipe.steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
-                    if checkpoint:
-                        alarms = torch.from_numpy(cropper.alarms)
-                        _write_checkpoint(
-                            trainer.state() | {"run": run, "alarms": alarms}, checkpoint
-                        )
+                    save_and_report(loss)
                     saved = time.monotonic()
-                    log.warning(
-                        f"step {trainer.done:,} of {recipe.steps:,}: loss {loss.item():.3f}"
-                    )
         return rounded()
 
 
